@@ -1,0 +1,1 @@
+"""From a file of rows to windows that a network can read."""

@@ -1,0 +1,131 @@
+"""Covariates and calendar features as network inputs, coded by what the training rows held."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data import calendar
+from tkcast.data.clean import bridge_gaps
+from tkcast.data.decompose import trailing_mean
+from tkcast.data.grid import DAY
+from tkcast.data.panel import Panel
+from tkcast.stored import Stored
+
+MAX_CATEGORIES = 1000
+# With much less, the time of year only names a stretch of the training rows, and the network memorises it.
+YEARLY_AFTER = 500 * DAY
+Role = Literal["known", "observed", "static"]
+
+
+class Covariate(Stored):
+    name: str
+    role: Role
+    categories: list[str] | None = None
+    mean: float = 0
+    spread: float = 1
+    has_gaps: bool = False
+
+
+@dataclass(frozen=True)
+class Features:
+    numbers: np.ndarray
+    """[row, feature], float32; 0 (the mean) where missing."""
+    codes: np.ndarray
+    """[row, feature]; 0 for a missing or unseen category."""
+    cardinalities: list[int]
+
+
+class Encoding(Stored):
+    covariates: list[Covariate]
+    dropped: dict[str, str]
+    """Column name to the reason."""
+    yearly: bool
+    max_gap: int
+
+    def names(self, role: Role) -> list[str]:
+        return [covariate.name for covariate in self.covariates if covariate.role == role]
+
+    def ahead(self, panel: Panel) -> Features:
+        """What is known of future rows too: known and static columns, and the calendar."""
+        numbers, codes = self._encode(panel, ("known", "static"))
+        times = calendar.local_times(panel)
+        if panel.columns.holidays:
+            holiday = calendar.public_holidays(times, panel.columns.holidays).astype(np.float64)
+            numbers += _with_memory(panel, 3 * holiday[:, None])
+        if self.yearly:
+            numbers.append(calendar.time_of_year(times))
+        if (numbers or codes) and panel.grid.step <= DAY:
+            codes.append((times.day_of_week.to_numpy() + 1, 7))
+        return _stack(len(times), numbers, codes)
+
+    def behind(self, panel: Panel) -> Features:
+        """What is known only up to the origin."""
+        return _stack(len(panel.values), *self._encode(panel, ("observed",)))
+
+    def _encode(self, panel: Panel, roles: tuple[Role, ...]) -> tuple[list[np.ndarray], list[tuple[np.ndarray, int]]]:
+        numbers, codes = [], []
+        for covariate in (covariate for covariate in self.covariates if covariate.role in roles):
+            column = filled(panel, covariate.name, self.max_gap)
+            if covariate.categories is not None:
+                codes.append((pd.Index(covariate.categories).get_indexer(column) + 1, len(covariate.categories)))
+                continue
+            scaled = (column.to_numpy()[:, None] - covariate.mean) / covariate.spread
+            numbers += _with_memory(panel, scaled) if covariate.role == "known" else [scaled]
+            if covariate.has_gaps:
+                numbers.append(np.isnan(scaled))
+        return numbers, codes
+
+
+def fit_encoding(training: Panel, max_gap: int) -> Encoding:
+    covariates, dropped = [], {}
+    roles: tuple[Role, ...] = ("known", "observed", "static")
+    for role in roles:
+        for name in getattr(training.columns, role):
+            column = training.values[name]
+            # A text column that is blank on ordinary days and names the event on others does vary.
+            blank_counts = column.dtype != "float64" and role != "static"
+            if not column.count():
+                dropped[name] = "empty"
+            elif column.nunique(dropna=not blank_counts) < 2:
+                dropped[name] = "constant"
+            elif column.dtype == "float64":
+                has_gaps = bool(filled(training, name, max_gap).isna().any())
+                mean, spread = column.mean(), column.std(ddof=0)
+                covariates.append(Covariate(name=name, role=role, mean=mean, spread=spread, has_gaps=has_gaps))
+            else:
+                commonest = column.value_counts().index[:MAX_CATEGORIES]
+                has_gaps = bool(column.isna().any())
+                covariates.append(Covariate(name=name, role=role, categories=sorted(commonest), has_gaps=has_gaps))
+    yearly = np.ptp(training.positions) * training.grid.step >= YEARLY_AFTER and training.grid.months < 12
+    return Encoding(covariates=covariates, dropped=dropped, yearly=bool(yearly), max_gap=max_gap)
+
+
+def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:
+    """A covariate with its short gaps closed. An observed one is carried forward, so nothing later leaks in."""
+    column = panel.values[name]
+    if name in panel.columns.static:
+        return column.groupby(panel.series_of_row).transform("first")
+    if column.dtype != "float64" or not max_gap:
+        return column
+    if name in panel.columns.known:
+        return pd.Series(bridge_gaps(panel, column.to_numpy()[:, None], max_gap)[0][:, 0])
+    return column.groupby(panel.series_of_row).ffill(limit=max_gap)
+
+
+def _with_memory(panel: Panel, values: np.ndarray) -> list[np.ndarray]:
+    """The values and their recent means: buildings warm slowly, and a holiday colours the day after."""
+    cycle = next(iter(panel.grid.periods), 1)
+    lengths = sorted({length for length in (cycle // 6, cycle, 3 * cycle) if length > 1})
+    return [values, *(trailing_mean(panel, values, length) for length in lengths)]
+
+
+def _stack(rows: int, numbers: list[np.ndarray], codes: list[tuple[np.ndarray, int]]) -> Features:
+    # The clip keeps one absurd reading from swamping a forecast.
+    table = np.nan_to_num(np.hstack([np.empty((rows, 0)), *numbers])).clip(-10, 10)
+    return Features(
+        numbers=table.astype(np.float32),
+        codes=np.column_stack([np.empty((rows, 0), np.int64), *(column for column, _ in codes)]),
+        cardinalities=[count for _, count in codes],
+    )

@@ -1,0 +1,75 @@
+"""A target as seasonal profile + trailing trend + residual."""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DecomposeParams
+from tkcast.data.grid import HOUR, TimeGrid
+from tkcast.data.panel import Panel
+from tkcast.stored import Array, Stored
+
+FEWEST_CYCLES = 4
+
+
+class Decomposition(Stored):
+    moving_average: int
+    profile: Array
+    """[series, phase, target]: the mean departure from the trend at each point of the longest cycle."""
+
+    def seasonal(self, panel: Panel) -> np.ndarray:
+        return self.profile[panel.series_of_row, panel.grid.clock(panel.positions) % self.profile.shape[1]]
+
+    def components(self, panel: Panel, values: np.ndarray) -> dict[str, np.ndarray]:
+        seasonal = self.seasonal(panel)
+        trend = trailing_mean(panel, values - seasonal, self.moving_average)
+        return {"seasonal": seasonal, "trend": trend, "residual": values - seasonal - trend}
+
+
+def fit_decomposition(training: Panel, values: np.ndarray, params: DecomposeParams) -> Decomposition:
+    longest = training.lengths.max()
+    periods = [period for period in training.grid.periods if params.profile and longest >= FEWEST_CYCLES * period]
+    return Decomposition(
+        moving_average=params.moving_average or default_moving_average(training.grid),
+        profile=fit_profile(training, values, periods),
+    )
+
+
+def default_moving_average(grid: TimeGrid) -> int:
+    """One cycle and a step: 25 for hours, 49 for half-hours, 97 for anything finer."""
+    if grid.step <= HOUR:
+        return min(24 * HOUR // grid.step, 96) + 1
+    return next(iter(grid.periods), 4) + 1
+
+
+def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.ndarray:
+    """Add each cycle's mean shape to the shorter ones', as far as it repeats. Each period divides the next."""
+    clock, owner = training.grid.clock(training.positions), training.series_of_row
+    profile = np.zeros((len(training.series), 1, values.shape[1]))
+    for period in periods:
+        profile = np.tile(profile, (1, period // profile.shape[1], 1))
+        rest = values - profile[owner, clock % period]
+        rest = np.where(training.age[:, None] >= period - 1, rest - trailing_mean(training, rest, period), np.nan)
+        shape, even, odd = (
+            _phase_means(training, np.where(rows[:, None], rest, np.nan), clock % period, period)
+            for rows in (np.ones(len(clock), bool), clock // period % 2 == 0, clock // period % 2 == 1)
+        )
+        # What odd and even cycles share is signal; the rest is noise that a profile should not carry.
+        power = (shape**2).sum(axis=1, keepdims=True)
+        shared = (even * odd).sum(axis=1, keepdims=True)
+        profile = profile + shape * np.clip(shared / np.where(power > 0, power, 1), 0, 1)
+    # Rounding in the rolling mean must not give a constant series a shape.
+    varies = (training.by_series(values).max() > training.by_series(values).min()).to_numpy()
+    return profile * varies[:, None, :]
+
+
+def trailing_mean(panel: Panel, values: np.ndarray, length: int) -> np.ndarray:
+    """The mean of the values present among each row and the `length` - 1 before it."""
+    rolling = pd.DataFrame(values).groupby(panel.series_of_row).rolling(length, min_periods=1)
+    return rolling.mean().to_numpy()
+
+
+def _phase_means(panel: Panel, values: np.ndarray, phase: np.ndarray, period: int) -> np.ndarray:
+    means = pd.DataFrame(values).groupby(panel.series_of_row * period + phase).mean()
+    table = means.reindex(range(len(panel.series) * period), fill_value=0).fillna(0).to_numpy()
+    table = table.reshape(len(panel.series), period, -1)
+    return table - table.mean(axis=1, keepdims=True)

@@ -1,0 +1,54 @@
+"""Scales for each series and target, from training rows."""
+
+import numpy as np
+
+from tkcast.config.params import ScaleParams
+from tkcast.data.panel import Panel
+from tkcast.stored import Array, Stored
+
+IQR_OF_A_NORMAL = 1.349
+
+
+class Scaler(Stored):
+    """[series, target]. The last three are in scaled units."""
+
+    centre: Array
+    spread: Array
+    """Of trend + residual; 0 for a target that never varied."""
+    floor_at_zero: Array
+    residual_spread: Array
+    trend_low: Array
+    trend_range: Array
+
+    @property
+    def unit(self) -> np.ndarray:
+        """What one scaled unit is worth."""
+        return np.where(self.spread > 0, self.spread, np.where(self.centre != 0, np.abs(self.centre), 1))
+
+
+def fit_scaler(training: Panel, components: dict[str, np.ndarray], params: ScaleParams) -> Scaler:
+    trend, residual = components["trend"], components["residual"]
+    adjusted = training.by_series(training.targets - components["seasonal"])
+    cleaned = training.by_series(trend + residual)
+    centre, spread = cleaned.mean().to_numpy(), cleaned.std(ddof=0).to_numpy()
+    if params.method == "robust":
+        iqr = (cleaned.quantile(0.75) - cleaned.quantile(0.25)).to_numpy()
+        centre, spread = cleaned.median().to_numpy(), np.where(iqr > 0, iqr / IQR_OF_A_NORMAL, spread)
+    constant = ~(adjusted.max() > adjusted.min()).to_numpy() | ~(spread > 0)
+    centre = np.nan_to_num(np.where(constant, adjusted.median().to_numpy(), centre))
+    unit = np.where(constant, 1, spread)
+    low, high = training.by_series(trend).min().to_numpy(), training.by_series(trend).max().to_numpy()
+
+    def scaled_width(width: np.ndarray) -> np.ndarray:
+        return np.where(constant | ~(width > 1e-3 * unit), 1, width / unit)
+
+    # A difference or a temperature that happens to stay positive may still go below zero: see `Windows`.
+    never_negative = (training.by_series(training.targets).min() >= 0).to_numpy()
+    return Scaler(
+        centre=centre,
+        spread=np.where(constant, 0, spread),
+        floor_at_zero=never_negative,
+        residual_spread=scaled_width(training.by_series(residual).std(ddof=0).to_numpy()),
+        trend_low=np.nan_to_num((low - centre) / unit),
+        trend_range=scaled_width(high - low),
+    )

@@ -1,0 +1,42 @@
+"""Where training, validation and test rows begin: the same times for every series."""
+
+import math
+
+import pandas as pd
+
+from tkcast.config.params import SplitParams
+from tkcast.data.panel import Panel
+from tkcast.errors import InputError
+from tkcast.stored import Stored
+
+
+class Split(Stored):
+    """Grid positions. `end` is the one after the last recorded target."""
+
+    start: int
+    validation: int
+    test: int
+    end: int
+
+
+def locate_split(panel: Panel, params: SplitParams) -> Split:
+    starts, ends = panel.observed_span
+    start, end = int(starts[ends > starts].min()), int(ends[ends > starts].max())
+
+    def position(boundary: float | str) -> int:
+        if isinstance(boundary, str):
+            return panel.grid.first_position_from(pd.Timestamp(boundary))
+        # Rounded first, since 0.7 * 90 is 62.99999999999999.
+        return start + math.floor(round(boundary * (end - start), 6))
+
+    return Split(start=start, validation=position(params.validation_start), test=position(params.test_start), end=end)
+
+
+def check_split(split: Split, panel: Panel, params: SplitParams) -> None:
+    if not split.start < split.validation < split.test < split.end:
+        raise InputError(
+            f"split.validation_start ({params.validation_start}) and split.test_start ({params.test_start}) "
+            f"must leave rows for training, validation and test, in that order. The data has "
+            f"{split.end - split.start:,} steps, from {panel.grid.time(split.start)} to "
+            f"{panel.grid.time(split.end - 1)}. Move them, or add rows."
+        )

@@ -1,0 +1,1 @@
+"""Rolling forecasts and their scores."""

@@ -1,0 +1,1 @@
+"""Fitting networks, and searching for their settings."""

@@ -1,0 +1,42 @@
+"""The ridge regression from look-back to forecast: the network's starting point, and a baseline."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tkcast.data.windows import Windows
+
+MOST_WINDOWS, CHUNK = 32_768, 2048
+PENALTY = 0.003
+
+
+def spread_evenly(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair of origin and target, or a fixed sample of `most` of them."""
+    pairs = len(origins) * targets
+    # Drawn, not strided: a stride could fall in step with the daily cycle or with the targets.
+    chosen = np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))
+    return origins[chosen // targets], chosen % targets
+
+
+def fit_ridge(windows: Windows, origins: np.ndarray) -> Tensor:
+    """[H, L] weights from a centred look-back to the centred forecast."""
+    origins, targets = spread_evenly(origins, windows.sizes.targets, MOST_WINDOWS)
+    gram = torch.zeros(windows.lookback, windows.lookback, dtype=torch.float64, device=windows.device)
+    cross = gram.new_zeros(windows.lookback, windows.horizon)
+    for start in range(0, len(origins), CHUNK):
+        chunk = origins[start : start + CHUNK], targets[start : start + CHUNK]
+        past, labels = windows.batch(*chunk).past.double(), windows.labels(*chunk, skip_spikes=True).double()
+        mean = past.mean(1, keepdim=True)
+        present = ~labels.isnan()
+        # Each window counts by the share of its labels that exist, and those stand in for the rest.
+        weighted = (past - mean) * present.double().mean(1, keepdim=True)
+        gram += weighted.T @ (past - mean)
+        cross += (past - mean).T @ (labels - mean).nan_to_num()
+    # The second term matters where windows are few beside the number of weights.
+    penalty = gram.diagonal().mean() * (PENALTY + windows.lookback / len(origins)) + 1e-9
+    return torch.linalg.solve(gram + penalty * torch.eye(len(gram), device=gram.device), cross).T.float()
+
+
+def ridge_forecast(weights: Tensor, past: Tensor) -> Tensor:
+    mean = past.mean(1, keepdim=True)
+    return (past - mean) @ weights.T + mean
