@@ -8,16 +8,18 @@ from contextlib import contextmanager
 class InputError(ValueError):
     """Bad data or settings. The message names the cause and the remedy."""
 
+    blamed = False
+
 
 @contextmanager
 def blaming(source: object) -> Iterator[None]:
-    """Put the name of the file at fault in front of any InputError raised inside."""
+    """Put the name of the file at fault in front of an InputError raised inside, if it has none yet."""
     try:
         yield
     except InputError as error:
-        if str(error).startswith(str(source)):
-            raise
-        raise InputError(f"{source}: {error}") from None
+        if not error.blamed:
+            error.args, error.blamed = (f"{source}: {error}",), True
+        raise
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

@@ -22,7 +22,7 @@ MAX_BYTES = 1_000_000
 
 def load_params(path: Path, settings: Settings | None = None) -> Params:
     with blaming(path):
-        params = make_params(_read_mapping(path))
+        params = make_params(read_mapping(path))
     return changed(params, settings) if settings else params
 
 
@@ -59,7 +59,9 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise InputError(f"--set {assignment!r} has no value. Write KEY=VALUE, such as window.horizon=48.")
+            raise InputError(
+                f"--set {assignment!r} has no value. Write KEY=VALUE, such as window.horizon=48."
+            )
         with blaming(f"--set {assignment}"):
             settings[key.strip()] = _parse_yaml(text.encode())
     return _flatten(settings)
@@ -83,7 +85,7 @@ def edited_yaml(template: str, params: Params, keys: Iterable[str]) -> str:
     return text.getvalue()
 
 
-def _read_mapping(path: Path) -> Mapping[str, Any]:
+def read_mapping(path: Path) -> Mapping[str, Any]:
     if not path.is_file():
         raise InputError("no such file.")
     if path.stat().st_size > MAX_BYTES:

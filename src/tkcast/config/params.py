@@ -185,5 +185,7 @@ class Params(Section):
         """Every value under its dotted key."""
         values: dict[str, Any] = {}
         for name, value in self.model_dump().items():
-            values |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
+            values |= (
+                {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
+            )
         return values

@@ -23,7 +23,7 @@ ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read_file(path: Path) -> pd.DataFrame:
-    """Read CSV, gzipped CSV or Parquet. The index is the line or row number, for messages."""
+    """Read CSV, gzipped CSV or Parquet. For messages, the index is the line and `attrs["source"]` the file."""
     with blaming(path):
         if not path.is_file():
             raise InputError("no such file. Give the path of a CSV or Parquet file.")
@@ -32,14 +32,19 @@ def read_file(path: Path) -> pd.DataFrame:
             raise InputError(f"{suffix} files are not read. Save the table as CSV or Parquet.")
         try:
             if suffix in (".parquet", ".pq"):
-                return numbered(pd.read_parquet(path))
-            return _read_delimited(_read_text(path))
+                frame = numbered(pd.read_parquet(path))
+            else:
+                frame = _read_delimited(_read_text(path))
         except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException, pd.errors.ParserError) as error:
             raise InputError(f"cannot be read ({str(error).strip()}). Mend it or export it again.") from None
+    frame.attrs["source"] = str(path)
+    return frame
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:
     """Number the rows from 1, keeping a named or time index as a column."""
+    if frame.index.name in ("line", "row") and frame.index.is_unique:
+        return frame
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
         frame = frame.rename_axis("time")
     if any(name is not None and name not in frame.columns for name in frame.index.names):

@@ -16,6 +16,7 @@ class Scaler(Stored):
     spread: Array
     """Of trend + residual; 0 for a target that never varied."""
     floor_at_zero: Array
+    """1 where no training value was negative. The floor lifts once a look-back holds a negative value."""
     residual_spread: Array
     trend_low: Array
     trend_range: Array
@@ -42,7 +43,6 @@ def fit_scaler(training: Panel, components: dict[str, np.ndarray], params: Scale
     def scaled_width(width: np.ndarray) -> np.ndarray:
         return np.where(constant | ~(width > 1e-3 * unit), 1, width / unit)
 
-    # A difference or a temperature that happens to stay positive may still go below zero: see `Windows`.
     never_negative = (training.by_series(training.targets).min() >= 0).to_numpy()
     return Scaler(
         centre=centre,

@@ -48,7 +48,12 @@ class Windows:
     def __init__(self, panel: Panel, preparation: Preparation, window: WindowParams) -> None:
         assert window.lookback is not None
         assert panel.series == preparation.series
-        self.lookback, self.gap, self.horizon, self.lead = window.lookback, window.gap, window.horizon, window.lead
+        self.lookback, self.gap, self.horizon, self.lead = (
+            window.lookback,
+            window.gap,
+            window.horizon,
+            window.lead,
+        )
         self.moving_average = preparation.decomposition.moving_average
         self.scaler = scaler = preparation.scaler
         margin = max(self.lookback + self.moving_average, *panel.grid.periods, 0)
@@ -69,6 +74,7 @@ class Windows:
             past_numbers=behind.numbers.shape[1],
             past_cardinalities=behind.cardinalities,
         )
+        self._seen = np.cumsum(~np.isnan(panel.targets).all(axis=1))
         self.device = torch.device("cpu")
         self._tables = {
             name: torch.tensor(np.ascontiguousarray(values))
@@ -83,7 +89,9 @@ class Windows:
                 "known_codes": ahead.codes,
                 "past_numbers": behind.numbers,
                 "past_codes": behind.codes,
-                "scales": np.stack([scaler.residual_spread, scaler.trend_low, scaler.trend_range], -1, dtype="f4"),
+                "scales": np.stack(
+                    [scaler.residual_spread, scaler.trend_low, scaler.trend_range], -1, dtype="f4"
+                ),
             }.items()
         }
 
@@ -94,10 +102,9 @@ class Windows:
 
     def training_origins(self, end: int) -> np.ndarray:
         """Origins with some history behind them and a value to learn ahead, all before position `end`."""
-        seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
         rows = self._origins_within(self.panel.observed_span[0], np.minimum(self.panel.observed_span[1], end))
-        behind = seen[rows] - seen[rows - self.lookback]
-        usable = (behind > 0) & (seen[rows + self.lead] > seen[rows + self.gap])
+        behind = self._seen[rows] - self._seen[rows - self.lookback]
+        usable = (behind > 0) & self.has_labels(rows)
         return rows[usable & (behind >= min(self.lookback / 2, behind[usable].max(initial=0)))]
 
     def scored_origins(self, start: int, end: int, stride: int = 1) -> np.ndarray:
@@ -110,6 +117,9 @@ class Windows:
         stop = np.where(stop > start, np.maximum(stop, start + self.horizon), stop)
         rows = self._origins_within(np.maximum(first, start - self.gap - 1), stop)
         return rows[(self.panel.positions[rows] + self.gap + 1 - start) % stride == 0]
+
+    def has_labels(self, origins: np.ndarray) -> np.ndarray:
+        return self._seen[origins + self.lead] > self._seen[origins + self.gap]
 
     def last_origins(self) -> np.ndarray:
         """Each series' last row with a target value."""
@@ -125,7 +135,9 @@ class Windows:
         values = _carried_forward(values, present)
         trend = values.unfold(1, self.moving_average, 1).mean(-1)
         recent = slice(-self.lookback, None)
-        residual_spread, trend_low, trend_range = self._tables["scales"][self._tables["owner"][origin], target].T[..., None]
+        residual_spread, trend_low, trend_range = self._tables["scales"][
+            self._tables["owner"][origin], target
+        ].T[..., None]
         first, span = origin - self.lookback + 1, self.lookback + self.lead
         return Batch(
             past=values[:, recent],
@@ -177,7 +189,9 @@ class Windows:
         delay = self._cells("delay", target, first, length)
         settled = (delay > 0) & (delay <= torch.arange(length - 1, -1, -1, device=self.device))
         recorded = self._cells("recorded", target, first, length)
-        return torch.where(settled, self._cells("repaired", target, first, length), recorded), settled | recorded.isnan()
+        return torch.where(
+            settled, self._cells("repaired", target, first, length), recorded
+        ), settled | recorded.isnan()
 
     def _unscaled(self, values: Tensor, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
         unit = self.scaler.unit[self.panel.series_of_row[rows[:, 0]], targets]
@@ -197,6 +211,16 @@ class Windows:
 def every_target(origins: np.ndarray, targets: int) -> tuple[np.ndarray, np.ndarray]:
     """Pair each origin with each target."""
     return np.repeat(origins, targets), np.tile(np.arange(targets), len(origins))
+
+
+def sample_pairs(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every pair of origin and target, or a fixed sample of `most` of them."""
+    pairs = len(origins) * targets
+    # Drawn, not strided: a stride could fall in step with the daily cycle or with the targets.
+    chosen = (
+        np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))
+    )
+    return origins[chosen // targets], chosen % targets
 
 
 def _scaled(values: np.ndarray, unit: np.ndarray) -> np.ndarray:

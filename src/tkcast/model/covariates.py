@@ -10,12 +10,16 @@ from tkcast.model.offsets import MultiOffsetEmbedding
 class StepEmbedding(nn.Module):
     """Numbers pass through a KAN, whose curves suit responses such as load's U shape in temperature."""
 
-    def __init__(self, numbers: int, cardinalities: list[int], offsets: list[int], width: int, intervals: int) -> None:
+    def __init__(
+        self, numbers: int, cardinalities: list[int], offsets: list[int], width: int, intervals: int
+    ) -> None:
         super().__init__()
         self.time = MultiOffsetEmbedding(offsets, width)
         self.numbers = KANLayer(numbers, width, intervals) if numbers else None
         # Row 0 stays zero: a missing or unseen category adds nothing.
-        self.categories = nn.ModuleList(nn.Embedding(count + 1, width, padding_idx=0) for count in cardinalities)
+        self.categories = nn.ModuleList(
+            nn.Embedding(count + 1, width, padding_idx=0) for count in cardinalities
+        )
         for table in self.categories.parameters():
             table.data.mul_(0.1)
 

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from tkcast.model.spline import basis_size, spline_basis
 
@@ -21,8 +20,8 @@ class KANLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         flat = x.flatten(0, -2)
-        basis = spline_basis(torch.tanh(flat), self.intervals).flatten(1)
-        return (self.linear(flat) + functional.linear(basis, self.coefficients)).unflatten(0, x.shape[:-1])
+        basis = spline_basis(torch.tanh(flat.T.contiguous()), self.intervals).flatten(0, 1)
+        return (self.linear(flat) + (self.coefficients @ basis).T).unflatten(0, x.shape[:-1])
 
     def roughness(self) -> Tensor:
         """Squared second differences of the coefficients, summed over edges: 0 for straight curves."""

@@ -15,7 +15,7 @@ def basis_size(intervals: int) -> int:
 
 
 def spline_basis(x: Tensor, intervals: int) -> Tensor:
-    """[N, in] within [-1, 1] to [N, basis, in]. Inputs vary fastest, so that each operation is vectorised."""
+    """[...] within [-1, 1] to [basis, ...]. With the basis outermost, each operation runs over long rows."""
     return _CubicBasis.apply(x, intervals)
 
 
@@ -25,16 +25,19 @@ class _CubicBasis(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, intervals: int) -> Tensor:
         centres = torch.arange(-1, intervals + 2, dtype=x.dtype, device=x.device)
-        distance = ((x + 1) * (intervals / 2))[:, None, :] - centres[:, None]
-        outer = (2 - distance.abs()).clamp_(min=0)
+        distance = (x + 1).mul_(intervals / 2) - centres.view(-1, *[1] * x.ndim)
+        if not ctx.needs_input_grad[0]:
+            outer = distance.abs_().neg_().add_(2).clamp_(min=0)
+            inner = (outer - 1).clamp_(min=0).pow_(3)
+            return outer.pow_(3).sub_(inner, alpha=4).div_(6)
+        outer = distance.abs().neg_().add_(2).clamp_(min=0)
         inner = (outer - 1).clamp_(min=0)
         outer_squared, inner_squared = outer * outer, inner * inner
-        if ctx.needs_input_grad[0]:
-            ctx.save_for_backward(torch.sub(outer_squared, inner_squared, alpha=4).copysign_(distance))
-            ctx.slope_factor = -intervals / 4
+        ctx.save_for_backward(torch.sub(outer_squared, inner_squared, alpha=4).copysign_(distance))
+        ctx.slope_factor = -intervals / 4
         return outer_squared.mul_(outer).addcmul_(inner_squared, inner, value=-4).div_(6)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
         (slope,) = ctx.saved_tensors
-        return (gradient * slope).sum(1).mul_(ctx.slope_factor), None
+        return (gradient * slope).sum(0).mul_(ctx.slope_factor), None

@@ -18,7 +18,7 @@ def rate_factor(step: int, steps: int, warmup_share: float) -> float:
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, params: TrainParams) -> None:
+    def __init__(self, network: nn.Module, params: TrainParams, steps: int) -> None:
         self.params = params
         self.kan_layers = [module for module in network.modules() if isinstance(module, KANLayer)]
         self.splines = [layer.coefficients for layer in self.kan_layers]
@@ -31,7 +31,7 @@ class Optimiser:
         ]
         self.adamw = torch.optim.AdamW(groups, lr=rate, fused=True)
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.adamw, lambda step: rate_factor(step, params.steps, params.warmup)
+            self.adamw, lambda step: rate_factor(step, steps, params.warmup)
         )
 
     def step(self, loss: Tensor) -> None:

@@ -4,23 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tkcast.data.windows import Windows
+from tkcast.data.windows import Windows, sample_pairs
 
 MOST_WINDOWS, CHUNK = 32_768, 2048
 PENALTY = 0.003
 
 
-def spread_evenly(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of origin and target, or a fixed sample of `most` of them."""
-    pairs = len(origins) * targets
-    # Drawn, not strided: a stride could fall in step with the daily cycle or with the targets.
-    chosen = np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))
-    return origins[chosen // targets], chosen % targets
-
-
 def fit_ridge(windows: Windows, origins: np.ndarray) -> Tensor:
     """[H, L] weights from a centred look-back to the centred forecast."""
-    origins, targets = spread_evenly(origins, windows.sizes.targets, MOST_WINDOWS)
+    origins, targets = sample_pairs(origins, windows.sizes.targets, MOST_WINDOWS)
     gram = torch.zeros(windows.lookback, windows.lookback, dtype=torch.float64, device=windows.device)
     cross = gram.new_zeros(windows.lookback, windows.horizon)
     for start in range(0, len(origins), CHUNK):

@@ -1,0 +1,3 @@
+from tkcast_pipelines.cli.main import main
+
+raise SystemExit(main())

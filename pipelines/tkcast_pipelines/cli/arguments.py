@@ -1,0 +1,101 @@
+"""Commands and their options."""
+
+import importlib
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+from tkcast import __version__
+
+COLUMN_OPTIONS = {
+    "target": ("A[,B]", "the columns to forecast"),
+    "time": ("COL[,COL]", "the time column, or a date and a time of day (default: inferred)"),
+    "series": ("COL", "the column that tells series apart"),
+    "known": ("COLS", "covariates known in advance"),
+    "observed": ("COLS", "covariates known only up to the origin"),
+    "static": ("COLS", "covariates that are fixed for each series"),
+    "timezone": ("TZ", "the local time zone, such as Europe/Berlin"),
+    "holidays": ("COUNTRY[-REGION]", "add public holidays, such as US or AU-VIC"),
+    "freq": ("FREQ", "the step, such as 15min, h or D (default: inferred)"),
+}
+LIST_OPTIONS = ("target", "time", "known", "observed", "static")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="tkcast", description="From a table to a tuned, registered forecaster.")
+    parser.add_argument("--version", action="version", version=f"tkcast {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, description: str) -> ArgumentParser:
+        def run(arguments: Namespace) -> Any:
+            # Imported only now, so that --help and mistakes are answered at once.
+            return getattr(importlib.import_module(f"{__package__}.{module}"), name)(arguments)
+
+        added = commands.add_parser(name, help=description, description=description)
+        added.set_defaults(command=run)
+        return added
+
+    init = command("init", "reading", "make a workspace, and show what was understood of the data")
+    init.add_argument("folder", metavar="DIR", type=Path)
+    source = init.add_mutually_exclusive_group(required=True)
+    source.add_argument("--data", metavar="FILE", type=Path, help="a CSV, gzipped CSV or Parquet file")
+    source.add_argument("--sample", action="store_true", help="generate a year of hourly load")
+    _add_columns(init)
+    init.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: 24)")
+    _add_settings(init, "write a key of params.yaml")
+
+    inspect = command("inspect", "reading", "read, validate and clean a file without training")
+    inspect.add_argument("file", metavar="FILE", type=Path)
+    _add_columns(inspect)
+    inspect.add_argument("--json", action="store_true", help="print the findings as JSON")
+    _add_out(inspect, "write the cleaned table")
+    _add_settings(inspect, "set a key of params.yaml")
+
+    run = command("run", "running", "validate, clean, tune, train, evaluate and register")
+    run.add_argument("--quick", action="store_true", help="a small budget, for a first look")
+    _add_settings(run, "change a key of params.yaml for this run only")
+
+    forecast = command("forecast", "forecasting", "forecast the steps after the last target value")
+    _add_data(forecast)
+    forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
+    forecast.add_argument(
+        "--model", metavar="REF", help="a version, an alias or a folder (default: the champion)"
+    )
+    _add_out(forecast, "write the forecast")
+
+    backtest = command(
+        "backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model"
+    )
+    _add_data(backtest)
+    backtest.add_argument(
+        "--stride", metavar="N", type=int, default=1, help="steps between origins (default: 1)"
+    )
+    _add_out(backtest, "write the forecasts and actual values", required=True)
+
+    reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
+    reproduce.add_argument("run_id", metavar="RUN_ID")
+
+    stage = command("stage", "running", "run one stage; dvc.yaml calls this")
+    stage.add_argument("name", metavar="NAME")
+    return parser
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("columns")
+    for name, (metavar, description) in COLUMN_OPTIONS.items():
+        action = "append" if name in LIST_OPTIONS else "store"
+        group.add_argument(f"--{name}", metavar=metavar, help=description, action=action)
+
+
+def _add_settings(parser: ArgumentParser, description: str) -> None:
+    parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help=description)
+
+
+def _add_data(parser: ArgumentParser) -> None:
+    parser.add_argument("--data", metavar="F", type=Path, help="the rows to use (default: the raw data)")
+
+
+def _add_out(parser: ArgumentParser, description: str, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--out", metavar="F", type=Path, required=required, help=f"{description} (.csv or .parquet)"
+    )

@@ -1,0 +1,89 @@
+"""What `init`, `inspect` and `run` tell the user."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from tkcast.data.inspection import describe_cleaning
+from tkcast.errors import listing
+from tkcast.training.results import SearchResult, describe_settings
+from tkcast_pipelines.tracking.registration import Registration
+from tkcast_pipelines.workspace.layout import Workspace
+
+METHODS = {"model": "tkcast", "linear": "linear", "seasonal_naive": "seasonal naive"}
+METRICS = ("mae", "rmse", "mase")
+
+
+def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
+    def when(key: str) -> str:
+        return str(facts[key]).replace("T", " ")
+
+    columns = {
+        role: [names] if isinstance(names, str) else names
+        for role, names in facts["columns"].items()
+        if names
+    }
+    named = {name for names in columns.values() for name in names}
+    order = {True: ", day first", False: ", month first", None: ""}[facts["day_first"]]
+    lines = {
+        "rows": f"{facts['rows']:,} in {facts['series']:,} series, from {when('start')} to {when('end')}",
+        "step": facts["freq"] + (f", in {facts['timezone']}" if facts["timezone"] else ""),
+        **{
+            role: listing(columns[role])
+            for role in ("time", "series", "target", "known", "observed", "static")
+            if role in columns
+        },
+        "not used": listing(name for name in frame.columns if name and name not in named),
+        "dropped": ", ".join(f"{name!r} ({reason})" for name, reason in facts["dropped"].items()),
+        "cleaning": describe_cleaning(facts),
+        "future": facts["future_rows"] and f"{facts['future_rows']:,} rows after the last target value",
+        "split": f"validation from {when('validation_start')}, test from {when('test_start')}",
+        "problem": facts.get("problem"),
+    }
+    lines["time"] += order
+    return "\n".join(f"{label:<10}{text}" for label, text in lines.items() if text)
+
+
+def describe_run(workspace: Workspace, registration: Registration) -> str:
+    test = json.loads((workspace.reports / "metrics.json").read_bytes())["test"]
+    lines = ["", f"{'Test error':<18}" + "".join(f"{metric.upper():>12}" for metric in METRICS)]
+    for method, label in METHODS.items():
+        figures = (f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)
+        lines.append(f"  {label:<16}" + "".join(f"{figure:>12}" for figure in figures))
+    result = SearchResult.read(workspace.outputs("tune") / "search.json")
+    lines += ["", f"No search: {result.skipped}." if result.skipped else "Search winners"]
+    for stage in result.stages:
+        kept = ", as it started" if stage.winner.number == 0 else ""
+        lines.append(
+            f"  {stage.name:<16}{describe_settings(stage.winner.settings)} (best of {len(stage.trials)}{kept})"
+        )
+    return "\n".join(
+        [*lines, "", _describe_registration(registration), "", *_next_steps(workspace, registration)]
+    )
+
+
+def _describe_registration(registration: Registration) -> str:
+    model = f"version {registration.version} of {registration.name}"
+    promoted = registration.champion == registration.version
+    if not registration.is_new:
+        champion = "It is the champion" if promoted else f"The champion is version {registration.champion}"
+        return f"Nothing new: this model is already {model}. {champion}."
+    outcome = "It is the champion" if promoted else f"Version {registration.champion} stays the champion"
+    return f"Registered {model}. {outcome}: {registration.reason}."
+
+
+def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
+    facts = json.loads((workspace.reports / "cleaning.json").read_bytes())
+    needs_future = set(facts["columns"]["known"]) - set(facts["dropped"]) and not facts["future_rows"]
+    steps = {
+        "tkcast forecast" + (" --future FILE" if needs_future else ""): "the steps ahead",
+        "tkcast backtest --out backtest.csv": "forecasts over the test part",
+        "dvc plots show": "forecasts, errors and loss curves",
+        "mlflow ui --workers 1": "every run and trial",
+    }
+    return [
+        "Next",
+        *(f"  {command:<38}{purpose}" for command, purpose in steps.items()),
+        f"  tkcast reproduce {registration.run_id}",
+    ]

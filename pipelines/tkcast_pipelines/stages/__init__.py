@@ -1,0 +1,1 @@
+"""The stages of dvc.yaml: plain functions from files and params to files."""

@@ -1,0 +1,98 @@
+"""What each stage depends on besides files: its settings and its code.
+
+`configure` writes both to a small file for each stage, which dvc.yaml lists among that stage's dependencies.
+That is how DVC notices a new tkcast, or settings given for one run on the command line.
+"""
+
+import functools
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import tkcast
+from tkcast.config.loading import load_params, make_params
+from tkcast.config.params import Params
+from tkcast.errors import InputError
+from tkcast.files import write_json
+from tkcast_pipelines.workspace.layout import Workspace
+
+PARAMS_VARIABLE = "TKCAST_PARAMS"
+"""The whole settings of a run as JSON, which stand in for params.yaml."""
+UNTRACKED_VARIABLE = "TKCAST_UNTRACKED"
+"""Set while a past run is rebuilt, which logs nothing."""
+
+LIBRARY, OPERATIONS = Path(tkcast.__file__).parent, Path(__file__).parents[1]
+
+
+@dataclass(frozen=True)
+class Needs:
+    sections: tuple[str, ...]
+    code: tuple[str, ...]
+    """Folders of the library, besides its top level and `config`."""
+    module: str
+
+
+FITTING = ("data", "model", "training")
+RECIPE = ("seed", "clean", "decompose", "scale", "window", "model", "train")
+STAGES = {
+    "validate": Needs(("data",), ("data",), "validate"),
+    "clean": Needs(("split", "clean"), ("data",), "prepare"),
+    "decompose": Needs(("decompose",), ("data",), "prepare"),
+    "scale": Needs(("scale",), ("data",), "prepare"),
+    "tune": Needs(("seed", "split", "window", "model", "train", "tune"), FITTING, "fit"),
+    "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
+    "refit": Needs((), FITTING, "fit"),
+    "evaluate": Needs(tuple(Params.model_fields), (*FITTING, "evaluation"), "evaluate"),
+}
+
+
+def configure(workspace: Workspace) -> None:
+    params = _current_params(workspace)
+    for stage in STAGES:
+        write_json(stamp_path(workspace, stage), _stamp(stage, params))
+
+
+def stage_params(workspace: Workspace, stage: str) -> Params:
+    """The stage's own sections, with defaults for the rest, so that it cannot depend on them unseen."""
+    path, stamp = stamp_path(workspace, stage), _stamp(stage, _current_params(workspace))
+    if not path.is_file() or json.loads(path.read_bytes()) != stamp:
+        raise InputError(
+            "params.yaml or tkcast has changed since the stage `configure` ran. Run `dvc repro` again."
+        )
+    return make_params(stamp["params"])
+
+
+def configured_params(workspace: Workspace) -> Params:
+    """The whole settings of the last run."""
+    return make_params(json.loads(stamp_path(workspace, "evaluate").read_bytes())["params"])
+
+
+def stamp_path(workspace: Workspace, stage: str) -> Path:
+    return workspace.outputs("configure") / f"{stage}.json"
+
+
+@functools.cache
+def code_version(stage: str) -> str:
+    """tkcast's version, and a hash of the source and the libraries that the stage's numbers come from."""
+    needs = STAGES[stage]
+    files = [
+        path for folder in ("", "config", *needs.code) for path in sorted((LIBRARY / folder).glob("*.py"))
+    ]
+    files += [OPERATIONS / "stages" / f"{module}.py" for module in (needs.module, "files")]
+    libraries = ["numpy", "pandas", *(["optuna", "torch"] if "training" in needs.code else [])]
+    digest = hashlib.sha256(" ".join(map(metadata.version, libraries)).encode())
+    for path in files:
+        digest.update(path.read_bytes())
+    return f"{tkcast.__version__}+{digest.hexdigest()[:12]}"
+
+
+def _stamp(stage: str, params: Params) -> dict:
+    return {"code": code_version(stage), "params": params.model_dump(include=set(STAGES[stage].sections))}
+
+
+def _current_params(workspace: Workspace) -> Params:
+    given = os.environ.get(PARAMS_VARIABLE)
+    return make_params(json.loads(given)) if given else load_params(workspace.params)

@@ -1,0 +1,82 @@
+"""The stages `tune`, `train` and `refit`."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import pandas as pd
+from pydantic import TypeAdapter
+
+from tkcast.config.loading import changed
+from tkcast.config.params import Params
+from tkcast.data.dataset import split_panel
+from tkcast.data.panel import Panel
+from tkcast.data.preparation import Preparation, training_rows
+from tkcast.data.split import Split
+from tkcast.data.write import write_table
+from tkcast.errors import blaming
+from tkcast.files import write_json, write_text
+from tkcast.model.storage import load_models, save_models
+from tkcast.training.fit import fit_deployed, fit_evaluated
+from tkcast.training.recipe import resolve
+from tkcast.training.results import History
+from tkcast.training.search import search
+from tkcast_pipelines.stages.configure import code_version
+from tkcast_pipelines.stages.files import load_panel
+from tkcast_pipelines.workspace.layout import RAW, Workspace
+
+HISTORIES = TypeAdapter(list[History])
+
+
+def tune(workspace: Workspace, params: Params) -> None:
+    panel, preparation, split = _prepared(workspace, params)
+    with blaming(RAW):
+        result = search(panel, preparation, split, params, _journal(workspace, params))
+    result.write(workspace.outputs("tune") / "search.json")
+    write_json(workspace.outputs("tune") / "winners.json", result.winners)
+
+
+def train(workspace: Workspace, params: Params) -> None:
+    panel, preparation, split = _prepared(workspace, params)
+    winners = json.loads((workspace.outputs("tune") / "winners.json").read_bytes())
+    recipe = changed(resolve(params, training_rows(panel, split.validation)), winners)
+    with blaming(RAW):
+        model, histories = fit_evaluated(panel, preparation, split, recipe)
+    save_models(workspace.outputs("train"), {"evaluated": model})
+    write_text(workspace.outputs("train") / "histories.json", HISTORIES.dump_json(histories).decode())
+    write_table(mean_curves(histories), workspace.reports / "loss.csv")
+
+
+def refit(workspace: Workspace, params: Params) -> None:
+    panel, split = load_panel(workspace)
+    evaluated = load_models(workspace.outputs("train"))["evaluated"]
+    deployed = fit_deployed(panel, split, evaluated.params, load_histories(workspace))
+    save_models(workspace.model, {"evaluated": evaluated, "deployed": deployed})
+
+
+def load_histories(workspace: Workspace) -> list[History]:
+    return HISTORIES.validate_json((workspace.outputs("train") / "histories.json").read_bytes())
+
+
+def mean_curves(histories: list[History]) -> pd.DataFrame:
+    checks = pd.DataFrame(
+        [check.model_dump() for history in histories for check in history.checks], dtype=float
+    )
+    # Step 0 has no training loss, and a plot would draw the blank as 0.
+    return checks[checks["step"] > 0].astype({"step": int}).groupby("step", as_index=False).mean()
+
+
+def _prepared(workspace: Workspace, params: Params) -> tuple[Panel, Preparation, Split]:
+    panel, _ = load_panel(workspace)
+    with blaming(RAW):
+        split = split_panel(panel, params)
+    return panel, Preparation.read(workspace.outputs("scale") / "preparation.json"), split
+
+
+def _journal(workspace: Workspace, params: Params) -> Path:
+    """Named by all that a trial's result depends on, so that only the same search resumes from it."""
+    unused = {"train": {"steps", "members"}, "tune": {"trials"}}
+    digest = hashlib.sha256((code_version("tune") + params.model_dump_json(exclude=unused)).encode())
+    for path in sorted([*workspace.outputs("clean").iterdir(), *workspace.outputs("scale").iterdir()]):
+        digest.update(path.read_bytes())
+    return workspace.private / "search" / f"{digest.hexdigest()[:16]}.journal"

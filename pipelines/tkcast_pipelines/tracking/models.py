@@ -1,0 +1,63 @@
+"""A forecaster as an MLflow model, and back."""
+
+import shutil
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+import mlflow
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, Schema
+from mlflow.types.schema import AnyType
+
+from tkcast.data.preparation import Preparation
+from tkcast.forecaster import Forecaster
+from tkcast_pipelines.stages.configure import LIBRARY
+
+PREDICTING_NEEDS = [
+    *("charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
+    *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "torch"),
+]
+OUTPUTS = {
+    "series": "string",
+    "target": "string",
+    "origin": "string",
+    "time": "string",
+    "step": "long",
+    "forecast": "double",
+}
+
+
+def log_model(folder: Path, preparation: Preparation) -> str:
+    """Log to the active run, with the library's source so that it loads anywhere. Return its URI."""
+    with tempfile.TemporaryDirectory() as scratch:
+        # MLflow records the path that it copied from, and the copy keeps the workspace's out of the model.
+        copy = shutil.copytree(folder, Path(scratch) / "model")
+        logged = mlflow.pyfunc.log_model(
+            name="forecaster",
+            python_model=str(Path(__file__).with_name("served_model.py")),
+            artifacts={"model": str(copy)},
+            code_paths=[str(LIBRARY)],
+            signature=signature(preparation),
+            pip_requirements=[
+                f"{name}=={metadata.version(name).partition('+')[0]}" for name in PREDICTING_NEEDS
+            ],
+        )
+    return str(logged.model_uri)
+
+
+def signature(preparation: Preparation) -> ModelSignature:
+    """Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time."""
+    columns, dropped = preparation.columns, preparation.encoding.dropped
+    names = [*columns.time, *filter(None, [columns.series]), *columns.target, *columns.covariates]
+    return ModelSignature(
+        inputs=Schema([ColSpec(AnyType(), name) for name in names if name not in dropped]),
+        outputs=Schema([ColSpec(kind, name) for name, kind in OUTPUTS.items()]),
+    )
+
+
+def load_forecaster(uri: str) -> Forecaster:
+    """With today's code, and without running the model's own."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+        return Forecaster.load(Path(folder) / "artifacts" / "model")

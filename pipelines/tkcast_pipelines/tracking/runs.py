@@ -1,0 +1,138 @@
+"""The record of a pipeline run: a parent, a child for each search stage, and one under that for each trial."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import mlflow
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, Run
+from ruamel.yaml import YAML
+
+from tkcast.config.params import Params
+from tkcast.model.storage import load_models, model_hash
+from tkcast.training.results import History, SearchResult, StageResult, describe_settings
+from tkcast_pipelines.stages.configure import code_version, configured_params, stamp_path
+from tkcast_pipelines.stages.fit import load_histories, mean_curves
+from tkcast_pipelines.tracking.models import log_model
+from tkcast_pipelines.tracking.store import connect, open_experiment
+from tkcast_pipelines.workspace.layout import Workspace
+
+PARAMS_ARTIFACT, POINTER_ARTIFACT = "params.json", "raw.dvc"
+LONGEST_PARAM = 6000
+
+
+def track_run(workspace: Workspace) -> Run:
+    """Log the workspace's results, unless the same ones are logged already. Return the parent run."""
+    client, params = connect(workspace), configured_params(workspace)
+    experiment = open_experiment(client, workspace, params.name)
+    hashes = {
+        "data_hash": YAML(typ="safe").load(workspace.raw_pointer)["outs"][0]["md5"].removesuffix(".dir"),
+        "model_hash": model_hash(workspace.model),
+    }
+    key = hashlib.sha256(stamp_path(workspace, "evaluate").read_bytes() + str(hashes).encode()).hexdigest()[
+        :16
+    ]
+    earlier = client.search_runs([experiment], f"tags.run_key = '{key}'")
+    for run in earlier:
+        if run.data.tags["kind"] == "run" and run.info.status == "FINISHED":
+            return run
+    for run in earlier:  # what is left of an attempt that was killed
+        client.delete_run(run.info.run_id)
+    number = len(client.search_runs([experiment], "tags.kind = 'run'", max_results=50_000)) + 1
+    tags = {"kind": "run", "run_key": key, "code_version": code_version("evaluate"), **hashes}
+    name = f"run {number}: {params.model.preset}"
+    with mlflow.start_run(experiment_id=experiment, run_name=name, tags=tags) as parent:
+        _log_results(client, parent, workspace, params)
+        for place, stage in enumerate(SearchResult.read(workspace.outputs("tune") / "search.json").stages, 1):
+            _log_stage(client, parent, f"{number}.{place}", stage)
+    return client.get_run(parent.info.run_id)
+
+
+def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, float]:
+    """Named so that a model's error sorts beside the baselines': test_mae, test_mae_linear."""
+    return {
+        f"{part}_{metric}" + ("" if method == "model" else f"_{method}"): value
+        for part, methods in metrics.items()
+        for method, values in methods.items()
+        for metric, value in values.items()
+    }
+
+
+def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: Params) -> None:
+    run_id, model = run.info.run_id, load_models(workspace.model)["deployed"]
+    # The values that the model was trained with, so that a comparison shows the search's winners.
+    used = params.flat() | {
+        k: v for k, v in model.params.flat().items() if k.startswith(("window.", "model.", "train."))
+    }
+    scores = flat_metrics(json.loads((workspace.reports / "metrics.json").read_bytes()))
+    curves = mean_curves(load_histories(workspace)).set_index("step").stack().dropna()
+    points = [(name, value, step) for (step, name), value in curves.items()]
+    _log(client, run_id, used, [*points, *((name, value, 0) for name, value in scores.items())])
+    client.log_dict(run_id, params.model_dump(), PARAMS_ARTIFACT)
+    client.log_artifact(run_id, str(workspace.raw_pointer))
+    for name in (
+        "validation.json",
+        "cleaning.json",
+        "error_by_step.csv",
+        "error_by_series.csv",
+        "forecast.csv",
+    ):
+        client.log_artifact(run_id, str(workspace.reports / name), "reports")
+    client.set_tag(run_id, "model_uri", log_model(workspace.model, model.preparation))
+
+
+def _log_stage(client: MlflowClient, parent: Run, label: str, stage: StageResult) -> None:
+    run = _child(client, parent, f"{label} search: {stage.name}", {"kind": "stage"})
+    errors = [("trial_error", trial.error, trial.number) for trial in stage.trials]
+    _log(
+        client,
+        run.info.run_id,
+        stage.winner.settings,
+        [*errors, ("best_validation_error", stage.winner.error, 0)],
+    )
+    for trial in stage.trials:
+        outcome = "winner" if trial is stage.winner else "pruned" if trial.history.pruned else "finished"
+        name = f"{label}.{trial.number} {describe_settings(trial.settings)}"
+        child = _child(
+            client,
+            run,
+            name + (" (winner)" if outcome == "winner" else ""),
+            {"kind": "trial", "outcome": outcome},
+        )
+        _log(
+            client,
+            child.info.run_id,
+            trial.settings,
+            [*_points(trial.history), ("best_validation_error", trial.error, 0)],
+        )
+        client.set_terminated(child.info.run_id)
+    client.set_terminated(run.info.run_id)
+
+
+def _child(client: MlflowClient, parent: Run, name: str, tags: dict[str, str]) -> Run:
+    inherited = {"mlflow.parentRunId": parent.info.run_id, "run_key": parent.data.tags["run_key"]}
+    return client.create_run(parent.info.experiment_id, run_name=name, tags=inherited | tags)
+
+
+def _points(history: History) -> Iterator[tuple[str, float, int]]:
+    for check in history.checks:
+        yield from (
+            (name, value, check.step) for name, value in check if name != "step" and value is not None
+        )
+
+
+def _log(
+    client: MlflowClient, run_id: str, params: Mapping[str, Any], points: list[tuple[str, float, int]]
+) -> None:
+    now = int(time.time() * 1000)
+    client.log_batch(
+        run_id,
+        metrics=[Metric(name, float(value), now, int(step)) for name, value, step in points],
+        params=[
+            Param(key, ("auto" if value is None else str(value))[:LONGEST_PARAM])
+            for key, value in params.items()
+        ],
+    )

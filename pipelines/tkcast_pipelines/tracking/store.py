@@ -1,0 +1,81 @@
+"""Which MLflow a workspace talks to: its own SQLite file, or the server in MLFLOW_TRACKING_URI."""
+
+import contextlib
+import logging
+import os
+import sqlite3
+from pathlib import Path
+from urllib.parse import quote
+
+import mlflow
+from mlflow import MlflowClient
+
+from tkcast_pipelines.workspace.layout import Workspace
+
+# Read once: mlflow.set_tracking_uri writes the variable too.
+SERVER = os.environ.get("MLFLOW_TRACKING_URI")
+LOCATIONS = [
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+]
+
+
+def connect(workspace: Workspace) -> MlflowClient:
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    if not SERVER:
+        _relocate(_home(workspace))
+    mlflow.set_tracking_uri(SERVER or _uri(_home(workspace) / "mlflow.db"))
+    return MlflowClient()
+
+
+def has_store(workspace: Workspace) -> bool:
+    return bool(SERVER) or (_home(workspace) / "mlflow.db").exists()
+
+
+def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> str:
+    experiment = client.get_experiment_by_name(name)
+    if experiment is None:
+        return client.create_experiment(name, None if SERVER else _artifacts(_home(workspace)))
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+    return str(experiment.experiment_id)
+
+
+def _home(workspace: Workspace) -> Path:
+    # `dvc exp run --temp` runs stages in a copy, and says where the workspace is.
+    return (
+        Path(os.environ["DVC_ROOT"])
+        if "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ
+        else workspace.root
+    )
+
+
+def _uri(database: Path) -> str:
+    return f"sqlite:///{quote(str(database))}"
+
+
+def _artifacts(home: Path) -> str:
+    return (home / "mlartifacts").as_uri()
+
+
+def _relocate(home: Path) -> None:
+    """MLflow stores absolute paths, so a workspace that was moved or copied would use the old one's files."""
+    if not (home / "mlflow.db").exists():
+        return
+    here = _artifacts(home)
+    with contextlib.closing(sqlite3.connect(home / "mlflow.db", timeout=60)) as database, database:
+        if not database.execute("select 1 from sqlite_master where name = 'logged_models'").fetchone():
+            return
+        stale = "select distinct artifact_location from experiments where artifact_location like 'file:%/mlartifacts'"
+        for (old,) in database.execute(f"{stale} and artifact_location != ?", [here]).fetchall():
+            for table, column in LOCATIONS:
+                database.execute(
+                    f"update {table} set {column} = :new || substr({column}, length(:old) + 1) "
+                    f"where substr({column}, 1, length(:old)) = :old",
+                    {"old": old, "new": here},
+                )

@@ -1,0 +1,1 @@
+"""A workspace: its files, its making, and its DVC repository."""

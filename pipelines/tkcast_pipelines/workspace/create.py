@@ -1,0 +1,101 @@
+"""Making a workspace, or adopting a repository as one."""
+
+import shutil
+import subprocess
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+
+from tkcast.config.loading import edited_yaml
+from tkcast.config.params import Params
+from tkcast.errors import InputError
+from tkcast.files import replacing, write_text
+from tkcast_pipelines.workspace.layout import RAW, Workspace
+from tkcast_pipelines.workspace.repository import quiet_dvc
+
+SHIPPED = ("dvc.yaml", "prefect.yaml", "prefect.toml")
+
+
+def template(name: str) -> str:
+    return (resources.files(__package__) / "templates" / name).read_text(encoding="utf-8")
+
+
+def check_vacant(workspace: Workspace, data: Path | None) -> None:
+    """Refuse a folder in which making a workspace would overwrite something."""
+    root = workspace.root
+    if root.exists() and not root.is_dir():
+        raise InputError(f"{root} is a file. Give a folder for the workspace.")
+    others = [path for path in workspace.raw.glob("*") if not (data and path.samefile(data))]
+    if workspace.raw_pointer.exists() or others:
+        raise InputError(f"{root} already has data in {RAW}. Use it with `tkcast run`, or give a new folder.")
+    for name in SHIPPED:
+        if (root / name).exists() and (root / name).read_text(encoding="utf-8", errors="replace") != template(
+            name
+        ):
+            raise InputError(f"{root / name} exists and is not tkcast's. Move it away, or give a new folder.")
+    if not shutil.which("git"):
+        raise InputError("git is not installed. A workspace is a git repository: install git and try again.")
+    # DVC deletes a stage's outputs before it runs the stage.
+    for path in (workspace.model, root / "stages", workspace.reports):
+        if path.exists():
+            raise InputError(
+                f"{path} exists, and the pipeline would overwrite it. Move it, or give a new folder."
+            )
+
+
+def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Iterable[str]) -> None:
+    """Copy `data` in, and write `keys` of `params` to params.yaml. Only a repository made here gets a commit."""
+    root = workspace.root
+    root.mkdir(parents=True, exist_ok=True)
+    ours = not (root / ".git").exists()
+    if ours:
+        _git(root, "init", "--quiet", "--initial-branch=main")
+        # `dvc exp` commits, which git refuses without an identity.
+        for key, value in (("user.name", "tkcast"), ("user.email", "tkcast@localhost")):
+            if not _git(root, "config", key, check=False):
+                _git(root, "config", key, value)
+    current = (
+        workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
+    )
+    write_text(workspace.params, edited_yaml(current, params, keys))
+    for name in SHIPPED:
+        write_text(root / name, template(name))
+    _ignore(root / ".gitignore", template("gitignore").splitlines())
+    with replacing(workspace.raw / data.name) as scratch:
+        shutil.copyfile(data, scratch)
+    _version_raw_data(workspace)
+    if ours:
+        made = [
+            ".dvc",
+            ".dvcignore",
+            ".gitignore",
+            "params.yaml",
+            *SHIPPED,
+            "data/.gitignore",
+            "data/raw.dvc",
+        ]
+        _git(root, "add", "--", *made, check=False)
+        _git(
+            root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace"
+        )
+
+
+def _version_raw_data(workspace: Workspace) -> None:
+    from dvc.repo import Repo
+
+    root = workspace.root
+    with quiet_dvc(root), Repo(str(root)) if (root / ".dvc").is_dir() else Repo.init(str(root)) as repo:
+        with repo.config.edit() as config:
+            config["core"].update(analytics=False, check_update=False)
+        repo.add(str(RAW))
+
+
+def _ignore(path: Path, patterns: list[str]) -> None:
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    write_text(path, "\n".join([*lines, *(pattern for pattern in patterns if pattern not in lines)]) + "\n")
+
+
+def _git(root: Path, *arguments: str, check: bool = True) -> str:
+    return subprocess.run(
+        ["git", *arguments], cwd=root, check=check, stdout=subprocess.PIPE, text=True
+    ).stdout.strip()

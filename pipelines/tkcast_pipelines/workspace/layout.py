@@ -1,0 +1,79 @@
+"""Where things lie in a workspace."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from tkcast.errors import InputError
+
+log = logging.getLogger(__name__)
+RAW = Path("data/raw")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> Self:
+        """The workspace that `folder` is, or lies within."""
+        folder = folder.resolve()
+        for root in (folder, *folder.parents):
+            if (root / "params.yaml").is_file() and (root / ".dvc").is_dir():
+                return cls(root)
+        raise InputError(
+            f"{folder} is not in a workspace. Go to one with `cd`, or make one with `tkcast init`."
+        )
+
+    @property
+    def params(self) -> Path:
+        return self.root / "params.yaml"
+
+    @property
+    def raw(self) -> Path:
+        return self.root / RAW
+
+    @property
+    def raw_pointer(self) -> Path:
+        return self.raw.with_suffix(".dvc")
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def private(self) -> Path:
+        """State that neither git nor DVC keeps: the lock, search journals and Prefect's database."""
+        return self.root / ".tkcast"
+
+    def trained_model(self) -> Path:
+        if not self.model.is_dir():
+            raise InputError(f"{self.root} has no model yet. Train one with `tkcast run`.")
+        return self.model
+
+    def outputs(self, stage: str) -> Path:
+        return self.root / "stages" / stage
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One writer at a time. The system frees the lock if its holder is killed."""
+        self.private.mkdir(exist_ok=True)
+        lock = FileLock(self.private / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            log.info("Waiting for another tkcast command in this workspace.")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()

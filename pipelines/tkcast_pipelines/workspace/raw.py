@@ -1,0 +1,37 @@
+"""The raw data: every file in data/raw, read as one table."""
+
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.read import read_file
+from tkcast.data.table import find_column
+from tkcast.errors import InputError, blaming
+from tkcast_pipelines.workspace.layout import RAW, Workspace
+
+
+def read_raw(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
+    """`attrs["source"]` names the file, for messages."""
+    # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
+    paths = sorted(
+        p for p in workspace.raw.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~"
+    )
+    if not paths:
+        raise InputError(
+            f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there."
+        )
+    frames = {path.name: read_file(path) for path in paths}
+    frame = frames[paths[0].name] if len(paths) == 1 else _joined(frames, columns)
+    frame.attrs["source"] = str(RAW / paths[0].name if len(paths) == 1 else RAW)
+    return frame
+
+
+def _joined(frames: dict[str, pd.DataFrame], columns: DataParams) -> pd.DataFrame:
+    names = [*columns.time, *filter(None, [columns.series]), *columns.target, *columns.covariates]
+    parts = []
+    for file, frame in frames.items():
+        with blaming(RAW / file):
+            part = pd.DataFrame({name: find_column(frame, name) for name in names}) if columns.time else frame
+        parts.append(part.set_axis(frame.index.astype("str") + f" of {file}"))
+    if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
+        parts = [part.astype("str") for part in parts]
+    return pd.concat(parts).rename_axis("line")

@@ -1,0 +1,56 @@
+"""From raw rows to a checked panel with its split: the start of every fit."""
+
+import logging
+
+import pandas as pd
+
+from tkcast.config.params import Params
+from tkcast.data.covariates import Encoding
+from tkcast.data.panel import Panel, place_on_grid
+from tkcast.data.preparation import training_rows
+from tkcast.data.split import Split, check_split, locate_split
+from tkcast.data.table import Table, parse_table
+from tkcast.data.validate import check_table
+from tkcast.data.window_length import choose_lookback
+from tkcast.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def check_target_named(params: Params) -> None:
+    if not params.data.target:
+        raise InputError("no target is named. Give --target, or data.target in params.yaml.")
+
+
+def read_table(frame: pd.DataFrame, params: Params) -> Table:
+    check_target_named(params)
+    table = parse_table(frame, params.data)
+    check_table(table)
+    return table
+
+
+def split_panel(panel: Panel, params: Params) -> Split:
+    """Locate the split, and refuse one that leaves too little to train on or nothing to score."""
+    split = locate_split(panel, params.split)
+    training = training_rows(panel, split.validation)
+    if isinstance(params.split.validation_start, float):
+        choose_lookback(training, params)
+    check_split(split, panel, params.split)
+    choose_lookback(training, params)
+    for name in panel.columns.target:
+        if training.values[name].isna().all():
+            raise InputError(
+                f"target column {name!r} has no values before {panel.grid.time(split.validation)}, where training "
+                "ends. Move split.validation_start later, or leave the column out."
+            )
+    return split
+
+
+def load_dataset(frame: pd.DataFrame, params: Params) -> tuple[Panel, Split]:
+    panel = place_on_grid(read_table(frame, params))[0]
+    return panel, split_panel(panel, params)
+
+
+def note_dropped(encoding: Encoding) -> None:
+    for name, reason in encoding.dropped.items():
+        log.warning("Column %r is dropped: it is %s in the training rows.", name, reason)

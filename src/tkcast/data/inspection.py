@@ -1,0 +1,85 @@
+"""What was understood of a table and what cleaning does to it, without training."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import Params
+from tkcast.data.calendar import special_days
+from tkcast.data.clean import Repairs, fit_cleaner
+from tkcast.data.covariates import filled, fit_encoding
+from tkcast.data.panel import Panel, place_on_grid
+from tkcast.data.split import Split, locate_split
+from tkcast.data.table import Table
+
+
+@dataclass(frozen=True)
+class Inspection:
+    panel: Panel
+    split: Split
+    repairs: Repairs
+    max_gap: int
+    facts: dict[str, Any]
+
+    def cleaned_table(self) -> pd.DataFrame:
+        """Every grid row: `time`, `series`, then the user's columns."""
+        panel = self.panel
+        columns = dict(zip(panel.columns.target, self.repairs.values.T, strict=True))
+        columns |= {name: filled(panel, name, self.max_gap) for name in panel.columns.covariates}
+        keys = {
+            "time": panel.grid.times(panel.positions),
+            "series": pd.Index(panel.series).take(panel.series_of_row),
+        }
+        return pd.DataFrame(
+            keys | {f"{name}_value" if name in keys else name: v for name, v in columns.items()}
+        )
+
+
+def inspect(table: Table, params: Params) -> Inspection:
+    panel, placement = place_on_grid(table)
+    special_days(panel)  # refuses an unknown holiday calendar now, whatever the cleaning settings
+    split = locate_split(panel, params.split)
+    training = panel.before(max(split.validation, split.start + 1))
+    cleaner = fit_cleaner(training, params.clean)
+    repairs = cleaner.repair(panel)
+    end = panel.observed_span[1][panel.series_of_row]
+    missing = np.isnan(panel.targets) & (panel.positions < end)[:, None]
+    columns = table.columns
+    facts = {
+        "rows": len(table.rows),
+        "grid_rows": len(panel.values),
+        "series": len(panel.series),
+        "freq": panel.grid.freq,
+        "timezone": panel.grid.zone,
+        "start": panel.grid.time(panel.positions.min()).isoformat(),
+        "end": panel.grid.time(panel.positions.max()).isoformat(),
+        "columns": columns.model_dump(include={"time", "series", "target", "known", "observed", "static"}),
+        "day_first": columns.day_first,
+        "unsorted": placement.unsorted,
+        "duplicates": placement.duplicates,
+        "snapped": placement.snapped,
+        "missing": int(missing.sum()),
+        "interpolated": int((missing & ~np.isnan(repairs.values)).sum()),
+        "outliers": int(repairs.spikes.sum()),
+        "future_rows": int((panel.positions >= end).sum()),
+        "dropped": fit_encoding(training, cleaner.max_gap).dropped,
+        "validation_start": panel.grid.time(split.validation).isoformat(),
+        "test_start": panel.grid.time(split.test).isoformat(),
+    }
+    return Inspection(panel, split, repairs, cleaner.max_gap, facts)
+
+
+def describe_cleaning(facts: dict[str, Any]) -> str:
+    counts = {
+        "repeated rows merged": facts["duplicates"],
+        "times moved onto the grid": facts["snapped"],
+        "missing values interpolated": facts["interpolated"],
+        "missing values left masked": facts["missing"] - facts["interpolated"],
+        "spikes replaced": facts["outliers"],
+    }
+    done = ["rows sorted"] * facts["unsorted"] + [
+        f"{what}: {count:,}" for what, count in counts.items() if count
+    ]
+    return "; ".join(done) or "nothing to repair"

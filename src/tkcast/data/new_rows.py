@@ -1,0 +1,48 @@
+"""Raw rows, read the way that a fitted model's training rows were."""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.panel import Panel, place_on_grid
+from tkcast.data.preparation import Preparation
+from tkcast.data.read import numbered
+from tkcast.data.table import Table, has_column, parse_table
+from tkcast.data.validate import check_table, check_values
+
+
+def read_history(frame: pd.DataFrame, preparation: Preparation) -> Panel:
+    table = _parse(frame, preparation, _columns_in_use(preparation))
+    check_table(table)
+    return place_on_grid(table, preparation.grid)[0]
+
+
+def read_future(frame: pd.DataFrame, preparation: Preparation) -> Panel:
+    """Only the time, the series and known covariates are read, and any of the last may be left out."""
+    frame, columns = numbered(frame), _columns_in_use(preparation)
+    known = [name for name in columns.known if has_column(frame, name)]
+    future = columns.model_copy(update={"target": [], "known": known, "observed": [], "static": []})
+    table = _parse(frame, preparation, future)
+    check_values(table)
+    return place_on_grid(table, preparation.grid)[0]
+
+
+def with_targets(panel: Panel, before: np.ndarray | int | None = None) -> tuple[Panel, list[str]]:
+    """The series that have a target value, perhaps `before` a position, and the names of the others."""
+    start, end = panel.observed_span
+    usable = (end > start) if before is None else (end > start) & (start < before)
+    if usable.all():
+        return panel, []
+    return panel.only(usable), [name for name, kept in zip(panel.series, usable, strict=True) if not kept]
+
+
+def _columns_in_use(preparation: Preparation) -> DataParams:
+    names = preparation.encoding.names
+    return preparation.columns.model_copy(
+        update={role: names(role) for role in ("known", "observed", "static")}
+    )
+
+
+def _parse(frame: pd.DataFrame, preparation: Preparation, columns: DataParams) -> Table:
+    categorical = [c.name for c in preparation.encoding.covariates if c.categories is not None]
+    return parse_table(frame, columns, categorical)

@@ -1,0 +1,122 @@
+"""The one object that goes everywhere: raw rows in, forecasts in original units out."""
+
+import logging
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from tkcast.config.loading import Settings, changed
+from tkcast.config.params import Params
+from tkcast.data.dataset import load_dataset, note_dropped
+from tkcast.data.future import check_future, note_new_categories, with_future
+from tkcast.data.new_rows import read_future, read_history, with_targets
+from tkcast.data.preparation import prepare, training_rows
+from tkcast.errors import InputError, blaming, listing
+from tkcast.evaluation.backtest import backtest, forecast_table
+from tkcast.evaluation.scores import Scores, score
+from tkcast.model.fitted import FittedModel
+from tkcast.model.storage import load_models, save_models
+from tkcast.training.fit import fit_deployed, fit_evaluated
+from tkcast.training.recipe import resolve
+
+log = logging.getLogger(__name__)
+Names = str | Sequence[str]
+
+
+class Forecaster:
+    """Fits two models: `evaluated` saw no test row and is scored; `deployed` saw every row and predicts.
+
+    `settings` takes any key of params.yaml, such as {"window.gap": 24, "tune.enabled": False}.
+    """
+
+    def __init__(
+        self,
+        target: Names = (),
+        *,
+        horizon: int | None = None,
+        time: Names = (),
+        series: str | None = None,
+        known: Names = (),
+        observed: Names = (),
+        static: Names = (),
+        settings: Settings | None = None,
+    ) -> None:
+        roles = {"target": target, "time": time, "known": known, "observed": observed, "static": static}
+        named = {
+            f"data.{role}": [names] if isinstance(names, str) else list(names)
+            for role, names in roles.items()
+        }
+        self.params = changed(
+            Params(), {**named, "data.series": series, "window.horizon": horizon, **(settings or {})}
+        )
+        self._models: dict[str, FittedModel] = {}
+
+    @property
+    def evaluated(self) -> FittedModel:
+        return self._model("evaluated")
+
+    @property
+    def deployed(self) -> FittedModel:
+        return self._model("deployed")
+
+    def fit(self, frame: pd.DataFrame) -> Self:
+        """Search, train on the training part, then refit the same recipe through the latest row."""
+        # Loading a model to predict with it should not pay for importing Optuna.
+        from tkcast.training.search import search
+
+        panel, split = load_dataset(frame, self.params)
+        training = training_rows(panel, split.validation)
+        preparation = prepare(training, self.params)
+        note_dropped(preparation.encoding)
+        winners = search(panel, preparation, split, self.params).winners
+        recipe = changed(resolve(self.params, training), winners)
+        evaluated, histories = fit_evaluated(panel, preparation, split, recipe)
+        self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, split, recipe, histories)}
+        return self
+
+    def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Forecast the steps after each series' last target value.
+
+        Known covariates for those steps come from `future`, or from trailing rows with an empty target.
+        """
+        model = self.deployed
+        panel, empty = with_targets(read_history(frame, model.preparation))
+        if empty:
+            log.warning("No forecast for series without a target value: %s.", listing(empty))
+        if future is not None:
+            with blaming(future.attrs.get("source", "the future rows")):
+                panel = with_future(panel, read_future(future, model.preparation))
+        window, encoding = model.params.window, model.preparation.encoding
+        check_future(panel, encoding, window.gap, window.lead)
+        note_new_categories(panel, encoding)
+        windows = model.windows(panel, panel.observed_span[1])
+        return forecast_table(model, windows, windows.last_origins(), with_actuals=False)
+
+    def backtest(self, frame: pd.DataFrame, stride: int = 1) -> pd.DataFrame:
+        """Rolling forecasts by the evaluated model, from the first row of its test part to the end of `frame`."""
+        model = self.evaluated
+        panel = read_history(frame, model.preparation)
+        return backtest(model, panel, range(model.split.test, int(panel.observed_span[1].max())), stride)
+
+    def score(self, frame: pd.DataFrame) -> Scores:
+        """The evaluated model's errors beside the baselines'. `frame` must hold the rows that it was fitted on."""
+        model = self.evaluated
+        return score(model, read_history(frame, model.preparation), model.split)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        save_models(Path(folder), {"evaluated": self.evaluated, "deployed": self.deployed})
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> Self:
+        forecaster = cls()
+        forecaster._models = load_models(Path(folder))
+        forecaster.params = forecaster.evaluated.params
+        return forecaster
+
+    def _model(self, role: str) -> FittedModel:
+        if role not in self._models:
+            raise InputError("this forecaster is not fitted. Call fit(frame), or Forecaster.load(folder).")
+        return self._models[role]

@@ -1,0 +1,101 @@
+"""Models on disk: model.json, and a safetensors file that it names. Nothing is pickled."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+import safetensors.torch
+import torch
+
+from tkcast import __version__
+from tkcast.config.params import Params
+from tkcast.data.preparation import Preparation
+from tkcast.data.split import Split
+from tkcast.data.windows import InputSizes
+from tkcast.errors import InputError, blaming
+from tkcast.files import replacing, write_text
+from tkcast.model.fitted import FittedModel
+from tkcast.model.network import Network
+
+FORMAT = 1
+MANIFEST = "model.json"
+
+
+def save_models(folder: Path, models: Mapping[str, FittedModel]) -> None:
+    tensors = {
+        f"{role}.{member}.{name}": tensor.contiguous().clone()
+        for role, model in models.items()
+        for member, network in enumerate(model.networks)
+        for name, tensor in network.state_dict().items()
+    }
+    content = safetensors.torch.save(tensors)
+    # Named by content and written first, so that an interrupted save leaves the earlier model whole.
+    weights = folder / _weights_name(content)
+    with replacing(weights) as scratch:
+        scratch.write_bytes(content)
+    described = {
+        role: {
+            "members": len(model.networks),
+            "sizes": asdict(model.networks[0].sizes),
+            "params": model.params.model_dump(mode="json"),
+            "split": model.split.model_dump(),
+            "preparation": model.preparation.model_dump(mode="json"),
+        }
+        for role, model in models.items()
+    }
+    manifest = {"format": FORMAT, "tkcast": __version__, "weights": weights.name, "models": described}
+    write_text(folder / MANIFEST, json.dumps(manifest, allow_nan=False) + "\n")
+    for earlier in folder.glob(f"weights-{'[0-9a-f]' * 16}.safetensors"):
+        if earlier != weights:
+            earlier.unlink()
+
+
+def load_models(folder: Path) -> dict[str, FittedModel]:
+    with blaming(folder):
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            if manifest["format"] > FORMAT:
+                raise InputError(
+                    f"model format {manifest['format']} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast."
+                )
+            content = (folder / Path(manifest["weights"]).name).read_bytes()
+            if _weights_name(content) != manifest["weights"]:
+                raise InputError(
+                    f"{manifest['weights']} is damaged. Restore the folder, or fit the model again."
+                )
+            tensors = safetensors.torch.load(content)
+            return {
+                role: _restored(role, described, tensors) for role, described in manifest["models"].items()
+            }
+        except InputError:
+            raise
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(
+                f"holds no whole tkcast model ({cause}). Give a folder that has {MANIFEST}."
+            ) from None
+
+
+def model_hash(folder: Path) -> str:
+    """Covers the weights too, since the manifest names them by their content."""
+    return hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest()[:16]
+
+
+def _weights_name(content: bytes) -> str:
+    return f"weights-{hashlib.sha256(content).hexdigest()[:16]}.safetensors"
+
+
+def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> FittedModel:
+    params, networks = Params.model_validate(described["params"]), []
+    for member in range(described["members"]):
+        with torch.random.fork_rng([]):
+            network = Network(InputSizes(**described["sizes"]), params.model)
+        prefix = f"{role}.{member}."
+        network.load_state_dict(
+            {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+        )
+        networks.append(network.eval().requires_grad_(False))
+    preparation = Preparation.model_validate(described["preparation"])
+    return FittedModel(params, preparation, Split.model_validate(described["split"]), networks)

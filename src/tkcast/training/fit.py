@@ -1,0 +1,49 @@
+"""The two models of a run: the evaluated one, and the same recipe refitted through the latest row."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tkcast.config.params import Params
+from tkcast.data.panel import Panel
+from tkcast.data.preparation import Preparation, prepare, training_rows
+from tkcast.data.split import Split
+from tkcast.model.fitted import FittedModel
+from tkcast.training.examples import Examples, gather_examples
+from tkcast.training.loop import Job
+from tkcast.training.results import History
+from tkcast.training.workers import run_jobs
+
+
+def fit_evaluated(
+    panel: Panel, preparation: Preparation, split: Split, recipe: Params
+) -> tuple[FittedModel, list[History]]:
+    examples = gather_examples(panel, preparation, recipe.window, range(split.validation, split.test))
+    return _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
+
+
+def fit_deployed(panel: Panel, split: Split, recipe: Params, evaluated: Sequence[History]) -> FittedModel:
+    """Each network trains for as long as its evaluated twin did best with."""
+    preparation = prepare(training_rows(panel, split.end), recipe)
+    examples = gather_examples(panel, preparation, recipe.window, range(split.end, split.end))
+    return _fit(examples, preparation, split, recipe, evaluated)[0]
+
+
+def member_seed(seed: int, member: int) -> int:
+    return int(np.random.SeedSequence([seed, member]).generate_state(1)[0])
+
+
+def _fit(
+    examples: Examples,
+    preparation: Preparation,
+    split: Split,
+    recipe: Params,
+    repeats: Sequence[History | None],
+) -> tuple[FittedModel, list[History]]:
+    jobs = [
+        Job(recipe, member_seed(recipe.seed, member), f"network {member + 1} of {len(repeats)}", repeat)
+        for member, repeat in enumerate(repeats)
+    ]
+    outcomes = sorted(run_jobs(examples, jobs), key=lambda outcome: outcome[0])
+    model = FittedModel(recipe, preparation, split, [network for _, network, _ in outcomes])
+    return model, [history for _, _, history in outcomes]

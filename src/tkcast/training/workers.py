@@ -1,0 +1,52 @@
+"""Running fits side by side, one thread each."""
+
+import ctypes
+import logging
+import os
+import platform
+from collections.abc import Iterator, Sequence
+
+import joblib
+
+from tkcast.model.network import Network
+from tkcast.processes import exit_with
+from tkcast.progress import show_progress
+from tkcast.training.examples import Examples
+from tkcast.training.loop import Job, choose_device, train_network
+from tkcast.training.results import History
+
+MOST_WORKERS = 8
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+Outcome = tuple[int, Network, History]
+
+
+def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
+    """Yield each job's index and result as it finishes. The results do not depend on the number of workers."""
+    if not jobs:
+        return
+    workers = min(joblib.cpu_count(), MOST_WORKERS)
+    if workers == 1 or choose_device(jobs[0].params.train).type == "cuda":
+        yield from (_run(index, examples, job) for index, job in enumerate(jobs))
+        return
+    reporting = logging.getLogger("tkcast").isEnabledFor(logging.INFO)
+    with joblib.parallel_config(
+        "loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(), reporting)
+    ):
+        yield from joblib.Parallel(
+            min(workers, max(len(jobs), 2)), return_as="generator_unordered", batch_size=1
+        )(joblib.delayed(_run)(index, examples, job) for index, job in enumerate(jobs))
+
+
+def _run(index: int, examples: Examples, job: Job) -> Outcome:
+    return index, *train_network(examples, job)
+
+
+def _start(parent: int, reporting: bool) -> None:
+    if reporting:
+        show_progress()
+    exit_with(parent)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each large tensor goes back to the system when freed; paging it in again costs a third of a step.
+        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**28)
