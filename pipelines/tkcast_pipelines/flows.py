@@ -32,9 +32,7 @@ def register_model(root: Path) -> Registration:
 
 
 @flow(name="tkcast-retrain")
-def retrain(
-    workspace: str = ".", quick: bool = False, settings: dict[str, Any] | None = None
-) -> Registration:
+def retrain(workspace: str = ".", quick: bool = False, settings: dict[str, Any] | None = None) -> Registration:
     """Bring every stage up to date, register the model, and promote it if it beats the champion."""
     show_progress()
     place = Workspace.around(Path(workspace))

@@ -36,6 +36,4 @@ def ensure_work_pool() -> None:
         except ObjectNotFound:
             template = ProcessWorker.get_default_base_job_template()
             with contextlib.suppress(ObjectAlreadyExists):
-                client.create_work_pool(
-                    WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template)
-                )
+                client.create_work_pool(WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template))

@@ -15,9 +15,7 @@ def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> 
     with blaming(workspace.params):
         check_target_named(params)
         if absent := sorted({"seed", *SECTIONS} - set(read_mapping(workspace.params))):
-            raise InputError(
-                f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty."
-            )
+            raise InputError(f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty.")
     frame = read_raw(workspace, params.data)
     with blaming(frame.attrs["source"]):
         load_dataset(frame, params)

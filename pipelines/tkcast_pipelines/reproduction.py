@@ -44,9 +44,7 @@ def reproduce_run(workspace: Workspace, run_id: str) -> list[Reproduced]:
     client = connect(workspace)
     run = _parent_run(client, run_id)
     if (code := run.data.tags["code_version"]) != code_version("evaluate"):
-        log.warning(
-            "The run was made by tkcast %s and this is %s: it may differ.", code, code_version("evaluate")
-        )
+        log.warning("The run was made by tkcast %s and this is %s: it may differ.", code, code_version("evaluate"))
     workspace.private.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="reproduce-", dir=workspace.private) as folder:
         scratch = Workspace(Path(folder))
@@ -71,9 +69,7 @@ def _parent_run(client: MlflowClient, run_id: str) -> Run:
     except MlflowException as error:
         if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
             raise
-        raise InputError(
-            f"there is no run {run_id!r}. Copy the id from a run's summary or the MLflow UI."
-        ) from None
+        raise InputError(f"there is no run {run_id!r}. Copy the id from a run's summary or the MLflow UI.") from None
     if "mlflow.parentRunId" in run.data.tags:
         return _parent_run(client, run.data.tags["mlflow.parentRunId"])
     if "model_uri" not in run.data.tags:

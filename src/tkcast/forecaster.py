@@ -45,13 +45,8 @@ class Forecaster:
         settings: Settings | None = None,
     ) -> None:
         roles = {"target": target, "time": time, "known": known, "observed": observed, "static": static}
-        named = {
-            f"data.{role}": [names] if isinstance(names, str) else list(names)
-            for role, names in roles.items()
-        }
-        self.params = changed(
-            Params(), {**named, "data.series": series, "window.horizon": horizon, **(settings or {})}
-        )
+        named = {f"data.{role}": [names] if isinstance(names, str) else list(names) for role, names in roles.items()}
+        self.params = changed(Params(), {**named, "data.series": series, "window.horizon": horizon, **(settings or {})})
         self._models: dict[str, FittedModel] = {}
 
     @property

@@ -58,18 +58,12 @@ def build_parser() -> ArgumentParser:
     forecast = command("forecast", "forecasting", "forecast the steps after the last target value")
     _add_data(forecast)
     forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
-    forecast.add_argument(
-        "--model", metavar="REF", help="a version, an alias or a folder (default: the champion)"
-    )
+    forecast.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
     _add_out(forecast, "write the forecast")
 
-    backtest = command(
-        "backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model"
-    )
+    backtest = command("backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model")
     _add_data(backtest)
-    backtest.add_argument(
-        "--stride", metavar="N", type=int, default=1, help="steps between origins (default: 1)"
-    )
+    backtest.add_argument("--stride", metavar="N", type=int, default=1, help="steps between origins (default: 1)")
     _add_out(backtest, "write the forecasts and actual values", required=True)
 
     reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
@@ -96,6 +90,4 @@ def _add_data(parser: ArgumentParser) -> None:
 
 
 def _add_out(parser: ArgumentParser, description: str, *, required: bool = False) -> None:
-    parser.add_argument(
-        "--out", metavar="F", type=Path, required=required, help=f"{description} (.csv or .parquet)"
-    )
+    parser.add_argument("--out", metavar="F", type=Path, required=required, help=f"{description} (.csv or .parquet)")

@@ -57,9 +57,7 @@ def init(arguments: Namespace) -> None:
             found = inspection.inspect(read_table(frame, params), params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
-        settings |= {
-            f"data.{key}": getattr(found.panel.columns, key) for key in ("time", "day_first", "decimal")
-        }
+        settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in ("time", "day_first", "decimal")}
         create_workspace(workspace, data, changed(params, settings), settings)
     print(describe_data(found.facts, frame))
     print(f"\nThe workspace is ready, and forecasts {params.window.horizon} steps. Next:")
@@ -77,11 +75,7 @@ def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any
 
     given = {name: value for name in COLUMN_OPTIONS if (value := getattr(arguments, name)) is not None}
     for option in given.keys() & LIST_OPTIONS:
-        names = [
-            name
-            for text in given[option]
-            for name in ([text] if has_column(frame, text) else text.split(","))
-        ]
+        names = [name for text in given[option] for name in ([text] if has_column(frame, text) else text.split(","))]
         given[option] = [spelled(name) for name in names if name.strip()]
     if "series" in given:
         given["series"] = spelled(given["series"])

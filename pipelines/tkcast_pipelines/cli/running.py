@@ -26,9 +26,7 @@ def run(arguments: Namespace) -> None:
     from tkcast_pipelines.flows import retrain
 
     ensure_work_pool()
-    registration = retrain(
-        str(workspace.root), arguments.quick, {key: params.flat()[key] for key in settings}
-    )
+    registration = retrain(str(workspace.root), arguments.quick, {key: params.flat()[key] for key in settings})
     print(describe_run(workspace, registration))
 
 
@@ -38,21 +36,13 @@ def reproduce(arguments: Namespace) -> int:
     metrics = reproduce_run(Workspace.around(Path.cwd()), arguments.run_id)
     print(f"{'metric':<32}{'logged':>16}{'rebuilt':>16}")
     for metric in metrics:
-        print(
-            f"{metric.metric:<32}{metric.logged:>16.9g}{metric.rebuilt:>16.9g}{'' if metric.same else '  differs'}"
-        )
+        print(f"{metric.metric:<32}{metric.logged:>16.9g}{metric.rebuilt:>16.9g}{'' if metric.same else '  differs'}")
     differing = sum(not metric.same for metric in metrics)
-    print(
-        f"{differing} of {len(metrics)} metrics differ."
-        if differing
-        else "Reproduced: every metric is the same."
-    )
+    print(f"{differing} of {len(metrics)} metrics differ." if differing else "Reproduced: every metric is the same.")
     return int(differing > 0)
 
 
 def stage(arguments: Namespace) -> None:
     if arguments.name not in ("configure", *STAGES):
-        raise InputError(
-            f"there is no stage {arguments.name!r}. Give one of {listing(['configure', *STAGES], 20)}."
-        )
+        raise InputError(f"there is no stage {arguments.name!r}. Give one of {listing(['configure', *STAGES], 20)}.")
     run_stage(arguments.name)

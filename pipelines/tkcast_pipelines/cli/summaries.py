@@ -19,11 +19,7 @@ def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
     def when(key: str) -> str:
         return str(facts[key]).replace("T", " ")
 
-    columns = {
-        role: [names] if isinstance(names, str) else names
-        for role, names in facts["columns"].items()
-        if names
-    }
+    columns = {role: [names] if isinstance(names, str) else names for role, names in facts["columns"].items() if names}
     named = {name for names in columns.values() for name in names}
     order = {True: ", day first", False: ", month first", None: ""}[facts["day_first"]]
     lines = {
@@ -58,9 +54,7 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
         lines.append(
             f"  {stage.name:<16}{describe_settings(stage.winner.settings)} (best of {len(stage.trials)}{kept})"
         )
-    return "\n".join(
-        [*lines, "", _describe_registration(registration), "", *_next_steps(workspace, registration)]
-    )
+    return "\n".join([*lines, "", _describe_registration(registration), "", *_next_steps(workspace, registration)])
 
 
 def _describe_registration(registration: Registration) -> str:

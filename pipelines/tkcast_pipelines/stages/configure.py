@@ -59,9 +59,7 @@ def stage_params(workspace: Workspace, stage: str) -> Params:
     """The stage's own sections, with defaults for the rest, so that it cannot depend on them unseen."""
     path, stamp = stamp_path(workspace, stage), _stamp(stage, _current_params(workspace))
     if not path.is_file() or json.loads(path.read_bytes()) != stamp:
-        raise InputError(
-            "params.yaml or tkcast has changed since the stage `configure` ran. Run `dvc repro` again."
-        )
+        raise InputError("params.yaml or tkcast has changed since the stage `configure` ran. Run `dvc repro` again.")
     return make_params(stamp["params"])
 
 
@@ -78,9 +76,7 @@ def stamp_path(workspace: Workspace, stage: str) -> Path:
 def code_version(stage: str) -> str:
     """tkcast's version, and a hash of the source and the libraries that the stage's numbers come from."""
     needs = STAGES[stage]
-    files = [
-        path for folder in ("", "config", *needs.code) for path in sorted((LIBRARY / folder).glob("*.py"))
-    ]
+    files = [path for folder in ("", "config", *needs.code) for path in sorted((LIBRARY / folder).glob("*.py"))]
     files += [OPERATIONS / "stages" / f"{module}.py" for module in (needs.module, "files")]
     libraries = ["numpy", "pandas", *(["optuna", "torch"] if "training" in needs.code else [])]
     digest = hashlib.sha256(" ".join(map(metadata.version, libraries)).encode())

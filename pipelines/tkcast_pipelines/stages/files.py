@@ -34,9 +34,7 @@ def save_table(workspace: Workspace, table: Table) -> None:
 
 def load_table(workspace: Workspace) -> Table:
     folder = workspace.outputs("validate")
-    return Table(
-        pd.read_parquet(folder / "rows.parquet"), TableDescription.read(folder / "rows.json").columns
-    )
+    return Table(pd.read_parquet(folder / "rows.parquet"), TableDescription.read(folder / "rows.json").columns)
 
 
 def save_panel(workspace: Workspace, panel: Panel, split: Split) -> None:
@@ -54,9 +52,7 @@ def save_panel(workspace: Workspace, panel: Panel, split: Split) -> None:
 def load_panel(workspace: Workspace) -> tuple[Panel, Split]:
     folder = workspace.outputs("clean")
     known, values = PanelDescription.read(folder / "rows.json"), pd.read_parquet(folder / "rows.parquet")
-    panel = Panel(
-        known.grid, known.columns, known.series, np.array(known.first), np.array(known.lengths), values
-    )
+    panel = Panel(known.grid, known.columns, known.series, np.array(known.first), np.array(known.lengths), values)
     return panel, known.split
 
 

@@ -59,9 +59,7 @@ def load_histories(workspace: Workspace) -> list[History]:
 
 
 def mean_curves(histories: list[History]) -> pd.DataFrame:
-    checks = pd.DataFrame(
-        [check.model_dump() for history in histories for check in history.checks], dtype=float
-    )
+    checks = pd.DataFrame([check.model_dump() for history in histories for check in history.checks], dtype=float)
     # Step 0 has no training loss, and a plot would draw the blank as 0.
     return checks[checks["step"] > 0].astype({"step": int}).groupby("step", as_index=False).mean()
 

@@ -26,9 +26,7 @@ def clean(workspace: Workspace, params: Params) -> None:
         panel, split = inspection.panel, inspection.split
         check_split(split, panel, params.split)
     save_panel(workspace, panel, split)
-    fit_cleaner(training_rows(panel, split.validation), params.clean).write(
-        workspace.outputs("clean") / "cleaner.json"
-    )
+    fit_cleaner(training_rows(panel, split.validation), params.clean).write(workspace.outputs("clean") / "cleaner.json")
     write_json(workspace.reports / "cleaning.json", inspection.facts)
     log.info("%s.", describe_cleaning(inspection.facts).capitalize())
 

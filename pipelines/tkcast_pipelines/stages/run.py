@@ -4,13 +4,14 @@ import importlib
 import os
 from pathlib import Path
 
-from tkcast.processes import exit_with
+from tkcast.processes import exit_with, keep_freed_memory
 from tkcast_pipelines.stages.configure import STAGES, configure, stage_params
 from tkcast_pipelines.workspace.layout import Workspace
 
 
 def run_stage(stage: str) -> None:
     exit_with(os.getppid())
+    keep_freed_memory()
     workspace = Workspace(Path.cwd())
     if stage == "configure":
         configure(workspace)

@@ -45,9 +45,7 @@ def validate(workspace: Workspace, params: Params) -> None:
     for check in result["results"]:
         if not check["success"]:
             log.warning("Expected %s %s.", listing(check["columns_at_fault"]), check["expected"])
-    log.info(
-        "%d of %d expectations hold.", sum(check["success"] for check in result["results"]), len(EXPECTATIONS)
-    )
+    log.info("%d of %d expectations hold.", sum(check["success"] for check in result["results"]), len(EXPECTATIONS))
     save_table(workspace, table)
 
 

@@ -1,7 +1,7 @@
 """A forecaster as an MLflow model, and back."""
 
-import shutil
 import tempfile
+import warnings
 from importlib import metadata
 from pathlib import Path
 
@@ -30,18 +30,16 @@ OUTPUTS = {
 
 def log_model(folder: Path, preparation: Preparation) -> str:
     """Log to the active run, with the library's source so that it loads anywhere. Return its URI."""
-    with tempfile.TemporaryDirectory() as scratch:
-        # MLflow records the path that it copied from, and the copy keeps the workspace's out of the model.
-        copy = shutil.copytree(folder, Path(scratch) / "model")
+    with warnings.catch_warnings():
+        # An example would put the user's rows into the model.
+        warnings.filterwarnings("ignore", ".*input example was not provided")
         logged = mlflow.pyfunc.log_model(
             name="forecaster",
             python_model=str(Path(__file__).with_name("served_model.py")),
-            artifacts={"model": str(copy)},
+            artifacts={"model": str(folder)},
             code_paths=[str(LIBRARY)],
             signature=signature(preparation),
-            pip_requirements=[
-                f"{name}=={metadata.version(name).partition('+')[0]}" for name in PREDICTING_NEEDS
-            ],
+            pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in PREDICTING_NEEDS],
         )
     return str(logged.model_uri)
 

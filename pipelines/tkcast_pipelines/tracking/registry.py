@@ -31,9 +31,7 @@ def register(workspace: Workspace) -> Registration:
     same = client.search_model_versions(f"name = '{name}' and tags.model_hash = '{tags['model_hash']}'")
     uri = run.data.tags["model_uri"]
     version = (
-        same[0]
-        if same
-        else client.create_model_version(name, uri, run.info.run_id, tags, model_id=Path(uri).name)
+        same[0] if same else client.create_model_version(name, uri, run.info.run_id, tags, model_id=Path(uri).name)
     )
     champion, reason = find_version(client, name, CHAMPION), version.tags.get("decision")
     if reason is None or champion is None:
@@ -69,9 +67,7 @@ def open_forecaster(workspace: Workspace, name: str, reference: str | None) -> F
         log.info("Using version %s of %s.", version.version, name)
         return _load(version)
     if reference:
-        raise InputError(
-            f"--model {reference}: {name!r} has no such version or alias, and there is no such folder."
-        )
+        raise InputError(f"--model {reference}: {name!r} has no such version or alias, and there is no such folder.")
     forecaster = Forecaster.load(workspace.trained_model())
     log.warning("There is no champion of %r yet, so the workspace's own model is used.", name)
     return forecaster
@@ -83,9 +79,7 @@ def _judge(workspace: Workspace, version: ModelVersion, champion: ModelVersion |
     if int(champion.version) == int(version.version):
         return Verdict(True, "it was promoted by a run that was then interrupted")
     challenger = Forecaster.load(workspace.model).evaluated
-    return compare(
-        challenger, _load(champion).evaluated, read_raw(workspace, configured_params(workspace).data)
-    )
+    return compare(challenger, _load(champion).evaluated, read_raw(workspace, configured_params(workspace).data))
 
 
 def _load(version: ModelVersion) -> Forecaster:

@@ -32,9 +32,7 @@ def track_run(workspace: Workspace) -> Run:
         "data_hash": YAML(typ="safe").load(workspace.raw_pointer)["outs"][0]["md5"].removesuffix(".dir"),
         "model_hash": model_hash(workspace.model),
     }
-    key = hashlib.sha256(stamp_path(workspace, "evaluate").read_bytes() + str(hashes).encode()).hexdigest()[
-        :16
-    ]
+    key = hashlib.sha256(stamp_path(workspace, "evaluate").read_bytes() + str(hashes).encode()).hexdigest()[:16]
     earlier = client.search_runs([experiment], f"tags.run_key = '{key}'")
     for run in earlier:
         if run.data.tags["kind"] == "run" and run.info.status == "FINISHED":
@@ -119,20 +117,13 @@ def _child(client: MlflowClient, parent: Run, name: str, tags: dict[str, str]) -
 
 def _points(history: History) -> Iterator[tuple[str, float, int]]:
     for check in history.checks:
-        yield from (
-            (name, value, check.step) for name, value in check if name != "step" and value is not None
-        )
+        yield from ((name, value, check.step) for name, value in check if name != "step" and value is not None)
 
 
-def _log(
-    client: MlflowClient, run_id: str, params: Mapping[str, Any], points: list[tuple[str, float, int]]
-) -> None:
+def _log(client: MlflowClient, run_id: str, params: Mapping[str, Any], points: list[tuple[str, float, int]]) -> None:
     now = int(time.time() * 1000)
     client.log_batch(
         run_id,
         metrics=[Metric(name, float(value), now, int(step)) for name, value, step in points],
-        params=[
-            Param(key, ("auto" if value is None else str(value))[:LONGEST_PARAM])
-            for key, value in params.items()
-        ],
+        params=[Param(key, ("auto" if value is None else str(value))[:LONGEST_PARAM]) for key, value in params.items()],
     )

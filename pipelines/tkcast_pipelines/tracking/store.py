@@ -48,11 +48,7 @@ def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> st
 
 def _home(workspace: Workspace) -> Path:
     # `dvc exp run --temp` runs stages in a copy, and says where the workspace is.
-    return (
-        Path(os.environ["DVC_ROOT"])
-        if "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ
-        else workspace.root
-    )
+    return Path(os.environ["DVC_ROOT"]) if "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ else workspace.root
 
 
 def _uri(database: Path) -> str:

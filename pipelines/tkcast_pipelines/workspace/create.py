@@ -29,18 +29,14 @@ def check_vacant(workspace: Workspace, data: Path | None) -> None:
     if workspace.raw_pointer.exists() or others:
         raise InputError(f"{root} already has data in {RAW}. Use it with `tkcast run`, or give a new folder.")
     for name in SHIPPED:
-        if (root / name).exists() and (root / name).read_text(encoding="utf-8", errors="replace") != template(
-            name
-        ):
+        if (root / name).exists() and (root / name).read_text(encoding="utf-8", errors="replace") != template(name):
             raise InputError(f"{root / name} exists and is not tkcast's. Move it away, or give a new folder.")
     if not shutil.which("git"):
         raise InputError("git is not installed. A workspace is a git repository: install git and try again.")
     # DVC deletes a stage's outputs before it runs the stage.
     for path in (workspace.model, root / "stages", workspace.reports):
         if path.exists():
-            raise InputError(
-                f"{path} exists, and the pipeline would overwrite it. Move it, or give a new folder."
-            )
+            raise InputError(f"{path} exists, and the pipeline would overwrite it. Move it, or give a new folder.")
 
 
 def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Iterable[str]) -> None:
@@ -54,9 +50,7 @@ def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Ite
         for key, value in (("user.name", "tkcast"), ("user.email", "tkcast@localhost")):
             if not _git(root, "config", key, check=False):
                 _git(root, "config", key, value)
-    current = (
-        workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
-    )
+    current = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
     write_text(workspace.params, edited_yaml(current, params, keys))
     for name in SHIPPED:
         write_text(root / name, template(name))
@@ -75,9 +69,7 @@ def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Ite
             "data/raw.dvc",
         ]
         _git(root, "add", "--", *made, check=False)
-        _git(
-            root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace"
-        )
+        _git(root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace")
 
 
 def _version_raw_data(workspace: Workspace) -> None:
@@ -96,6 +88,4 @@ def _ignore(path: Path, patterns: list[str]) -> None:
 
 
 def _git(root: Path, *arguments: str, check: bool = True) -> str:
-    return subprocess.run(
-        ["git", *arguments], cwd=root, check=check, stdout=subprocess.PIPE, text=True
-    ).stdout.strip()
+    return subprocess.run(["git", *arguments], cwd=root, check=check, stdout=subprocess.PIPE, text=True).stdout.strip()

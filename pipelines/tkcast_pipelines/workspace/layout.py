@@ -26,9 +26,7 @@ class Workspace:
         for root in (folder, *folder.parents):
             if (root / "params.yaml").is_file() and (root / ".dvc").is_dir():
                 return cls(root)
-        raise InputError(
-            f"{folder} is not in a workspace. Go to one with `cd`, or make one with `tkcast init`."
-        )
+        raise InputError(f"{folder} is not in a workspace. Go to one with `cd`, or make one with `tkcast init`.")
 
     @property
     def params(self) -> Path:

@@ -12,13 +12,9 @@ from tkcast_pipelines.workspace.layout import RAW, Workspace
 def read_raw(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
     """`attrs["source"]` names the file, for messages."""
     # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
-    paths = sorted(
-        p for p in workspace.raw.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~"
-    )
+    paths = sorted(p for p in workspace.raw.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
     if not paths:
-        raise InputError(
-            f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there."
-        )
+        raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
     frames = {path.name: read_file(path) for path in paths}
     frame = frames[paths[0].name] if len(paths) == 1 else _joined(frames, columns)
     frame.attrs["source"] = str(RAW / paths[0].name if len(paths) == 1 else RAW)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from tkcast.config.params import FORMAT, Params
 from tkcast.errors import InputError, blaming, nearest
@@ -16,7 +17,7 @@ Settings = Mapping[str, Any]
 
 KEYS = list(Params().flat())
 SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
-QUICK_CEILINGS = {"train.steps": 800, "train.members": 2, "tune.trials": 2, "tune.steps": 300}
+QUICK_CEILINGS = {"train.steps": 400, "train.members": 2, "tune.trials": 2, "tune.steps": 150}
 MAX_BYTES = 1_000_000
 
 
@@ -59,9 +60,7 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
         if not equals:
-            raise InputError(
-                f"--set {assignment!r} has no value. Write KEY=VALUE, such as window.horizon=48."
-            )
+            raise InputError(f"--set {assignment!r} has no value. Write KEY=VALUE, such as window.horizon=48.")
         with blaming(f"--set {assignment}"):
             settings[key.strip()] = _parse_yaml(text.encode())
     return _flatten(settings)
@@ -76,13 +75,18 @@ def edited_yaml(template: str, params: Params, keys: Iterable[str]) -> str:
         section, _, name = key.rpartition(".")
         value = values[key]
         if isinstance(value, list):
-            value = yaml.seq(value)
+            value = yaml.seq(map(_quoted, value))
             value.fa.set_flow_style()
         if value is not None:
-            (document[section] if section else document)[name] = value
+            (document[section] if section else document)[name] = _quoted(value)
     text = io.StringIO()
     yaml.dump(document, text)
     return text.getvalue()
+
+
+def _quoted(value: Any) -> Any:
+    """Left to itself the writer emits some texts, such as `?a` in a list, that do not read back."""
+    return DoubleQuotedScalarString(value) if isinstance(value, str) and not value.isidentifier() else value
 
 
 def read_mapping(path: Path) -> Mapping[str, Any]:

@@ -126,6 +126,7 @@ class ModelParams(Section):
     dropout: Share = 0.1
     kan_grid: Annotated[int, Field(ge=1, le=64)] = 5
     kan_width: Annotated[int, Field(ge=1, le=2048)] = 64
+    step_width: Annotated[int, Field(ge=1, le=2048)] = 32
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -135,20 +136,20 @@ class ModelParams(Section):
 
 
 class TrainParams(Section):
-    steps: Annotated[int, Field(ge=1)] = 2500
-    batch_size: Count = 64
-    members: Annotated[int, Field(ge=1, le=64)] = 4
-    learning_rate: Positive = 3e-3
+    steps: Annotated[int, Field(ge=1)] = 1200
+    batch_size: Count = 32
+    members: Annotated[int, Field(ge=1, le=64)] = 8
+    learning_rate: Positive = 5e-3
     warmup: Share = 0.1
     weight_decay: NonNegative = 1e-4
     clip: Positive = 1.0
-    kan_rate: Positive = 0.1
+    kan_rate: Positive = 1.0
     kan_weight_decay: NonNegative = 1e-5
     kan_clip: Positive = 0.5
     kan_smoothness: NonNegative = 1e-3
     frequency_loss: Annotated[float, Field(ge=0, le=1)] = 0.2
     weight_average: Share = 0.999
-    checks: Count = 20
+    checks: Count = 12
     patience: Count = 10
     device: Annotated[Literal["cpu", "cuda"], AnyCase] | None = None
 
@@ -157,7 +158,7 @@ class TuneParams(Section):
     enabled: bool = True
     trials: Annotated[int, Field(ge=1, le=10_000)] = 6
     batch: Count = 2
-    steps: Annotated[int, Field(ge=1)] = 1200
+    steps: Annotated[int, Field(ge=1)] = 800
 
 
 class Params(Section):
@@ -185,7 +186,5 @@ class Params(Section):
         """Every value under its dotted key."""
         values: dict[str, Any] = {}
         for name, value in self.model_dump().items():
-            values |= (
-                {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
-            )
+            values |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}
         return values

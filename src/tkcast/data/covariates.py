@@ -64,16 +64,13 @@ class Encoding(Stored):
         """What is known only up to the origin."""
         return _stack(len(panel.values), *self._encode(panel, ("observed",)))
 
-    def _encode(
-        self, panel: Panel, roles: tuple[Role, ...]
-    ) -> tuple[list[np.ndarray], list[tuple[np.ndarray, int]]]:
-        numbers, codes = [], []
+    def _encode(self, panel: Panel, roles: tuple[Role, ...]) -> tuple[list[np.ndarray], list[tuple[np.ndarray, int]]]:
+        numbers: list[np.ndarray] = []
+        codes = []
         for covariate in (covariate for covariate in self.covariates if covariate.role in roles):
             column = filled(panel, covariate.name, self.max_gap)
             if covariate.categories is not None:
-                codes.append(
-                    (pd.Index(covariate.categories).get_indexer(column) + 1, len(covariate.categories))
-                )
+                codes.append((pd.Index(covariate.categories).get_indexer(column) + 1, len(covariate.categories)))
                 continue
             scaled = (column.to_numpy()[:, None] - covariate.mean) / covariate.spread
             numbers += _with_memory(panel, scaled) if covariate.role == "known" else [scaled]
@@ -97,15 +94,11 @@ def fit_encoding(training: Panel, max_gap: int) -> Encoding:
             elif column.dtype == "float64":
                 has_gaps = bool(filled(training, name, max_gap).isna().any())
                 mean, spread = column.mean(), column.std(ddof=0)
-                covariates.append(
-                    Covariate(name=name, role=role, mean=mean, spread=spread, has_gaps=has_gaps)
-                )
+                covariates.append(Covariate(name=name, role=role, mean=mean, spread=spread, has_gaps=has_gaps))
             else:
                 commonest = column.value_counts().index[:MAX_CATEGORIES]
                 has_gaps = bool(column.isna().any())
-                covariates.append(
-                    Covariate(name=name, role=role, categories=sorted(commonest), has_gaps=has_gaps)
-                )
+                covariates.append(Covariate(name=name, role=role, categories=sorted(commonest), has_gaps=has_gaps))
     yearly = np.ptp(training.positions) * training.grid.step >= YEARLY_AFTER and training.grid.months < 12
     return Encoding(covariates=covariates, dropped=dropped, yearly=bool(yearly), max_gap=max_gap)
 

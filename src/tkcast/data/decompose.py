@@ -27,9 +27,7 @@ class Decomposition(Stored):
 
 def fit_decomposition(training: Panel, values: np.ndarray, params: DecomposeParams) -> Decomposition:
     longest = training.lengths.max()
-    periods = [
-        period for period in training.grid.periods if params.profile and longest >= FEWEST_CYCLES * period
-    ]
+    periods = [period for period in training.grid.periods if params.profile and longest >= FEWEST_CYCLES * period]
     return Decomposition(
         moving_average=params.moving_average or default_moving_average(training.grid),
         profile=fit_profile(training, values, periods),
@@ -50,9 +48,7 @@ def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.n
     for period in periods:
         profile = np.tile(profile, (1, period // profile.shape[1], 1))
         rest = values - profile[owner, clock % period]
-        rest = np.where(
-            training.age[:, None] >= period - 1, rest - trailing_mean(training, rest, period), np.nan
-        )
+        rest = np.where(training.age[:, None] >= period - 1, rest - trailing_mean(training, rest, period), np.nan)
         shape, even, odd = (
             _phase_means(training, np.where(rows[:, None], rest, np.nan), clock % period, period)
             for rows in (np.ones(len(clock), bool), clock // period % 2 == 0, clock // period % 2 == 1)

@@ -21,9 +21,7 @@ def with_future(panel: Panel, future: Panel) -> Panel:
     panel = panel.reframed(panel.first, np.maximum(end, future_end))
     owner = place[panel.series_of_row]
     age = panel.positions - future.first[owner]
-    source = np.where(
-        (owner >= 0) & (age >= 0) & (age < future.lengths[owner]), future.starts[owner] + age, -1
-    )
+    source = np.where((owner >= 0) & (age >= 0) & (age < future.lengths[owner]), future.starts[owner] + age, -1)
     values = panel.values.copy()
     for name in future.columns.known:
         values[name] = future.values[name].reindex(source).reset_index(drop=True).fillna(values[name])

@@ -151,11 +151,7 @@ def usual_step(times: pd.DatetimeIndex, series: np.ndarray) -> int | None:
 
 def _offset_for(step: int, wall: pd.DatetimeIndex) -> offsets.BaseOffset:
     months = round(step / MONTH)
-    if (
-        months
-        and abs(step - months * MONTH) < 3 * DAY
-        and (wall.is_month_end.all() or wall.day.nunique() == 1)
-    ):
+    if months and abs(step - months * MONTH) < 3 * DAY and (wall.is_month_end.all() or wall.day.nunique() == 1):
         edge, month = "E" if wall.is_month_end.all() else "S", wall.min().month_name()[:3].upper()
         return to_offset({3: f"Q{edge}-{month}", 12: f"Y{edge}-{month}"}.get(months, f"{months}M{edge}"))
     if step == DAY and wall.nunique() > 10 and (wall.day_of_week < 5).all():

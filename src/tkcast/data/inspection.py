@@ -32,9 +32,7 @@ class Inspection:
             "time": panel.grid.times(panel.positions),
             "series": pd.Index(panel.series).take(panel.series_of_row),
         }
-        return pd.DataFrame(
-            keys | {f"{name}_value" if name in keys else name: v for name, v in columns.items()}
-        )
+        return pd.DataFrame(keys | {f"{name}_value" if name in keys else name: v for name, v in columns.items()})
 
 
 def inspect(table: Table, params: Params) -> Inspection:
@@ -79,7 +77,5 @@ def describe_cleaning(facts: dict[str, Any]) -> str:
         "missing values left masked": facts["missing"] - facts["interpolated"],
         "spikes replaced": facts["outliers"],
     }
-    done = ["rows sorted"] * facts["unsorted"] + [
-        f"{what}: {count:,}" for what, count in counts.items() if count
-    ]
+    done = ["rows sorted"] * facts["unsorted"] + [f"{what}: {count:,}" for what, count in counts.items() if count]
     return "; ".join(done) or "nothing to repair"

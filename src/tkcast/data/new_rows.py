@@ -38,9 +38,7 @@ def with_targets(panel: Panel, before: np.ndarray | int | None = None) -> tuple[
 
 def _columns_in_use(preparation: Preparation) -> DataParams:
     names = preparation.encoding.names
-    return preparation.columns.model_copy(
-        update={role: names(role) for role in ("known", "observed", "static")}
-    )
+    return preparation.columns.model_copy(update={role: names(role) for role in ("known", "observed", "static")})
 
 
 def _parse(frame: pd.DataFrame, preparation: Preparation, columns: DataParams) -> Table:

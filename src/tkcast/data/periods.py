@@ -15,9 +15,7 @@ def autocorrelation(training: Panel, values: np.ndarray, longest: int) -> np.nda
     detrended = np.nan_to_num(values - trailing_mean(training, values, longest))
     curves = []
     for series in np.argsort(-training.lengths, kind="stable")[:MOST_SERIES]:
-        rows = detrended[training.starts[series] : training.starts[series] + training.lengths[series]][
-            -MOST_ROWS:
-        ]
+        rows = detrended[training.starts[series] : training.starts[series] + training.lengths[series]][-MOST_ROWS:]
         if len(rows) > longest:
             spectrum = np.fft.rfft(rows - rows.mean(axis=0), 2 * len(rows), axis=0)
             covariance = np.fft.irfft(np.abs(spectrum) ** 2, axis=0)[: longest + 1]

@@ -74,9 +74,7 @@ def decompose_step(training: Panel, cleaner: Cleaner, params: DecomposeParams) -
     return fit_decomposition(training, cleaner.repair(training).values, params)
 
 
-def scale_step(
-    training: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams
-) -> Preparation:
+def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams) -> Preparation:
     components = decomposition.components(training, cleaner.repair(training).values)
     return Preparation(
         columns=training.columns,
@@ -97,12 +95,8 @@ def prepare(training: Panel, params: Params) -> Preparation:
 
 def _joined(first: S, second: S) -> S:
     arrays = {name: value for name, value in first if isinstance(value, np.ndarray)}
-    return first.model_copy(
-        update={name: np.concatenate([a, getattr(second, name)]) for name, a in arrays.items()}
-    )
+    return first.model_copy(update={name: np.concatenate([a, getattr(second, name)]) for name, a in arrays.items()})
 
 
 def _selected(state: S, series: np.ndarray) -> S:
-    return state.model_copy(
-        update={name: value[series] for name, value in state if isinstance(value, np.ndarray)}
-    )
+    return state.model_copy(update={name: value[series] for name, value in state if isinstance(value, np.ndarray)})

@@ -20,19 +20,9 @@ def sample_load(days: int = 365, future_hours: int = 24, seed: int = 0) -> pd.Da
     temperature = 14 + 7 * season + 4 * np.sin(2 * np.pi * (hour - 9) / 24) + wandering(72, 4)
     holiday = (random.random(day[-1] + 1) < 0.04)[day]
     working = (times.day_of_week < 5) & ~holiday
-    activity = np.exp(-(((hour - 9) / 3) ** 2)) * np.where(working, 1, 0.3) + np.exp(
-        -(((hour - 18.5) / 3) ** 2)
-    )
+    activity = np.exp(-(((hour - 9) / 3) ** 2)) * np.where(working, 1, 0.3) + np.exp(-(((hour - 18.5) / 3) ** 2))
     heating, cooling = np.maximum(15 - temperature, 0), np.maximum(temperature - 20, 0)
-    load = (
-        900
-        + 80 * working
-        + 260 * activity
-        + 14 * heating
-        + 9 * cooling**1.5
-        + wandering(96, 15)
-        + wandering(2, 9)
-    )
+    load = 900 + 80 * working + 260 * activity + 14 * heating + 9 * cooling**1.5 + wandering(96, 15) + wandering(2, 9)
     load[24 * days :] = np.nan
     return pd.DataFrame(
         {

@@ -29,9 +29,7 @@ def locate_split(panel: Panel, params: SplitParams) -> Split:
         # Rounded first, since 0.7 * 90 is 62.99999999999999.
         return start + math.floor(round(boundary * (end - start), 6))
 
-    return Split(
-        start=start, validation=position(params.validation_start), test=position(params.test_start), end=end
-    )
+    return Split(start=start, validation=position(params.validation_start), test=position(params.test_start), end=end)
 
 
 def check_split(split: Split, panel: Panel, params: SplitParams) -> None:

@@ -27,9 +27,7 @@ class Table:
     """The user's description of the data, with what was inferred filled in."""
 
 
-def parse_table(
-    frame: pd.DataFrame, columns: DataParams, categorical: Collection[str] | None = None
-) -> Table:
+def parse_table(frame: pd.DataFrame, columns: DataParams, categorical: Collection[str] | None = None) -> Table:
     """Type the named columns. A fitted model says which are `categorical`; otherwise their values do."""
     frame = numbered(frame)
     if frame.empty:
@@ -37,14 +35,10 @@ def parse_table(
     _check_roles(columns)
     values = {name: find_column(frame, name) for name in [*columns.target, *columns.covariates]}
     time_names = columns.time or [_infer_time_column(frame, columns)]
-    times, day_first = _parse_time_columns(
-        [find_column(frame, name) for name in time_names], columns.day_first
-    )
+    times, day_first = _parse_time_columns([find_column(frame, name) for name in time_names], columns.day_first)
     if categorical is None:
         categorical = [name for name in columns.covariates if not numbers.looks_numeric(values[name])]
-    decimal = numbers.decimal_mark(
-        (v for name, v in values.items() if name not in categorical), columns.decimal
-    )
+    decimal = numbers.decimal_mark((v for name, v in values.items() if name not in categorical), columns.decimal)
     typed = {
         name: _parse_categories(column) if name in categorical else numbers.parse_numbers(column, decimal)
         for name, column in values.items()

@@ -41,6 +41,14 @@ class InputSizes:
     past_numbers: int
     past_cardinalities: list[int]
 
+    @property
+    def has_known(self) -> bool:
+        return bool(self.known_numbers or self.known_cardinalities)
+
+    @property
+    def has_observed(self) -> bool:
+        return bool(self.past_numbers or self.past_cardinalities)
+
 
 class Windows:
     """An origin is a row number of `self.panel`, which has empty rows around each series."""
@@ -89,9 +97,7 @@ class Windows:
                 "known_codes": ahead.codes,
                 "past_numbers": behind.numbers,
                 "past_codes": behind.codes,
-                "scales": np.stack(
-                    [scaler.residual_spread, scaler.trend_low, scaler.trend_range], -1, dtype="f4"
-                ),
+                "scales": np.stack([scaler.residual_spread, scaler.trend_low, scaler.trend_range], -1, dtype="f4"),
             }.items()
         }
 
@@ -135,9 +141,9 @@ class Windows:
         values = _carried_forward(values, present)
         trend = values.unfold(1, self.moving_average, 1).mean(-1)
         recent = slice(-self.lookback, None)
-        residual_spread, trend_low, trend_range = self._tables["scales"][
-            self._tables["owner"][origin], target
-        ].T[..., None]
+        residual_spread, trend_low, trend_range = self._tables["scales"][self._tables["owner"][origin], target].T[
+            ..., None
+        ]
         first, span = origin - self.lookback + 1, self.lookback + self.lead
         return Batch(
             past=values[:, recent],
@@ -217,9 +223,7 @@ def sample_pairs(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarr
     """Every pair of origin and target, or a fixed sample of `most` of them."""
     pairs = len(origins) * targets
     # Drawn, not strided: a stride could fall in step with the daily cycle or with the targets.
-    chosen = (
-        np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))
-    )
+    chosen = np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))
     return origins[chosen // targets], chosen % targets
 
 

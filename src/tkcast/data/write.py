@@ -13,9 +13,7 @@ FORMULA = r"^(?![+-]?\d+(?:\.\d+)?$)(?=[=+\-@\t\r])"
 
 def check_destination(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".parquet") or path.is_dir():
-        raise InputError(
-            f"{path}: cannot write a table there. Give a file name that ends in .csv or .parquet."
-        )
+        raise InputError(f"{path}: cannot write a table there. Give a file name that ends in .csv or .parquet.")
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:

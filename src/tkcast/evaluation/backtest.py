@@ -48,18 +48,12 @@ def backtest(model: FittedModel, panel: Panel, stretch: range, stride: int) -> p
     rolling = roll(model, panel, stretch, stride)
     if rolling.unscored:
         log.warning("No backtest for series that end early or start late: %s.", listing(rolling.unscored))
-    if (
-        rows := len(rolling.origins) * rolling.windows.sizes.targets * rolling.windows.horizon
-    ) > MAX_TABLE_ROWS:
-        raise InputError(
-            f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride."
-        )
+    if (rows := len(rolling.origins) * rolling.windows.sizes.targets * rolling.windows.horizon) > MAX_TABLE_ROWS:
+        raise InputError(f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride.")
     return forecast_table(model, rolling.windows, rolling.origins, with_actuals=True)
 
 
-def forecast_table(
-    model: FittedModel, windows: Windows, origins: np.ndarray, *, with_actuals: bool
-) -> pd.DataFrame:
+def forecast_table(model: FittedModel, windows: Windows, origins: np.ndarray, *, with_actuals: bool) -> pd.DataFrame:
     """A row for each series, target, origin and step, in that order."""
     panel, target_names = windows.panel, windows.panel.columns.target
     chunks = list(in_chunks(origins, len(target_names)))

@@ -18,9 +18,7 @@ class SeasonalNaive:
     period: int
 
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return windows.history(origins, targets, self.period)[
-            :, np.arange(windows.gap, windows.lead) % self.period
-        ]
+        return windows.history(origins, targets, self.period)[:, np.arange(windows.gap, windows.lead) % self.period]
 
 
 @dataclass(frozen=True)
@@ -48,9 +46,7 @@ def fit_seasonal_naive(training: Panel) -> SeasonalNaive:
         return SeasonalNaive(1)
     unit = next(iter(errors.values()))
     comparable = np.all([np.isfinite(error) for error in errors.values()], axis=0) & (unit > 0)
-    return SeasonalNaive(
-        min(errors, key=lambda period: (errors[period][comparable] / unit[comparable]).sum())
-    )
+    return SeasonalNaive(min(errors, key=lambda period: (errors[period][comparable] / unit[comparable]).sum()))
 
 
 def naive_error(training: Panel, period: int) -> np.ndarray:

@@ -37,16 +37,14 @@ def compare(challenger: FittedModel, champion: FittedModel, rows: pd.DataFrame) 
         )
     except InputError:
         return Verdict(False, "it has no validation rows that the champion did not train on")
-    both = new.join(old, how="inner", rsuffix="_champion").dropna()
+    both = new.assign(mae_champion=old["mae"]).dropna()
     if both.empty:
         return Verdict(False, "it has no validation rows that the champion did not train on")
     # Each series and target counts in units of its own spread, so that the largest does not decide alone.
     unit = both["spread"] if len(both) > 1 else 1
     ours, theirs = (both["mae"] / unit).mean(), (both["mae_champion"] / unit).mean()
     measure = "scaled MAE" if len(both) > 1 else "MAE"
-    return Verdict(
-        bool(ours < theirs), f"validation {measure} {ours:.5g} against the champion's {theirs:.5g}"
-    )
+    return Verdict(bool(ours < theirs), f"validation {measure} {ours:.5g} against the champion's {theirs:.5g}")
 
 
 def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:

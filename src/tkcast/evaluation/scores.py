@@ -39,12 +39,8 @@ def score(model: FittedModel, panel: Panel, split: Split) -> Scores:
     }
     unit = naive_error(training, naive.period)
     errors = {name: Errors(method, windows, test.origins) for name, method in methods.items()}
-    validation = _validation_errors(
-        methods, model, panel.only(np.isin(panel.series, windows.panel.series)), split
-    )
-    index = pd.MultiIndex.from_product(
-        [windows.panel.series, panel.columns.target], names=["series", "target"]
-    )
+    validation = _validation_errors(methods, model, panel.only(np.isin(panel.series, windows.panel.series)), split)
+    index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
     by_series = pd.DataFrame({name: e.mae_by_series.ravel() for name, e in errors.items()}, index)
     by_series["mase"] = by_series["model"] / np.where(unit > 0, unit, np.nan).ravel()
     steps = pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")
@@ -52,8 +48,7 @@ def score(model: FittedModel, panel: Panel, split: Split) -> Scores:
         metrics={
             "validation": {name: _finite({"mae": e.mae, "rmse": e.rmse}) for name, e in validation.items()},
             "test": {
-                name: _finite({"mae": e.mae, "rmse": e.rmse, "mase": e.scaled_mae(unit)})
-                for name, e in errors.items()
+                name: _finite({"mae": e.mae, "rmse": e.rmse, "mase": e.scaled_mae(unit)}) for name, e in errors.items()
             },
         },
         by_step=pd.DataFrame({name: e.mae_by_step for name, e in errors.items()}, steps).reset_index(),

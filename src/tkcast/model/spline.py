@@ -38,6 +38,6 @@ class _CubicBasis(torch.autograd.Function):
         return outer_squared.mul_(outer).addcmul_(inner_squared, inner, value=-4).div_(6)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         (slope,) = ctx.saved_tensors
         return (gradient * slope).sum(0).mul_(ctx.slope_factor), None

@@ -62,20 +62,14 @@ def load_models(folder: Path) -> dict[str, FittedModel]:
                 )
             content = (folder / Path(manifest["weights"]).name).read_bytes()
             if _weights_name(content) != manifest["weights"]:
-                raise InputError(
-                    f"{manifest['weights']} is damaged. Restore the folder, or fit the model again."
-                )
+                raise InputError(f"{manifest['weights']} is damaged. Restore the folder, or fit the model again.")
             tensors = safetensors.torch.load(content)
-            return {
-                role: _restored(role, described, tensors) for role, described in manifest["models"].items()
-            }
+            return {role: _restored(role, described, tensors) for role, described in manifest["models"].items()}
         except InputError:
             raise
         except (OSError, ValueError, KeyError, TypeError) as error:
             cause = str(error).splitlines()[0]
-            raise InputError(
-                f"holds no whole tkcast model ({cause}). Give a folder that has {MANIFEST}."
-            ) from None
+            raise InputError(f"holds no whole tkcast model ({cause}). Give a folder that has {MANIFEST}.") from None
 
 
 def model_hash(folder: Path) -> str:
@@ -93,9 +87,7 @@ def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> F
         with torch.random.fork_rng([]):
             network = Network(InputSizes(**described["sizes"]), params.model)
         prefix = f"{role}.{member}."
-        network.load_state_dict(
-            {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-        )
+        network.load_state_dict({k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)})
         networks.append(network.eval().requires_grad_(False))
     preparation = Preparation.model_validate(described["preparation"])
     return FittedModel(params, preparation, Split.model_validate(described["split"]), networks)

@@ -26,9 +26,7 @@ class Examples:
     ridge: Tensor
 
 
-def gather_examples(
-    panel: Panel, preparation: Preparation, window: WindowParams, validation: range
-) -> Examples:
+def gather_examples(panel: Panel, preparation: Preparation, window: WindowParams, validation: range) -> Examples:
     """Rows before the grid positions in `validation` are for training. Rows after them are cut off."""
     panel = panel.before(validation.stop).only(np.isin(panel.series, preparation.series))
     windows = Windows(panel, preparation, window)
@@ -42,6 +40,4 @@ def gather_examples(
     scored = scored[windows.has_labels(scored)]
     with one_thread():
         ridge = fit_ridge(windows, training)
-    return Examples(
-        windows, training, sample_pairs(scored, windows.sizes.targets, MOST_VALIDATION_WINDOWS), ridge
-    )
+    return Examples(windows, training, sample_pairs(scored, windows.sizes.targets, MOST_VALIDATION_WINDOWS), ridge)

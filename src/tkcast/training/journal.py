@@ -33,9 +33,7 @@ class TrialRecord:
                 value=trial.error,
                 params=proposed,
                 distributions=space,
-                intermediate_values={
-                    c.step: c.validation_error for c in checks if c.validation_error is not None
-                },
+                intermediate_values={c.step: c.validation_error for c in checks if c.validation_error is not None},
                 user_attrs={"trial": trial.model_dump(mode="json")},
             )
         )

@@ -21,7 +21,7 @@ from tkcast.training.results import Check, History
 
 log = logging.getLogger(__name__)
 MOST_PASSES, FEWEST_STEPS = 50, 200
-CHECKS_PER_REPORT = 5
+CHECKS_PER_REPORT = 6
 
 
 @dataclass(frozen=True)
@@ -81,9 +81,7 @@ class _Run:
             pruned = best_error > self.job.prune_above.get(step, math.inf)
             if pruned or len(checks) - 1 - best_index >= self.params.patience:
                 break
-        history = History(
-            checks=checks, planned_steps=self.planned, best_step=checks[best_index].step, pruned=pruned
-        )
+        history = History(checks=checks, planned_steps=self.planned, best_step=checks[best_index].step, pruned=pruned)
         return best.cpu(), history
 
     def _affordable_steps(self) -> int:
@@ -94,9 +92,7 @@ class _Run:
         origins = self.random.choice(self.examples.training, self.params.batch_size)
         targets = self.random.integers(self.windows.sizes.targets, size=len(origins))
         labels = self.windows.labels(origins, targets, skip_spikes=True)
-        loss = forecast_loss(
-            self.network(self.windows.batch(origins, targets)), labels, self.params.frequency_loss
-        )
+        loss = forecast_loss(self.network(self.windows.batch(origins, targets)), labels, self.params.frequency_loss)
         self.optimiser.step(loss)
         self.average.update()
         return loss.detach()
@@ -113,9 +109,5 @@ class _Run:
     def _report(self, checks: list[Check], last: int) -> None:
         check = checks[-1]
         if self.job.name and check.step and (len(checks) - 1) % CHECKS_PER_REPORT == 0:
-            error = (
-                "" if check.validation_error is None else f", validation error {check.validation_error:.4f}"
-            )
-            log.info(
-                "%s: step %d of %d, loss %.4f%s", self.job.name, check.step, last, check.training_loss, error
-            )
+            error = "" if check.validation_error is None else f", validation error {check.validation_error:.4f}"
+            log.info("%s: step %d of %d, loss %.4f%s", self.job.name, check.step, last, check.training_loss, error)

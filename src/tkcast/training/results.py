@@ -41,13 +41,11 @@ class StageResult(Stored):
 
     @property
     def winner(self) -> Trial:
-        return min(
-            (trial for trial in self.trials if not trial.history.pruned), key=lambda trial: trial.error
-        )
+        return min((trial for trial in self.trials if not trial.history.pruned), key=lambda trial: trial.error)
 
 
 class SearchResult(Stored):
-    stages: list[StageResult] = []
+    stages: tuple[StageResult, ...] = ()
     skipped: str | None = None
     """The reason, if there was no search."""
 
@@ -58,9 +56,7 @@ class SearchResult(Stored):
 
 def describe_settings(settings: dict[str, Any]) -> str:
     shown = {key.partition(".")[2]: value for key, value in settings.items()}
-    return " ".join(
-        f"{k}={v:.2g}" if isinstance(v, float) else f"{k}={as_choice(v)}" for k, v in shown.items()
-    )
+    return " ".join(f"{k}={v:.2g}" if isinstance(v, float) else f"{k}={as_choice(v)}" for k, v in shown.items())
 
 
 def as_choice(value: Any) -> Any:

@@ -51,7 +51,7 @@ def search(
         incumbent = results[-1].winner.history if results else None
         results.append(_StageSearch(stage, recipe, examples, TrialRecord(journal, stage.name)).run(incumbent))
         recipe = changed(recipe, results[-1].winner.settings)
-    return SearchResult(stages=results)
+    return SearchResult(stages=tuple(results))
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,7 @@ class _Proposal:
 class _StageSearch:
     def __init__(self, stage: SearchStage, recipe: Params, examples: Examples, record: TrialRecord) -> None:
         self.stage, self.recipe, self.examples, self.record = stage, recipe, examples, record
-        self.study = optuna.create_study(
-            sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=4)
-        )
+        self.study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=4))
         self.study.enqueue_trial({key: as_choice(recipe.flat()[key]) for key in stage.space})
         self.proposals: list[_Proposal] = []
         self.trials: list[Trial] = []
@@ -109,9 +107,7 @@ class _StageSearch:
         finished = {p.number: trial for p in batch if (trial := self.record.find(p.number, p.settings))}
         pending = [proposal for proposal in batch if proposal.number not in finished]
         seed, bounds = member_seed(self.recipe.seed, 0), self._pruning_bounds()
-        jobs = [
-            Job(changed(self.recipe, proposal.settings), seed, prune_above=bounds) for proposal in pending
-        ]
+        jobs = [Job(changed(self.recipe, proposal.settings), seed, prune_above=bounds) for proposal in pending]
         for trial in finished.values():
             self._report(trial, "from the journal")
         outcomes = ((i, history) for i, _, history in run_jobs(self.examples, jobs))

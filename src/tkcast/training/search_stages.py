@@ -35,9 +35,7 @@ def search_stages(recipe: Params, training: Panel) -> list[SearchStage]:
             "KAN",
             {
                 "model.kan_grid": IntDistribution(min(3, grid), max(10, grid)),
-                "train.kan_smoothness": _around(smoothness, 100)
-                if smoothness
-                else FloatDistribution(0, 0.01),
+                "train.kan_smoothness": _around(smoothness, 100) if smoothness else FloatDistribution(0, 0.01),
                 "train.kan_rate": _around(train.kan_rate, 5),
             },
         ),

@@ -1,22 +1,19 @@
 """Running fits side by side, one thread each."""
 
-import ctypes
 import logging
 import os
-import platform
 from collections.abc import Iterator, Sequence
 
 import joblib
 
 from tkcast.model.network import Network
-from tkcast.processes import exit_with
+from tkcast.processes import exit_with, keep_freed_memory
 from tkcast.progress import show_progress
 from tkcast.training.examples import Examples
 from tkcast.training.loop import Job, choose_device, train_network
 from tkcast.training.results import History
 
 MOST_WORKERS = 8
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 Outcome = tuple[int, Network, History]
 
@@ -30,12 +27,10 @@ def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
         yield from (_run(index, examples, job) for index, job in enumerate(jobs))
         return
     reporting = logging.getLogger("tkcast").isEnabledFor(logging.INFO)
-    with joblib.parallel_config(
-        "loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(), reporting)
-    ):
-        yield from joblib.Parallel(
-            min(workers, max(len(jobs), 2)), return_as="generator_unordered", batch_size=1
-        )(joblib.delayed(_run)(index, examples, job) for index, job in enumerate(jobs))
+    with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(), reporting)):
+        yield from joblib.Parallel(min(workers, max(len(jobs), 2)), return_as="generator_unordered", batch_size=1)(
+            joblib.delayed(_run)(index, examples, job) for index, job in enumerate(jobs)
+        )
 
 
 def _run(index: int, examples: Examples, job: Job) -> Outcome:
@@ -46,7 +41,4 @@ def _start(parent: int, reporting: bool) -> None:
     if reporting:
         show_progress()
     exit_with(parent)
-    if platform.libc_ver()[0] == "glibc":
-        # By default each large tensor goes back to the system when freed; paging it in again costs a third of a step.
-        for option in (M_TRIM_THRESHOLD, M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 2**28)
+    keep_freed_memory()

@@ -46,23 +46,24 @@ model:
   heads: 4  # of attention; must divide the width
   dropout: 0.1  # in the Transformer
   kan_grid: 5  # spline intervals on each KAN edge
-  kan_width: 64  # inputs of the KAN head
+  kan_width: 64  # inputs of the KAN head, without known covariates
+  step_width: 32  # of each step's covariate embedding, and of the KAN head that reads it
 
 train:
-  steps: 2500  # at most, for each network; fewer on little data
-  batch_size: 64  # windows in a step
-  members: 4  # networks, from different seeds, whose forecasts are averaged
-  learning_rate: 0.003  # the peak, followed by a cosine decay
+  steps: 1200  # at most, for each network; fewer on little data
+  batch_size: 32  # windows in a step
+  members: 8  # networks, from different seeds, whose forecasts are averaged
+  learning_rate: 0.005  # the peak, followed by a cosine decay
   warmup: 0.1  # the share of the steps spent rising to it
   weight_decay: 0.0001  # of AdamW
   clip: 1.0  # the largest gradient norm
-  kan_rate: 0.1  # the splines' learning rate, as a multiple of the one above
+  kan_rate: 1.0  # the splines' learning rate, as a multiple of the one above
   kan_weight_decay: 0.00001  # the splines' weight decay
   kan_clip: 0.5  # the splines' largest gradient norm
   kan_smoothness: 0.001  # the penalty on their curvature
   frequency_loss: 0.2  # the share of the loss taken on the error's spectrum; the rest is MAE
   weight_average: 0.999  # the decay of the moving average of the weights; 0 turns it off
-  checks: 20  # times that the validation error is measured
+  checks: 12  # times that the validation error is measured
   patience: 10  # checks without a gain before training stops
   device: auto  # cpu or cuda; auto takes a GPU if there is one
 
@@ -70,4 +71,4 @@ tune:
   enabled: true  # false trains with the values above as they stand
   trials: 6  # networks trained in each of the three stages
   batch: 2  # trials proposed at once, and so the most that run side by side
-  steps: 1200  # for each trial
+  steps: 800  # for each trial

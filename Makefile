@@ -1,0 +1,26 @@
+PYTHON ?= python3
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	test -d demo || .venv/bin/tkcast init demo --sample
+	cd demo && ../.venv/bin/tkcast run --quick && ../.venv/bin/tkcast forecast --out forecast.csv
+	@echo
+	@echo "The workspace is demo/. Tomorrow's forecast is demo/forecast.csv, and the scores are in demo/reports/."
+	@echo "To type the commands above: source .venv/bin/activate && cd demo"
+
+test: install
+	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports

@@ -1,0 +1,42 @@
+"""What the calendar and the known covariates lead one to expect, in the look-back and ahead alike.
+
+Taking it out of the look-back leaves what they do not explain, such as load with the weather removed. That is
+what the rest of the network forecasts; the expectation for the steps ahead is then put back.
+"""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from tkcast.config.params import ModelParams
+from tkcast.data.windows import Batch, InputSizes
+from tkcast.model.covariates import CovariateEmbedding
+from tkcast.model.kan import zeroed
+from tkcast.model.offsets import MultiOffsetEmbedding
+
+GAIN_SHRINKAGE = 0.1
+
+
+class Expectation(nn.Module):
+    def __init__(self, sizes: InputSizes, params: ModelParams, offsets: list[int]) -> None:
+        super().__init__()
+        width = params.step_width
+        self.covariates = CovariateEmbedding(sizes.known_numbers, sizes.known_cardinalities, width, params.kan_grid)
+        self.time = MultiOffsetEmbedding(offsets, width)
+        self.effect = zeroed(nn.Linear(width, sizes.targets))
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """A vector for each step [B, L + F, E], and the expected departure from the profile [B, L + F]."""
+        steps = functional.silu(self.covariates(batch.known_numbers, batch.known_codes) + self.time(batch.clock))
+        effect = (steps @ self.effect.weight[batch.target, :, None])[..., 0] + self.effect.bias[batch.target, None]
+        pattern = effect + batch.seasonal
+        return steps, effect + _gain(batch, effect, pattern) * pattern
+
+
+def _gain(batch: Batch, effect: Tensor, pattern: Tensor) -> Tensor:
+    """[B, 1]: how much stronger than usual the pattern is in each look-back. Growth scales it, as does season."""
+    present, lookback = batch.past_present, batch.past.shape[1]
+    shape = pattern[:, :lookback] * present
+    shape = (shape - shape.sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1)) * present
+    unexplained = batch.past - effect[:, :lookback]
+    power = shape.square().sum(1, keepdim=True) + GAIN_SHRINKAGE * lookback
+    return (shape * unexplained).sum(1, keepdim=True) / power

@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import ROWS, TEST_ROW, VALIDATION_ROW, tiny
+from tkcast.evaluation.comparison import compare
+
+
+def test_scores_equal_those_worked_out_from_every_backtest_row(fitted, load):
+    table, scores = fitted.backtest(load), fitted.score(load)
+    assert table["origin"].nunique() == ROWS - TEST_ROW - 12 + 1
+    error, test = (table["forecast"] - table["actual"]).abs(), scores.metrics["test"]
+    assert test["model"]["mae"] == pytest.approx(error.mean())
+    assert test["model"]["rmse"] == pytest.approx(np.sqrt((error**2).mean()))
+    unit = load["y"][:VALIDATION_ROW].diff(scores.naive_period).abs().mean()
+    assert test["model"]["mase"] == pytest.approx(error.mean() / unit)
+    np.testing.assert_allclose(scores.by_step["model"], error.groupby(table["step"]).mean())
+    earlier = load.set_index("time")["y"].shift(scores.naive_period)[table["time"]].to_numpy()
+    assert test["seasonal_naive"]["mae"] == pytest.approx(np.abs(earlier - table["actual"]).mean(), rel=1e-4)
+
+
+def test_the_model_learns_the_covariate_that_the_baselines_lack(fitted, load):
+    errors = {method: values["mae"] for method, values in fitted.score(load).metrics["test"].items()}
+    assert errors["model"] < 0.5 * errors["linear"] < 0.5 * errors["seasonal_naive"]
+
+
+def test_a_series_that_ends_early_is_named_and_the_rest_are_scored(load):
+    frame = pd.concat([load.assign(site="whole"), load[:900].assign(site="closed")])
+    scores = tiny(series="site").fit(frame).score(frame)
+    assert (scores.unscored, scores.by_series["series"].tolist()) == (["closed"], ["whole"])
+
+
+def test_only_a_better_model_is_promoted(fitted, load):
+    weak = tiny(known="temperature", settings={"train.steps": 1}).fit(load).evaluated
+    assert compare(fitted.evaluated, weak, load).promote
+    assert not compare(weak, fitted.evaluated, load).promote
+    assert not compare(weak, weak, load).promote
+
+
+def test_models_are_never_compared_on_rows_that_the_champion_trained_on(fitted, load):
+    later = {"split.validation_start": 0.85, "split.test_start": 0.9, "train.steps": 1}
+    verdict = compare(fitted.evaluated, tiny(settings=later).fit(load).evaluated, load)
+    assert not verdict.promote
+    assert "no validation rows" in verdict.reason
+
+
+def test_a_champion_for_another_horizon_gives_way(fitted, load):
+    verdict = compare(
+        tiny(known="temperature", settings={"window.horizon": 6}).fit(load).evaluated, fitted.evaluated, load
+    )
+    assert verdict.promote
+    assert "horizon" in verdict.reason

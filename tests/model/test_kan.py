@@ -1,0 +1,37 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.cox_de_boor import cox_de_boor, textbook_forward
+from tkcast.model.kan import KANLayer
+from tkcast.model.spline import spline_basis
+
+
+@given(points=st.lists(st.floats(-1, 1), min_size=1, max_size=20), intervals=st.integers(1, 12), slopes=st.booleans())
+def test_the_basis_equals_the_recursion_and_sums_to_one(points, intervals, slopes):
+    x = torch.tensor(points, dtype=torch.float64, requires_grad=slopes)
+    basis = spline_basis(x, intervals)
+    torch.testing.assert_close(basis.T, cox_de_boor(x, intervals))
+    torch.testing.assert_close(basis.sum(0), torch.ones_like(x))
+
+
+@given(seed=st.integers(0, 1000), intervals=st.integers(1, 12))
+def test_a_layers_values_and_gradients_equal_the_recursions(seed, intervals):
+    torch.manual_seed(seed)
+    layer = KANLayer(5, 3, intervals).double()
+    torch.nn.init.normal_(layer.coefficients)
+    x = (2 * torch.randn(4, 7, 5, dtype=torch.float64)).requires_grad_()
+    upstream = torch.randn(4, 7, 3, dtype=torch.float64)
+    fast, slow = layer(x), textbook_forward(layer, x)
+    torch.testing.assert_close(fast, slow)
+    inputs = [x, *layer.parameters()]
+    torch.testing.assert_close(torch.autograd.grad(fast, inputs, upstream), torch.autograd.grad(slow, inputs, upstream))
+
+
+def test_a_layer_starts_linear_and_only_bends_count_as_rough():
+    layer, x = KANLayer(2, 1, 5), torch.randn(9, 2)
+    torch.testing.assert_close(layer(x), layer.linear(x))
+    layer.coefficients.data = torch.arange(8.0).repeat_interleave(2)[None]
+    assert layer.roughness() == 0
+    layer.coefficients.data[0, 6] += 1
+    assert layer.roughness() > 0

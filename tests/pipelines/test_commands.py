@@ -1,0 +1,111 @@
+"""The commands that train nothing, called in this process."""
+
+import json
+import logging
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tkcast.config.loading import load_params
+from tkcast_pipelines.cli.main import main
+from tkcast_pipelines.workspace.create import template
+
+
+@pytest.fixture(autouse=True)
+def in_folder_with_data(tmp_path, monkeypatch, load):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "no-identity"))
+    load.to_csv("load.csv", index=False)
+    yield
+    for logger in map(logging.getLogger, ("tkcast", "tkcast_pipelines")):
+        logger.handlers, logger.propagate = [], True
+        logger.setLevel(logging.NOTSET)
+
+
+def git(*arguments):
+    return subprocess.run(["git", *arguments], capture_output=True, text=True, check=True).stdout
+
+
+@pytest.mark.parametrize("name", ["params.yaml", "dvc.yaml", "prefect.yaml"])
+def test_the_checkouts_workspace_files_are_the_shipped_ones(name):
+    assert (Path(__file__).parents[2] / name).read_text() == template(name)
+
+
+def test_inspect_reports_and_writes_every_grid_row(load, capsys):
+    pd.concat([load.drop(index=[5, 6]), load[10:11]]).to_csv("load.csv", index=False)
+    assert main(["inspect", "load.csv", "--target", "y", "--known", "wind", "--json", "--out", "clean.parquet"]) == 0
+    facts = json.loads(capsys.readouterr().out)
+    expected = {"rows": 1199, "series": 1, "freq": "h", "missing": 2, "duplicates": 1, "outliers": 0}
+    assert facts.items() >= (expected | {"start": "2024-01-01T00:00:00", "end": "2024-02-19T23:00:00"}).items()
+    cleaned = pd.read_parquet("clean.parquet")
+    assert (cleaned.columns.tolist(), len(cleaned)) == (["time", "series", "y", "wind"], 1200)
+
+
+def test_inspect_reports_too_little_data_without_refusing_it(load, capsys):
+    load[:10].to_csv("load.csv", index=False)
+    assert main(["inspect", "load.csv", "--target", "y"]) == 0
+    assert "too few rows" in capsys.readouterr().out
+
+
+def test_out_never_replaces_the_input():
+    before = Path("load.csv").read_bytes()
+    assert main(["inspect", "load.csv", "--target", "y", "--out", "./load.csv"]) == 2
+    assert Path("load.csv").read_bytes() == before
+
+
+def test_init_makes_a_committed_workspace_without_a_git_identity():
+    assert main(["init", "my site", "--data", "load.csv", "--target", "Y", "--horizon", "6", "--set", "seed=4"]) == 0
+    params = load_params(Path("my site/params.yaml"))
+    assert (params.name, params.seed, params.window.horizon) == ("my-site", 4, 6)
+    assert (params.data.target, params.data.time) == (["y"], ["time"])
+    assert git("-C", "my site", "status", "--porcelain") == ""
+    assert "data/raw.dvc" in git("-C", "my site", "ls-files")
+    assert "load.csv" not in git("-C", "my site", "ls-files")
+    assert main(["init", "my site", "--sample"]) == 2
+    assert [path.name for path in Path("my site/data/raw").iterdir()] == ["load.csv"]
+
+
+def test_init_adopts_a_repository_without_committing_to_it():
+    git("init", "--quiet")
+    Path(".gitignore").write_text("mine\n")
+    assert main(["init", ".", "--sample"]) == 0
+    assert git("rev-list", "--all") == ""
+    assert Path(".gitignore").read_text().startswith("mine\n")
+
+
+def test_init_leaves_a_folder_that_the_pipeline_would_overwrite():
+    Path("model").mkdir()
+    assert main(["init", ".", "--sample"]) == 2
+    assert not Path("params.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda rows: rows, ["--known", "temperatur"], "load.csv: no column 'temperatur'"),
+        (lambda rows: rows.assign(y="high"), [], "load.csv: column 'y', line 2"),
+        (lambda rows: rows[:30], [], "load.csv: too few rows"),
+        (lambda rows: rows.assign(y=np.nan), [], "load.csv: target column 'y' has no values"),
+        (lambda rows: rows.assign(y=rows["y"].mask(rows.index == 9, np.inf)), [], "load.csv: column 'y', line 11"),
+        (lambda rows: rows, ["--set", "window.horizn=3"], "Did you mean 'window.horizon'"),
+        (lambda rows: rows, ["--holidays", "Narnia"], "data.holidays cannot be 'Narnia'"),
+    ],
+)
+def test_init_refuses_bad_input_and_makes_nothing(load, capsys, change, options, message):
+    change(load).to_csv("load.csv", index=False)
+    assert main(["init", "site", "--data", "load.csv", "--target", "y", *options]) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("site").exists()
+
+
+def test_commands_say_what_they_need_first(monkeypatch, capsys):
+    assert main(["run"]) == 2
+    assert "not in a workspace" in capsys.readouterr().err
+    main(["init", "site", "--sample"])
+    monkeypatch.chdir("site")
+    for command in (["forecast"], ["backtest", "--out", "b.csv"], ["reproduce", "abc"]):
+        assert main(command) == 2
+        assert "tkcast run" in capsys.readouterr().err

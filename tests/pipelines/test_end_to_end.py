@@ -1,0 +1,179 @@
+"""One workspace through the real DVC, Prefect, Optuna, MLflow and Great Expectations, as a user drives them.
+
+The tests run in order, and each leaves the workspace as the next expects it.
+"""
+
+import io
+import json
+import os
+import re
+import sqlite3
+import subprocess
+import sys
+import sysconfig
+
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+
+from tests.support import TINY, hourly_load, until
+from tkcast import Forecaster
+
+pytestmark = pytest.mark.xdist_group("workspace")
+SETTINGS = TINY | {"tune.enabled": True, "tune.trials": 2, "tune.steps": 10, "train.steps": 60}
+ROWS = until(hourly_load().assign(open=lambda rows: rows.index % 5 // 4), 1187)
+
+
+class User:
+    def __init__(self, folder):
+        self.root = folder / "load site"
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        self.env = os.environ | {"PATH": path, "HOME": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "no-identity")}
+        self.env["DVC_SITE_CACHE_DIR"] = str(folder / "dvc-site")
+        self.env.pop("MLFLOW_TRACKING_URI", None)
+
+    def types(self, *command, status=0, cwd=None):
+        done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    @property
+    def mlflow(self):
+        return MlflowClient(f"sqlite:///{self.root}/mlflow.db")
+
+    def runs(self, kind):
+        experiment = self.mlflow.get_experiment_by_name("load-site").experiment_id
+        return self.mlflow.search_runs([experiment], f"tags.kind = '{kind}'", order_by=["start_time"])
+
+    def registry(self):
+        versions = sorted(int(version.version) for version in self.mlflow.search_model_versions())
+        return versions, int(self.mlflow.get_model_version_by_alias("load-site", "champion").version)
+
+    def prefect(self, query):
+        with sqlite3.connect(self.root / ".tkcast/prefect/prefect.db") as database:
+            return database.execute(query).fetchall()
+
+
+def stages_run(done):
+    return re.findall(r"Running stage '(\w+)'", done.stdout)
+
+
+@pytest.fixture(scope="module")
+def user(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("user")
+    ROWS.to_csv(folder / "load.csv", index=False)
+    user = User(folder)
+    settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
+    columns = ["--target", "y", "--known", "temperature,open"]
+    user.types("tkcast", "init", user.root.name, "--data", "load.csv", *columns, *settings, cwd=folder)
+    user.first = user.types("tkcast", "run")
+    return user
+
+
+def test_a_run_is_a_flow_with_a_task_for_each_stage_and_ends_with_a_summary(user):
+    tasks = user.prefect("select name from task_run where state_type = 'COMPLETED' order by start_time")
+    stages = ["validate", "clean", "decompose", "scale", "tune", "train", "refit", "evaluate", "register"]
+    assert [name.rpartition("-")[0] for (name,) in tasks] == ["version data", "configure", *stages]
+    for text in ("seasonal naive", "linear", "learning_rate=", "offsets=", "kan_grid=", "version 1", "tkcast forecast"):
+        assert text in user.first.stdout
+    assert "Warning" not in user.first.stderr
+    assert json.loads((user.root / "reports/validation.json").read_text())["success"]
+
+
+def test_mlflow_has_a_parent_run_with_stages_and_trials_under_it(user):
+    (parent,), stages, trials = map(user.runs, ("run", "stage", "trial"))
+    assert [run.info.run_name for run in stages] == [
+        "1.1 search: learning rate",
+        "1.2 search: offsets",
+        "1.3 search: KAN",
+    ]
+    assert {run.data.tags["mlflow.parentRunId"] for run in stages} == {parent.info.run_id}
+    assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {run.info.run_id for run in stages}
+    assert len(trials) == 8
+    metrics = parent.data.metrics
+    assert metrics["test_mae"] < metrics["test_mae_linear"] < metrics["test_mae_seasonal_naive"]
+    assert parent.data.tags["data_hash"] in (user.root / "data/raw.dvc").read_text()
+    assert parent.data.params["model.kan_grid"] == stages[2].data.params["model.kan_grid"]
+    for run in (parent, trials[0]):
+        assert len(user.mlflow.get_metric_history(run.info.run_id, "training_loss")) == 2
+
+
+def test_the_command_the_registered_model_and_the_library_agree(user):
+    forecast = pd.read_csv(io.StringIO(user.types("tkcast", "forecast").stdout))
+    script = (
+        "import mlflow, pandas as pd\n"
+        "model = mlflow.pyfunc.load_model('models:/load-site@champion')\n"
+        "rows = pd.read_csv('data/raw/load.csv')\n"
+        "assert model.metadata.signature.inputs.input_names() == ['time', 'y', 'temperature', 'open']\n"
+        "assert model.predict(rows).equals(model.predict(rows.astype({'time': 'M8[ns]'})))\n"
+        "print(model.predict(rows).to_csv(index=False))"
+    )
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(user.types(sys.executable, "-c", script).stdout)), forecast)
+    library = Forecaster("y", known=["temperature", "open"], settings=SETTINGS).fit(ROWS)
+    pd.testing.assert_series_equal(library.predict(ROWS)["forecast"], forecast["forecast"])
+    user.types("tkcast", "backtest", "--stride", "12", "--out", "../backtest.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(user.root.parent / "backtest.parquet"), library.backtest(ROWS, 12))
+
+
+def test_a_second_run_trains_nothing_and_registers_nothing(user):
+    done = user.types("tkcast", "run")
+    assert done.stderr.count("Up to date") == 8
+    assert "Nothing new" in done.stdout
+    assert (user.registry(), len(user.runs("run"))) == (([1], 1), 1)
+
+
+def test_bad_input_is_refused_before_anything_changes(user):
+    raw, pointer = user.root / "data/raw/load.csv", (user.root / "data/raw.dvc").read_text()
+    ROWS.dropna().to_csv(user.root.parent / "past.csv", index=False)
+    assert "'temperature' has no value" in user.types("tkcast", "forecast", "--data", "../past.csv", status=2).stderr
+    assert "Did you mean" in user.types("tkcast", "run", "--set", "train.stps=5", status=2).stderr
+    good = raw.read_text()
+    raw.write_text(good + "2024-03-01 00:00:00,inf,1,1,1\n")
+    assert "load.csv: column 'y', line 1202" in user.types("tkcast", "run", status=2).stderr
+    raw.write_text(good)
+    assert (user.registry(), (user.root / "data/raw.dvc").read_text()) == (([1], 1), pointer)
+
+
+def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(user):
+    user.types("git", "add", "--all")
+    user.types("git", "commit", "--message", "First run")
+    done = user.types("dvc", "exp", "run", "--set-param", "train.steps=200")
+    assert stages_run(done) == ["configure", "tune", "train", "refit", "evaluate"]
+    assert done.stderr.count("from the journal") == 8
+    assert stages_run(user.types("dvc", "repro")) == ["configure"]
+    assert json.loads(user.types("dvc", "params", "diff", "--json").stdout)["params.yaml"]["train.steps"]["new"] == 200
+    metrics = json.loads(user.types("dvc", "metrics", "diff", "--json").stdout)["reports/metrics.json"]
+    assert metrics["test.model.mae"]["diff"] < 0
+    assert '"train" -> "refit"' in user.types("dvc", "dag", "--dot").stdout
+    plots = json.loads(user.types("dvc", "plots", "diff", "--json").stdout)
+    assert (len(plots["data"]), plots.get("errors")) == (3, None)
+    assert (user.registry(), len(user.runs("run"))) == (([1], 1), 2)
+
+
+def test_a_better_model_is_promoted_and_a_worse_one_is_not(user):
+    assert "It is the champion: validation MAE" in user.types("tkcast", "run").stdout
+    params = (user.root / "params.yaml").read_text()
+    ROWS[:-40].to_csv(user.root / "data/raw/load.csv", index=False)
+    done = user.types("tkcast", "run", "--set", "train.steps=1", "--set", "tune.enabled=false")
+    assert "Version 2 stays the champion" in done.stdout
+    assert (user.registry(), (user.root / "params.yaml").read_text()) == (([1, 2, 3], 2), params)
+
+
+def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_changed(user):
+    user.root = user.root.rename(user.root.with_name("moved é"))
+    before = user.types("git", "status", "--porcelain").stdout, (user.root / "dvc.lock").read_text()
+    done = user.types("tkcast", "reproduce", user.runs("run")[0].info.run_id)
+    assert "every metric is the same" in done.stdout
+    assert "from the journal" not in done.stderr
+    assert (user.types("git", "status", "--porcelain").stdout, (user.root / "dvc.lock").read_text()) == before
+    assert (user.registry(), len(user.runs("run"))) == (([1, 2, 3], 2), 3)
+    assert "Using version 1" in user.types("tkcast", "forecast", "--data", "../load.csv", "--model", "1").stderr
+
+
+def test_prefect_deploy_registers_the_scheduled_retraining(user):
+    user.types("prefect", "--no-prompt", "deploy", "--all")
+    ((entrypoint, parameters),) = user.prefect("select entrypoint, parameters from deployment")
+    assert (entrypoint, json.loads(parameters)["workspace"]) == ("tkcast_pipelines.flows.retrain", str(user.root))
+    ((schedule,),) = user.prefect("select schedule from deployment_schedule")
+    assert json.loads(schedule).items() >= {"cron": "0 2 1 * *", "timezone": "UTC"}.items()

@@ -1,0 +1,59 @@
+import shutil
+
+import numpy as np
+from ruamel.yaml import YAML
+
+import tkcast
+from tests.support import tiny_params
+from tkcast.data.table import parse_table
+from tkcast.data.validate import summarise_columns
+from tkcast_pipelines.stages import configure
+from tkcast_pipelines.stages.validate import run_suite
+from tkcast_pipelines.workspace.create import template
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_raw
+
+
+def code_versions():
+    configure.code_version.cache_clear()
+    versions = {stage: configure.code_version(stage) for stage in configure.STAGES}
+    configure.code_version.cache_clear()
+    return versions
+
+
+def test_dvc_yaml_has_every_stage_and_each_depends_on_its_stamp():
+    stages = YAML(typ="safe").load(template("dvc.yaml"))["stages"]
+    assert list(stages) == ["configure", *configure.STAGES]
+    for name, needs in configure.STAGES.items():
+        assert f"stages/configure/{name}.json" in stages[name]["deps"]
+        assert set(stages[name].get("params", [])) <= set(needs.sections)
+
+
+def test_new_code_changes_only_the_stages_that_use_it(tmp_path, monkeypatch):
+    before = code_versions()
+    monkeypatch.setattr(configure, "LIBRARY", shutil.copytree(configure.LIBRARY, tmp_path / "tkcast"))
+    with (tmp_path / "tkcast/model/kan.py").open("a") as source:
+        source.write("# changed\n")
+    assert [s for s, code in code_versions().items() if code != before[s]] == ["tune", "train", "refit", "evaluate"]
+    monkeypatch.setattr(tkcast, "__version__", "99.0")
+    assert not set(code_versions().values()) & set(before.values())
+
+
+def test_the_suite_names_the_columns_at_fault(load):
+    frame = load.assign(flat=1, sparse=load["wind"].where(load.index < 9), wind=np.inf)
+    table = parse_table(frame, tiny_params({"data.known": "temperature,flat,sparse,wind"}).data)
+    result = run_suite(summarise_columns(table))
+    faults = {
+        check["kwargs"]["column"]: check["columns_at_fault"] for check in result["results"] if not check["success"]
+    }
+    assert faults == {"infinite": ["wind"], "missing_share": ["sparse"], "distinct": ["flat", "wind"]}
+    assert not result["success"]
+
+
+def test_raw_files_of_different_kinds_are_read_as_one_table(load, tmp_path):
+    workspace, columns = Workspace(tmp_path), tiny_params({"data.time": "time"}).data
+    workspace.raw.mkdir(parents=True)
+    load[:500].to_csv(workspace.raw / "january.csv", index=False)
+    load[500:].rename(columns=str.upper).to_parquet(workspace.raw / "later.parquet")
+    (workspace.raw / "~$january.csv").write_bytes(b"\0\1")
+    assert parse_table(read_raw(workspace, columns), columns).rows["y"].tolist() == load["y"].tolist()

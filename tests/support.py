@@ -1,0 +1,86 @@
+"""Generated data, and settings small enough to fit in a second."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tkcast import Forecaster
+from tkcast.config.loading import make_params
+from tkcast.data.dataset import load_dataset, read_table
+from tkcast.data.inspection import inspect
+from tkcast.data.preparation import prepare, training_rows
+from tkcast.training.examples import gather_examples
+from tkcast.training.recipe import resolve
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is not beside the checkout")
+
+TINY = {
+    "window.lookback": 48,
+    "window.horizon": 12,
+    "model.width": 16,
+    "model.layers": 1,
+    "model.step_width": 8,
+    "model.kan_width": 8,
+    "train.steps": 20,
+    "train.checks": 2,
+    "train.members": 1,
+    "tune.enabled": False,
+}
+ROWS, VALIDATION_ROW, TEST_ROW = 1200, 840, 960
+
+
+def hourly_load(rows=ROWS, seed=0):
+    """A daily cycle, a U-shaped response to temperature, and a little noise."""
+    random = np.random.default_rng(seed)
+    hours = np.arange(rows)
+    temperature = 15 + 12 * pd.Series(random.normal(size=rows)).ewm(span=12).mean().to_numpy()
+    y = 100 + 20 * np.sin(2 * np.pi * hours / 24) + 3 * np.abs(temperature - 15) + random.normal(size=rows)
+    return pd.DataFrame(
+        {
+            "time": pd.date_range("2024-01-01", periods=rows, freq="h"),
+            "y": y.round(3),
+            "temperature": temperature.round(3),
+            "wind": random.random(rows).round(3),
+        }
+    )
+
+
+def tiny(target="y", settings=None, **columns):
+    return Forecaster(target, settings=TINY | (settings or {}), **columns)
+
+
+def tiny_params(settings=None):
+    return make_params({"data.target": "y"} | TINY | (settings or {}))
+
+
+def inspected(frame, settings=None):
+    params = make_params({"data.target": "y"} | (settings or {}))
+    return inspect(read_table(frame, params), params)
+
+
+def prepared(frame, params):
+    panel, split = load_dataset(frame, params)
+    return panel, prepare(training_rows(panel, split.validation), params), split
+
+
+def examples_of(frame, settings=None):
+    params = tiny_params(settings)
+    panel, preparation, split = prepared(frame, params)
+    recipe = resolve(params, training_rows(panel, split.validation))
+    return gather_examples(panel, preparation, recipe.window, range(split.validation, split.test)), recipe
+
+
+def until(frame, origin, blank=("y",)):
+    """The rows as they stood at row `origin`: later values of the `blank` columns are not yet there."""
+    return frame.assign(**{name: frame[name].where(frame.index <= origin) for name in blank})
+
+
+def same_weights(first, second):
+    return all(
+        tensor.equal(other.state_dict()[name])
+        for network, other in zip(first, second, strict=True)
+        for name, tensor in network.state_dict().items()
+    )
