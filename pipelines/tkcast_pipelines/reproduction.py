@@ -80,19 +80,11 @@ def _parent_run(client: MlflowClient, run_id: str) -> Run:
 def _check_out_data(workspace: Workspace, scratch: Workspace) -> None:
     """From the workspace's cache, or failing that from its DVC remote."""
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as origin:
-        cache, remotes, default = (
-            origin.cache.local_cache_dir,
-            origin.config["remote"],
-            origin.config["core"].get("remote"),
-        )
-    with (
-        quiet_dvc(scratch.root),
-        Repo.init(str(scratch.root), no_scm=True) as repo,
-        repo.config.edit() as config,
-    ):
-        config["core"].update(analytics=False, check_update=False)
-        config["cache"]["dir"] = cache
-    settings = {"remote": remotes, "core": {"remote": default}} if default else None
+        default = origin.config["core"].get("remote")
+        settings = {"cache": {"dir": origin.cache.local_cache_dir}}
+        settings |= {"remote": origin.config["remote"], "core": {"remote": default}} if default else {}
+    with quiet_dvc(scratch.root):
+        Repo.init(str(scratch.root), no_scm=True).close()
     try:
         with quiet_dvc(scratch.root), Repo(str(scratch.root), config=settings) as repo:
             (repo.pull if default else repo.checkout)([str(scratch.raw_pointer)])

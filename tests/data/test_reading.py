@@ -57,6 +57,10 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
         inspected(read_file(tmp_path / "bad.csv"))
 
 
+def test_an_accountants_negatives_and_a_spreadsheets_errors_are_understood():
+    np.testing.assert_array_equal(parse_numbers(pd.Series(["(1.5)", "2-", "#DIV/0!"]), "."), [-1.5, -2, np.nan])
+
+
 def test_a_file_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(read, "MAX_BYTES", 1000)
     (tmp_path / "big.csv.gz").write_bytes(gzip.compress(PLAIN.encode()))

@@ -35,7 +35,7 @@ def test_the_checkouts_workspace_files_are_the_shipped_ones(name):
 
 
 def test_inspect_reports_and_writes_every_grid_row(load, capsys):
-    pd.concat([load.drop(index=[5, 6]), load[10:11]]).to_csv("load.csv", index=False)
+    pd.concat([load.drop(index=[5, 6]), load[10:11]]).to_csv("load.csv", index=False, date_format="%d/%m/%Y %H:%M")
     assert main(["inspect", "load.csv", "--target", "y", "--known", "wind", "--json", "--out", "clean.parquet"]) == 0
     facts = json.loads(capsys.readouterr().out)
     expected = {"rows": 1199, "series": 1, "freq": "h", "missing": 2, "duplicates": 1, "outliers": 0}

@@ -8,6 +8,7 @@ import pandas as pd
 from tkcast.errors import InputError
 
 MISSING = ["", "-", "--", "–", "?", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat"]
+SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!"]
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 GROUPING_SPACE = "[ '\u2019\u00a0\u202f]"
 
@@ -25,7 +26,9 @@ def is_typed(column: pd.Series) -> bool:
 def as_text(column: pd.Series) -> pd.Series:
     """Lower-case text, NaN where the value is missing."""
     text = column.astype("str").str.strip().str.lower().str.replace("−", "-")
-    text = text.mask(text.isin(MISSING))
+    text = text.mask(text.isin(MISSING + SPREADSHEET_ERRORS))
+    # Accounts write a negative number in brackets, or with the sign behind it.
+    text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", regex=True)
     return text.replace(TRUTHS) if text.dropna().isin(TRUTHS).all() else text
 
 

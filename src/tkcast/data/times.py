@@ -81,7 +81,7 @@ def _parse_spelled(stamps: pd.Series, day_first: bool | None, name: str) -> tupl
     if by_day.equals(by_month):
         return by_day, day_first
     if by_day.count() != by_month.count():
-        day_first = by_day.count() > by_month.count()
+        day_first = bool(by_day.count() > by_month.count())
     elif day_first is None:
         raise InputError(
             f"column {name!r} holds dates such as {stamps[(by_day != by_month).idxmax()]!r} that could be day "
