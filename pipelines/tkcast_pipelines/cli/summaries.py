@@ -74,7 +74,7 @@ def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
         "tkcast forecast" + (" --future FILE" if needs_future else ""): "the steps ahead",
         "tkcast backtest --out backtest.csv": "forecasts over the test part",
         "dvc plots show": "forecasts, errors and loss curves",
-        "mlflow ui --workers 1": "every run and trial",
+        "mlflow --env-file mlflow.env ui": "every run and trial",
     }
     return [
         "Next",

@@ -42,7 +42,9 @@ def track_run(workspace: Workspace) -> Run:
     number = len(client.search_runs([experiment], "tags.kind = 'run'", max_results=50_000)) + 1
     tags = {"kind": "run", "run_key": key, "code_version": code_version("evaluate"), **hashes}
     name = f"run {number}: {params.model.preset}"
-    with mlflow.start_run(experiment_id=experiment, run_name=name, tags=tags) as parent:
+    # Made by the client, since start_run would add the git remote of wherever tkcast is installed.
+    parent = client.create_run(experiment, run_name=name, tags=tags)
+    with mlflow.start_run(parent.info.run_id, experiment):
         _log_results(client, parent, workspace, params)
         for place, stage in enumerate(SearchResult.read(workspace.outputs("tune") / "search.json").stages, 1):
             _log_stage(client, parent, f"{number}.{place}", stage)

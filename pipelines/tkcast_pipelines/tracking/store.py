@@ -40,7 +40,9 @@ def has_store(workspace: Workspace) -> bool:
 def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> str:
     experiment = client.get_experiment_by_name(name)
     if experiment is None:
-        return client.create_experiment(name, None if SERVER else _artifacts(_home(workspace)))
+        # Without the tag, the UI opens on its pages for language models.
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return client.create_experiment(name, None if SERVER else _artifacts(_home(workspace)), kind)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return str(experiment.experiment_id)

@@ -13,7 +13,7 @@ from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 from tkcast_pipelines.workspace.repository import quiet_dvc
 
-SHIPPED = ("dvc.yaml", "prefect.yaml", "prefect.toml")
+SHIPPED = ("dvc.yaml", "prefect.yaml", "prefect.toml", "mlflow.env")
 
 
 def template(name: str) -> str:

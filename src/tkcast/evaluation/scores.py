@@ -13,7 +13,7 @@ from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, naive_er
 from tkcast.evaluation.metrics import Errors, Forecasts
 from tkcast.model.fitted import FittedModel
 
-SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 14, 1000
+SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 
 
 @dataclass(frozen=True)
