@@ -61,6 +61,7 @@ def test_many_series_and_targets_with_every_kind_of_covariate(caplog):
     )
     assert len(table) == 3 * 2 * 12
     assert (ratio - 1).abs().groupby(["series", "target"]).mean().max() < 0.1
+    assert "Series 'west' are new to the model" in caplog.text
     assert "'kind' has values unseen in training" in caplog.text
 
 
@@ -81,7 +82,7 @@ def test_a_constant_target_is_forecast_as_that_constant(load, constant):
 
 
 def test_a_dropped_covariate_is_noticed_and_not_needed_again(load, caplog):
-    forecaster = tiny(known="flat").fit(load.assign(flat=1))
+    forecaster = tiny(known="flat").fit(load.assign(flat=1 + (load.index > 1000)))
     assert "'flat' is dropped: it is constant" in caplog.text
     assert len(forecaster.predict(load)) == 12
 
@@ -116,3 +117,29 @@ def test_too_few_rows_are_refused_with_the_number_needed(load):
 def test_an_unfitted_forecaster_says_so(load):
     with pytest.raises(InputError, match="not fitted"):
         tiny().predict(load)
+
+
+def test_a_retired_series_is_named_and_does_not_stop_the_rest(load, caplog):
+    frame = pd.concat([until(load, 1187).assign(site="open"), load[:600].assign(site="closed")])
+    table = tiny(series="site", known="temperature").fit(frame).predict(frame)
+    assert set(table["series"]) == {"open"}
+    assert "ended early: 'closed'" in caplog.text
+
+
+def test_series_that_leave_nothing_to_score_are_refused_before_training(load):
+    with pytest.raises(InputError, match="nothing could be scored"):
+        tiny(series="meter").fit(pd.concat([load[:950].assign(meter="old"), load[970:].assign(meter="new")]))
+
+
+def test_an_event_column_absent_from_the_future_is_not_read_as_no_event(load):
+    frame = load.assign(event=np.where(load.index % 50 == 0, "fair", None))
+    forecaster = tiny(known=["temperature", "event"]).fit(frame)
+    assert len(forecaster.predict(frame[:1101], future=frame[1101:])) == 12
+    with pytest.raises(InputError, match="no column 'event'"):
+        forecaster.predict(frame[:1101], future=load[1101:])
+
+
+def test_finer_rows_are_averaged_into_the_models_step(fitted, load):
+    hours = until(load, 1100, ["y", "wind"])
+    quarters = pd.concat([hours.assign(time=hours["time"] + pd.Timedelta(minutes=m)) for m in (0, 15, 30, 45)])
+    pd.testing.assert_frame_equal(fitted.predict(quarters), fitted.predict(hours))

@@ -11,7 +11,7 @@ import pandas as pd
 from tkcast.config.loading import Settings, changed
 from tkcast.config.params import Params
 from tkcast.data.dataset import load_dataset, note_dropped
-from tkcast.data.future import check_future, note_new_categories, with_future
+from tkcast.data.future import forecastable, note_new_categories, with_future
 from tkcast.data.new_rows import read_future, read_history, with_targets
 from tkcast.data.preparation import prepare, training_rows
 from tkcast.errors import InputError, blaming, listing
@@ -69,7 +69,7 @@ class Forecaster:
         winners = search(panel, preparation, split, self.params).winners
         recipe = changed(resolve(self.params, training), winners)
         evaluated, histories = fit_evaluated(panel, preparation, split, recipe)
-        self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, split, recipe, histories)}
+        self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, evaluated, histories)}
         return self
 
     def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -85,7 +85,7 @@ class Forecaster:
             with blaming(future.attrs.get("source", "the future rows")):
                 panel = with_future(panel, read_future(future, model.preparation))
         window, encoding = model.params.window, model.preparation.encoding
-        check_future(panel, encoding, window.gap, window.lead)
+        panel = forecastable(panel, encoding, window.gap, window.lead)
         note_new_categories(panel, encoding)
         windows = model.windows(panel, panel.observed_span[1])
         return forecast_table(model, windows, windows.last_origins(), with_actuals=False)

@@ -45,7 +45,7 @@ def test_a_file_as_saved_reads_like_a_clean_one(tmp_path, name):
         ("time,y\n2024-01-01,low\n2024-01-02,high\n", "column 'y', line 2, holds 'low', which is not a number"),
         ("time,y\n2024-01-01,\n2024-01-02,NA\n", "'y' has no values"),
         ("time,y\n2024-01-01,1\n2024-01-02,inf\n", "line 3, holds 'inf'.* must be finite"),
-        ("time,y\n2024-01-01,1\n2024-01-02,2\nsoon,3\n", "line 4, holds 'soon', which is not a time"),
+        ("time,y\n2024-01-01,1\n2024-01-02,2\nsoon,3\n", "line 4, holds 'soon', which cannot be read as a time"),
         ("time,y\n01/02/2024,1\n01/03/2024,2\n", "day first or month first.*data.day_first"),
         ("time;y\n2024-01-01;1,200\n2024-01-02;1,300\n", "decimals or thousands.*data.decimal"),
         ("time,y\n2024-01-01 00:00,1\n2024-01-01 01:00,1\n2024-01-01 02:00,1\n2224-01-01 00:00,1\n", "widest gap"),
@@ -72,3 +72,51 @@ def test_a_file_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch):
 def test_numbers_read_back_under_any_marks(values, marks):
     column = pd.Series([f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in values])
     np.testing.assert_allclose(parse_numbers(column, decimal_mark([column], None)), np.array(values) / 100)
+
+
+@pytest.mark.parametrize(
+    ("values", "settings", "message"),
+    [
+        (["1,200"] * 99 + ["13,00"], {"data.decimal": "."}, "holds '13,00', which is not a number"),
+        (["1,200"] * 99 + ["13,00"], {}, "holds '13,00'"),
+        (["950", "1.200"] * 50, {}, "decimals or thousands"),
+    ],
+)
+def test_a_doubtful_mark_never_rescales_a_column(values, settings, message):
+    with pytest.raises(InputError, match=message):
+        inspected(FRAME[:100].assign(y=values), settings)
+
+
+def test_one_mistyped_date_does_not_overrule_the_order_given():
+    stamps = [*pd.date_range("2015-01-01", periods=40, freq="MS").strftime("%d/%m/%Y"), "03/13/2019"]
+    with pytest.raises(InputError, match="holds '03/13/2019'"):
+        inspected(pd.DataFrame({"time": stamps, "y": 1.0}), {"data.day_first": True})
+
+
+@pytest.mark.parametrize(
+    ("freq", "layout"),
+    [
+        ("MS", "%b-%y"),
+        ("MS", "%m/%Y"),
+        ("MS", "%Y%m"),
+        ("D", "%y-%m-%d"),
+        ("h", "%Y%m%d%H"),
+        ("h", "%Y-%m-%d %I:%M %p"),
+    ],
+)
+def test_other_layouts_of_times(freq, layout):
+    times = pd.date_range("2001-01-01", periods=60, freq=freq)
+    table = inspected(pd.DataFrame({"time": times.strftime(layout), "y": 1.0})).cleaned_table()
+    assert table["time"].tolist() == times.tolist()
+
+
+def test_a_title_with_a_comma_is_not_the_header(tmp_path):
+    (tmp_path / "titled.csv").write_text("Load report, Victoria\n" + FRAME[["time", "y"]].to_csv(index=False))
+    assert read_file(tmp_path / "titled.csv").columns.tolist() == ["time", "y"]
+
+
+def test_stray_quotes_never_swallow_rows(tmp_path):
+    lines = [line + ("," if number % 100 != 10 else ',"') for number, line in enumerate(PLAIN.splitlines())]
+    (tmp_path / "ditto.csv").write_text("\n".join([lines[0] + "note", *lines[1:]]))
+    with pytest.raises(InputError, match="line 11 opens a quote"):
+        read_file(tmp_path / "ditto.csv")

@@ -50,3 +50,10 @@ def test_a_champion_for_another_horizon_gives_way(fitted, load):
     )
     assert verdict.promote
     assert "horizon" in verdict.reason
+
+
+def test_a_tie_goes_to_the_model_refitted_on_newer_rows(load):
+    fixed = {"split.validation_start": "2024-01-25", "split.test_start": "2024-02-01"}
+    older, newer = (tiny(settings=fixed).fit(rows).evaluated for rows in (load[:900], load))
+    assert compare(newer, older, load).promote
+    assert not compare(older, newer, load).promote

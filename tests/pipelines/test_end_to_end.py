@@ -171,6 +171,14 @@ def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_chang
     assert "Using version 1" in user.types("tkcast", "forecast", "--data", "../load.csv", "--model", "1").stderr
 
 
+def test_going_back_from_another_horizon_brings_the_earlier_model_back(user):
+    settings = ["--set", "train.steps=1", "--set", "tune.enabled=false"]
+    user.types("tkcast", "run", *settings, "--set", "window.horizon=6")
+    assert user.registry() == ([1, 2, 3, 4], 4)
+    user.types("tkcast", "run", *settings)
+    assert user.registry() == ([1, 2, 3, 4], 3)
+
+
 def test_prefect_deploy_registers_the_scheduled_retraining(user):
     user.types("prefect", "--no-prompt", "deploy", "--all")
     ((entrypoint, parameters),) = user.prefect("select entrypoint, parameters from deployment")

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import hourly_load, prepared, tiny_params
+from tkcast.config.loading import changed
 from tkcast.training import search as search_module
 from tkcast.training.search import search
 from tkcast.training.workers import run_jobs
@@ -77,3 +78,11 @@ def test_too_few_validation_windows_skip_the_search():
     result = search(*prepared(hourly_load(300), PARAMS), PARAMS)
     assert "validation windows" in result.skipped
     assert result.winners == {}
+
+
+def test_more_trials_on_an_old_journal_give_what_a_fresh_search_gives(tmp_path):
+    few = changed(PARAMS, {"seed": 1, "tune.steps": 12, "tune.trials": 2, "train.checks": 2})
+    more, data = changed(few, {"tune.trials": 4}), prepared(hourly_load(), few)
+    before, after = (search(*data, params, tmp_path / "journal") for params in (few, more))
+    assert before.stages[0].winner != after.stages[0].winner
+    assert after == search(*data, more)

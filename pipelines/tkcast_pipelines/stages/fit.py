@@ -48,9 +48,9 @@ def train(workspace: Workspace, params: Params) -> None:
 
 
 def refit(workspace: Workspace, params: Params) -> None:
-    panel, split = load_panel(workspace)
+    panel, _ = load_panel(workspace)
     evaluated = load_models(workspace.outputs("train"))["evaluated"]
-    deployed = fit_deployed(panel, split, evaluated.params, load_histories(workspace))
+    deployed = fit_deployed(panel, evaluated, load_histories(workspace))
     save_models(workspace.model, {"evaluated": evaluated, "deployed": deployed})
 
 

@@ -8,7 +8,7 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from tkcast.errors import InputError
-from tkcast.evaluation.comparison import Verdict, compare
+from tkcast.evaluation.comparison import Verdict, compare, task_changes
 from tkcast.forecaster import Forecaster
 from tkcast_pipelines.stages.configure import configured_params
 from tkcast_pipelines.tracking.models import load_forecaster
@@ -34,7 +34,7 @@ def register(workspace: Workspace) -> Registration:
         same[0] if same else client.create_model_version(name, uri, run.info.run_id, tags, model_id=Path(uri).name)
     )
     champion, reason = find_version(client, name, CHAMPION), version.tags.get("decision")
-    if reason is None or champion is None:
+    if reason is None or champion is None or _does_another_job(champion, version):
         verdict = _judge(workspace, version, champion)
         if verdict.promote:
             client.set_registered_model_alias(name, CHAMPION, version.version)
@@ -71,6 +71,13 @@ def open_forecaster(workspace: Workspace, name: str, reference: str | None) -> F
     forecaster = Forecaster.load(workspace.trained_model())
     log.warning("There is no champion of %r yet, so the workspace's own model is used.", name)
     return forecaster
+
+
+def _does_another_job(champion: ModelVersion, version: ModelVersion) -> bool:
+    """As after one run with another horizon: going back to params.yaml must bring its model back."""
+    return champion.version != version.version and bool(
+        task_changes(_load(version).evaluated, _load(champion).evaluated)
+    )
 
 
 def _judge(workspace: Workspace, version: ModelVersion, champion: ModelVersion | None) -> Verdict:

@@ -62,7 +62,7 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--set {assignment!r} has no value. Write KEY=VALUE, such as window.horizon=48.")
         with blaming(f"--set {assignment}"):
-            settings[key.strip()] = _parse_yaml(text.encode())
+            settings[key.strip()] = text if text == "," else _parse_yaml(text.encode())
     return _flatten(settings)
 
 

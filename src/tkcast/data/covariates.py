@@ -47,6 +47,10 @@ class Encoding(Stored):
     def names(self, role: Role) -> list[str]:
         return [covariate.name for covariate in self.covariates if covariate.role == role]
 
+    def without(self, dropped: dict[str, str]) -> "Encoding":
+        kept = [covariate for covariate in self.covariates if covariate.name not in dropped]
+        return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped})
+
     def ahead(self, panel: Panel) -> Features:
         """What is known of future rows too: known and static columns, and the calendar."""
         numbers, codes = self._encode(panel, ("known", "static"))

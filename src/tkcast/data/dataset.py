@@ -43,6 +43,12 @@ def split_panel(panel: Panel, params: Params) -> Split:
                 f"target column {name!r} has no values before {panel.grid.time(split.validation)}, where training "
                 "ends. Move split.validation_start later, or leave the column out."
             )
+    starts, ends = panel.observed_span
+    if not ((starts < split.test - params.window.gap) & (ends > split.test)).any():
+        raise InputError(
+            f"no series has values on both sides of {panel.grid.time(split.test)}, where the test part starts, so "
+            "nothing could be scored. Move split.test_start."
+        )
     return split
 
 

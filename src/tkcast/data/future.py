@@ -18,6 +18,9 @@ def with_future(panel: Panel, future: Panel) -> Panel:
     place = pd.Index(future.series).get_indexer(panel.series)
     end = panel.first + panel.lengths
     future_end = np.where(place >= 0, (future.first + future.lengths)[place], end)
+    absent = [name for name in panel.columns.known if name not in future.columns.known]
+    if absent and (end <= panel.observed_span[1]).all():
+        raise InputError(f"no column {listing(absent)}, which the model needs for the steps ahead. Add it.")
     panel = panel.reframed(panel.first, np.maximum(end, future_end))
     owner = place[panel.series_of_row]
     age = panel.positions - future.first[owner]
@@ -28,26 +31,31 @@ def with_future(panel: Panel, future: Panel) -> Panel:
     return replace(panel, values=values)
 
 
-def check_future(panel: Panel, encoding: Encoding, gap: int, lead: int) -> None:
-    """Refuse to forecast steps for which a known covariate has no value."""
+def forecastable(panel: Panel, encoding: Encoding, gap: int, lead: int) -> Panel:
+    """Refuse steps for which a known covariate has no value. A series that ended early is named and left out."""
     origin, last_row = panel.observed_span[1] - 1, panel.first + panel.lengths - 1
-    panel = panel.reframed(panel.first, np.maximum(last_row, origin + lead) + 1)
-    step = panel.positions - origin[panel.series_of_row]
-    needed = (step > gap) & (step <= lead)
+    padded = panel.reframed(panel.first, np.maximum(last_row, origin + lead) + 1)
+    owner, positions = padded.series_of_row, padded.positions
+    needed = (positions - origin[owner] > gap) & (positions - origin[owner] <= lead)
+    retired, keep = origin + lead <= origin.max(), np.ones(len(origin), bool)
     for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
-        missing = filled(panel, covariate.name, encoding.max_gap).isna().to_numpy()
+        missing = needed & filled(padded, covariate.name, encoding.max_gap).isna().to_numpy()
         if covariate.categories is not None and covariate.has_gaps:
             # Blank is one of this column's values, so only a row that is not there at all is missing.
-            missing = panel.positions > last_row[panel.series_of_row]
-        if (missing & needed).any():
-            row = int((missing & needed).argmax())
-            series = panel.series_of_row[row]
-            where = f" in series {panel.series[series]!r}" if panel.columns.series else ""
+            missing = needed & (positions > last_row[owner])
+        keep[owner[missing]] = False
+        if (at_fault := missing & ~retired[owner]).any():
+            row = int(at_fault.argmax())
+            where = f" in series {panel.series[owner[row]]!r}" if panel.columns.series else ""
             raise InputError(
-                f"known column {covariate.name!r} has no value for {panel.grid.time(panel.positions[row])}{where}, "
-                f"and the forecast needs it through {panel.grid.time(origin[series] + lead)}. Give those rows "
+                f"known column {covariate.name!r} has no value for {panel.grid.time(positions[row])}{where}, "
+                f"and the forecast needs it through {panel.grid.time(origin[owner[row]] + lead)}. Give those rows "
                 "with --future FILE, or add them to the data with the target left empty."
             )
+    if keep.all():
+        return panel
+    log.warning("No forecast for series that ended early: %s.", listing(panel.only(~keep).series))
+    return panel.only(keep)
 
 
 def note_new_categories(panel: Panel, encoding: Encoding) -> None:

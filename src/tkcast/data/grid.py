@@ -14,6 +14,7 @@ from tkcast.stored import Stored
 SECOND = 1_000_000  # times are counted in microseconds
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 MONTH = round(30.4375 * DAY)
+LONGEST_STEP = 1200 * MONTH
 MONTHS_IN = {
     offsets.MonthBegin: 1,
     offsets.MonthEnd: 1,
@@ -120,11 +121,11 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, freq: str | None) ->
     offset = _parse_freq(freq) if freq else _offset_for(recorded or 0, wall)
     step = _nominal_step(offset)
     recorded = recorded or step
-    zone = None if times.tz is None else str(times.tz)
+    zone = None if times.tz is None else _zone_name(times)
     if type(offset) in MONTHS_IN or isinstance(offset, offsets.BusinessDay):
         anchor = wall.min()
         if recorded < 0.9 * step or not offset.is_on_offset(anchor):
-            anchor = offset.rollback(anchor.normalize()) if freq else anchor
+            anchor = offset.rollback(anchor.normalize()) if freq else anchor.replace(day=wall.day.min())
     elif recorded < 0.9 * step:
         midnight = times.min().normalize()
         first = offset.rollback(midnight) if isinstance(offset, offsets.Week) else midnight
@@ -149,10 +150,22 @@ def usual_step(times: pd.DatetimeIndex, series: np.ndarray) -> int | None:
     return nearest if jittered else commonest
 
 
+def _zone_name(times: pd.DatetimeIndex) -> str:
+    try:
+        times[:1].tz_convert(str(times.tz))
+    except (KeyError, ValueError):
+        raise InputError(
+            "the times have a zone without a standard name. Set data.timezone, such as Europe/Berlin."
+        ) from None
+    return str(times.tz)
+
+
 def _offset_for(step: int, wall: pd.DatetimeIndex) -> offsets.BaseOffset:
     months = round(step / MONTH)
-    if months and abs(step - months * MONTH) < 3 * DAY and (wall.is_month_end.all() or wall.day.nunique() == 1):
-        edge, month = "E" if wall.is_month_end.all() else "S", wall.min().month_name()[:3].upper()
+    # Stamps on a month's first or last working day wander by a few days.
+    if months and abs(step - months * MONTH) < 4 * DAY and np.ptp(wall.day) <= 6:
+        at_end = wall.is_month_end.all() or (wall.day.min() >= 25 and wall.day.nunique() > 1)
+        edge, month = "E" if at_end else "S", wall.min().month_name()[:3].upper()
         return to_offset({3: f"Q{edge}-{month}", 12: f"Y{edge}-{month}"}.get(months, f"{months}M{edge}"))
     if step == DAY and wall.nunique() > 10 and (wall.day_of_week < 5).all():
         return offsets.BusinessDay()
@@ -165,9 +178,9 @@ def _parse_freq(freq: str) -> offsets.BaseOffset:
     unit = freq.strip().lstrip("0123456789")
     try:
         offset = to_offset(freq.strip().removesuffix(unit) + SPELLINGS.get(unit, unit))
-        if _nominal_step(offset) > 0:
+        if 0 < _nominal_step(offset) <= LONGEST_STEP:
             return offset
-    except ValueError:
+    except (ValueError, OverflowError):
         pass
     raise InputError(f"data.freq cannot be {freq!r}. Give a step such as 15min, h, D, B, W-MON or MS.")
 

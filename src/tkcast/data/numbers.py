@@ -9,6 +9,7 @@ from tkcast.errors import InputError
 
 MISSING = ["", "-", "--", "–", "?", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat"]
 SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!"]
+FEWEST_VOTES = 0.02
 TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 GROUPING_SPACE = "[ '\u2019\u00a0\u202f]"
 
@@ -37,15 +38,17 @@ def fits(text: pd.Series, decimal: str) -> pd.Series:
 
 
 def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | None:
-    """The mark that the values themselves show, else `preferred`."""
-    votes = {".": 0, ",": 0}
+    """The mark that the values themselves show, else `preferred`. One typo among many `1,200` shows nothing."""
+    votes, ambiguous = {".": 0, ",": 0}, 0
     for column in columns:
         if not is_typed(column):
             text = as_text(column)
             point, comma = fits(text, "."), fits(text, ",")
             votes["."] += int((point & ~comma).sum())
             votes[","] += int((comma & ~point).sum())
-    return max(votes, key=lambda mark: votes[mark]) if any(votes.values()) else preferred
+            ambiguous += int((point & comma & text.str.contains("[.,]", na=False)).sum())
+    shown = max(votes, key=lambda mark: votes[mark])
+    return shown if votes[shown] > ambiguous * (1 if preferred else FEWEST_VOTES) else preferred
 
 
 def looks_numeric(column: pd.Series) -> bool:
@@ -68,14 +71,22 @@ def parse_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
             f"{located(column, unreadable)}, which is not a number. "
             "Correct it or leave the cell empty; a target must be a column of numbers."
         )
-    if decimal is None and (with_comma := text.str.contains(",", na=False)).any():
+    if decimal is None and (doubtful := _doubtful(text)).any():
         raise InputError(
-            f"{located(column, with_comma)}, where the comma could mark decimals or thousands. "
-            "Add --set data.decimal='\",\"' if it marks decimals, or --set data.decimal=. if not."
+            f"{located(column, doubtful)}, where the mark could be for decimals or thousands. "
+            "Add --set data.decimal=. if decimals are written 1.5, or --set data.decimal=, if 1,5."
         )
     grouping = r"\." if decimal == "," else ","
     plain = text.str.replace(f"{grouping}|{GROUPING_SPACE}", "", regex=True).str.replace(",", ".")
     return plain.astype("float64")
+
+
+def _doubtful(text: pd.Series) -> pd.Series:
+    """Any comma; and `1.200` beside `950`, since a writer that keeps trailing zeros would have put `950.000`."""
+    grouped, plain = text.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", na=False), text.str.fullmatch(r"-?\d{1,3}", na=False)
+    if (grouped | plain | text.isna()).all() and (plain & (text != "0")).any():
+        return grouped & text.str.endswith("0", na=False)
+    return text.str.contains(",", na=False)
 
 
 def located(column: pd.Series, at_fault: pd.Series) -> str:

@@ -12,6 +12,7 @@ from tkcast.data.table import SERIES, TIME, Table
 from tkcast.data.times import localise
 from tkcast.errors import InputError
 
+FINISHED_SHARE = 0.9
 MAX_GRID_ROWS = 50_000_000
 # A grid this many times longer than the table comes from a stray stamp or a wrong rate.
 MAX_SPARSITY, SMALL_GRID = 20, 100_000
@@ -106,18 +107,29 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     if grid is None:
         grid = infer_grid(times, codes, table.columns.freq)
     else:
-        _check_rate(grid, usual_step(times, codes))
+        step = usual_step(times, codes)
+        _check_rate(grid, step)
+        grid = grid.model_copy(update={"recorded_step": step or grid.recorded_step})
     positions = grid.positions(times)
     span = pd.Series(positions).groupby(codes).agg(["min", "max"])
     first = span["min"].to_numpy()
     lengths = span["max"].to_numpy() - first + 1
     _check_length(grid, int(lengths.sum()), positions)
     row = (np.cumsum(lengths) - lengths - first)[codes] + positions
-    values = _merge_duplicates(rows.drop(columns=[TIME, SERIES]).set_axis(row))
+    values = rows.drop(columns=[TIME, SERIES]).set_axis(row)
+    if grid.recorded_step <= grid.step / 2:
+        values = _without_unfinished_steps(values, codes, table.columns.target)
+    values = _merge_duplicates(values)
+    moved = np.abs((grid.times(positions) - times).to_numpy())
+    if not (table.columns.freq or grid.months) and np.mean(moved >= np.timedelta64(2, "D")) > 0.5:
+        raise InputError(
+            f"the times, such as {times[0]} and {times[1]}, follow no regular step. Write them as 2024-01-31 if "
+            "those are misread, or give the step with --freq."
+        )
     placement = Placement(
         unsorted=bool((pd.Series(positions).groupby(codes).diff() < 0).any()),
         duplicates=len(rows) - len(values),
-        snapped=int((grid.times(positions) != times).sum()),
+        snapped=int(np.count_nonzero(moved)),
     )
     values = values.reindex(pd.RangeIndex(lengths.sum()))
     return Panel(grid, table.columns, list(names), first, lengths, values), placement
@@ -134,6 +146,14 @@ def _zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
             "Write them as in the training data."
         )
     return pd.DatetimeIndex(times)
+
+
+def _without_unfinished_steps(values: pd.DataFrame, series: np.ndarray, targets: list[str]) -> pd.DataFrame:
+    """When finer rows are averaged, a day that has only begun is not yet that day's mean."""
+    counts = pd.Series(values.index[values[targets].notna().any(axis=1)]).value_counts()
+    last = counts.index.to_series().groupby(pd.Series(series, values.index).groupby(level=0).first()).max()
+    unfinished = values.index.isin(last[counts[last].to_numpy() < FINISHED_SHARE * counts.median()])
+    return values.assign(**{name: values[name].mask(unfinished) for name in targets})
 
 
 def _merge_duplicates(values: pd.DataFrame) -> pd.DataFrame:

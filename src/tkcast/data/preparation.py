@@ -1,5 +1,6 @@
 """Everything that is fitted to the rows before a network sees them."""
 
+import logging
 from typing import TypeVar
 
 import numpy as np
@@ -12,8 +13,10 @@ from tkcast.data.decompose import Decomposition, fit_decomposition, fit_profile
 from tkcast.data.grid import TimeGrid
 from tkcast.data.panel import Panel
 from tkcast.data.scale import Scaler, fit_scaler
+from tkcast.errors import listing
 from tkcast.stored import Stored
 
+log = logging.getLogger(__name__)
 S = TypeVar("S", bound=Stored)
 
 
@@ -40,6 +43,8 @@ class Preparation(Stored):
         new = place < 0
         fences, decomposition, scaler = self.cleaner.fences, self.decomposition, self.scaler
         if new.any():
+            names = listing(panel.only(new).series)
+            log.warning("Series %s are new to the model, which knows %s.", names, listing(self.series, 3))
             own = self._fit_like(panel.reframed(panel.first, history_end).only(new), params)
             place[new] = len(self.series) + np.arange(new.sum())
             fences = fences and own.cleaner.fences and _joined(fences, own.cleaner.fences)

@@ -86,6 +86,8 @@ def _read_delimited(text: str) -> pd.DataFrame:
     )
     frame = frame.apply(lambda column: column.str.strip())
     frame.index = pd.RangeIndex(header + 2, header + 2 + len(frame), name="line")
+    if '"' in text:
+        _check_quotes(frame, separator, len(names))
     overflowing = (frame.iloc[:, len(names) :] != "").any(axis=1)
     if overflowing.any():
         raise InputError(
@@ -95,6 +97,16 @@ def _read_delimited(text: str) -> pd.DataFrame:
     frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
     # Exports that were joined end to end repeat their header.
     return frame[(frame != "").any(axis=1) & (frame != names).any(axis=1)]
+
+
+def _check_quotes(frame: pd.DataFrame, separator: str, columns: int) -> None:
+    """Two stray quotes, such as ditto marks, would swallow every row between them."""
+    swallowed_row = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(columns - 1, 20)}}}"
+    at_fault = frame.apply(lambda column: column.str.contains(swallowed_row)).any(axis=1)
+    if at_fault.any():
+        raise InputError(
+            f'line {at_fault.idxmax()} opens a quote (") that runs on over other rows. Remove or close it.'
+        )
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
@@ -122,5 +134,10 @@ def _header_row(rows: list[list[str]]) -> int:
         if filled[index] >= max(usual, 2) or (row and not row[0].strip() and 0 < filled[index] >= usual - 1)
     ]
     first_data = next((index for index in candidates[1:] if numeric[index] >= 2), len(rows))
+
+    def place(index: int) -> int:
+        # Of two rows as full, a second header holds units, in brackets; otherwise the first was a title.
+        return -1 if any(cell.strip()[:1] in ("(", "[") for cell in rows[index]) else index
+
     above = [index for index in candidates if index < first_data]
-    return max(above, key=lambda index: (filled[index] - numeric[index], -index))
+    return max(above, key=lambda index: (filled[index] - numeric[index], place(index)))

@@ -13,6 +13,16 @@ ZONE_SUFFIX = r"\d:\d\d(?::\d\d(?:\.\d+)?)?\s*(?:Z|UTC|[+-]\d\d(?::?\d\d)?)$"
 ISO_START = r"\d{4}(?:-\d\d?(?:-|$)|\d{4}(?:T|$)|$)"
 TWO_DIGIT_YEAR = r"^(\d\d?[./-](?:\d\d?|[A-Za-z]{3})[./-])(\d\d)(\s|$)"
 EARLIEST_YEAR, LATEST_YEAR = 1700, 2250
+OVERRULING_SHARE = 0.2
+# Layouts that pandas does not guess, or would guess otherwise.
+LAYOUTS = {
+    r"[A-Za-z]{3}-\d\d": "%b-%y",
+    r"\d\d?/\d{4}": "%m/%Y",
+    r"(?:19|20)\d\d[01]\d": "%Y%m",
+    r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d": "%Y%m%d%H",
+    r"\d{4}-\d\d-\d\d \d\d?:\d\d [AP]M": "%Y-%m-%d %I:%M %p",
+    r"\d{4}-\d\d-\d\d \d\d?:\d\d:\d\d [AP]M": "%Y-%m-%d %I:%M:%S %p",
+}
 
 
 def parse_times(column: pd.Series, day_first: bool | None) -> tuple[pd.Series, bool | None]:
@@ -25,7 +35,7 @@ def parse_times(column: pd.Series, day_first: bool | None) -> tuple[pd.Series, b
         times, day_first = _parse_text(text, day_first)
         if (unreadable := times.isna() & text.notna()).any():
             raise InputError(
-                f"{located(column, unreadable)}, which is not a time like the others. Write times as "
+                f"{located(column, unreadable)}, which cannot be read as a time. Write times as "
                 "2024-01-31 23:00, remove the row, or name the right column with --time."
             )
     if (far := (times.dt.year < EARLIEST_YEAR) | (times.dt.year > LATEST_YEAR)).any():
@@ -46,11 +56,12 @@ def looks_like_times(column: pd.Series) -> bool:
 
 
 def localise(times: pd.Series, zone: str, series: pd.Series) -> pd.Series:
-    """Put times in `zone`. Of two rows with the hour that a clock change repeats, the first is the earlier."""
+    """Put times in `zone`. The order of the rows tells the two halves of a repeated hour apart."""
     if times.dt.tz is not None:
         return times.dt.tz_convert(zone)
-    first = ~pd.DataFrame({"series": series, "time": times}).duplicated().to_numpy()
-    return times.dt.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
+    newest_first = (times.diff() < pd.Timedelta(0)).mean() > 0.5
+    repeats = pd.DataFrame({"series": series, "time": times}).duplicated(keep="last" if newest_first else "first")
+    return times.dt.tz_localize(zone, ambiguous=~repeats.to_numpy(), nonexistent="shift_forward")
 
 
 def _parse_text(text: pd.Series, day_first: bool | None) -> tuple[pd.Series, bool | None]:
@@ -63,9 +74,11 @@ def _parse_text(text: pd.Series, day_first: bool | None) -> tuple[pd.Series, boo
             f"{located(text, text.isin(stamps[rarer]))}: some times have a UTC offset and some do not. "
             "Write them all one way."
         )
-    if stamps.str.fullmatch(r"1\d{9}(?:\d{3})?|[3-9]\d{8}").all() and not _all_parse(stamps, "%Y%m%d%H"):
+    if layout := next((layout for shape, layout in LAYOUTS.items() if stamps.str.fullmatch(shape).all()), None):
+        parsed = _with_format(stamps, layout)
+    elif stamps.str.fullmatch(r"1\d{9}(?:\d{3})?|[3-9]\d{8}").all():
         seconds = stamps.astype("float64").where(stamps.str.len() <= 10, stamps.astype("float64") / 1000)
-        parsed = pd.to_datetime(seconds, unit="s")
+        parsed = pd.to_datetime(seconds, unit="s", utc=True)
     elif stamps.str.match(ISO_START).mean() > 0.5:
         parsed = _with_format(stamps, "ISO8601")
     else:
@@ -74,13 +87,18 @@ def _parse_text(text: pd.Series, day_first: bool | None) -> tuple[pd.Series, boo
 
 
 def _parse_spelled(stamps: pd.Series, day_first: bool | None, name: str) -> tuple[pd.Series, bool | None]:
-    stamps = stamps.str.replace(
-        TWO_DIGIT_YEAR, lambda m: f"{m[1]}{19 if int(m[2]) > 68 else 20}{m[2]}{m[3]}", regex=True
-    )
-    by_day, by_month = (_parse_in_order(stamps, order) for order in (True, False))
+    year_last = stamps.str.replace(TWO_DIGIT_YEAR, lambda m: f"{m[1]}{_century(m[2])}{m[2]}{m[3]}", regex=True)
+    by_day, by_month = (_parse_in_order(year_last, order) for order in (True, False))
+    if stamps.str.match(TWO_DIGIT_YEAR).all() and not (_in_sequence(by_day) or _in_sequence(by_month)):
+        # 23-01-31 is a date either way round; only one reading puts the rows in order.
+        by_year = _parse_in_order(stamps.map(lambda stamp: f"{_century(stamp[:2].strip('./-'))}{stamp}"), False)
+        if _in_sequence(by_year):
+            return by_year, day_first
     if by_day.equals(by_month):
         return by_day, day_first
-    if by_day.count() != by_month.count():
+    # One mistyped date settles nothing, and it takes many to overrule the order that was given.
+    needed = 2 if day_first is None else max(OVERRULING_SHARE * len(stamps), 1)
+    if abs(by_day.count() - by_month.count()) >= min(needed, len(stamps)):
         day_first = bool(by_day.count() > by_month.count())
     elif day_first is None:
         raise InputError(
@@ -88,6 +106,14 @@ def _parse_spelled(stamps: pd.Series, day_first: bool | None, name: str) -> tupl
             "first or month first. Add --set data.day_first=true or --set data.day_first=false."
         )
     return by_day if day_first else by_month, day_first
+
+
+def _century(year: str) -> int:
+    return 19 if int(year) > 68 else 20
+
+
+def _in_sequence(times: pd.Series) -> bool:
+    return bool(times.is_monotonic_increasing or times.is_monotonic_decreasing)
 
 
 def _parse_in_order(stamps: pd.Series, day_first: bool) -> pd.Series:
@@ -113,8 +139,9 @@ def _in_order(layout: str, day_first: bool) -> str:
 def _with_format(stamps: pd.Series, layout: str) -> pd.Series:
     # Offsets that change with summer time have no single zone; UTC holds them all.
     offsets = stamps[stamps.str.contains(ZONE_SUFFIX)].str.extract(r"(Z|UTC|[+-][\d:]+)$")[0]
+    if offsets.nunique() > 1:
+        wall = pd.to_datetime(stamps.str.replace(r"\s*(Z|UTC|[+-][\d:]+)$", "", regex=True), "coerce", format="ISO8601")
+        # Days and months are local ones: in UTC, midnight would fall on the day before.
+        if wall.notna().all() and (wall - wall.dt.normalize()).nunique() == 1:
+            return wall
     return pd.to_datetime(stamps, format=layout, errors="coerce", utc=offsets.nunique() > 1)
-
-
-def _all_parse(stamps: pd.Series, layout: str) -> bool:
-    return bool(pd.to_datetime(stamps, format=layout, errors="coerce").dt.year.between(1900, 2100).all())

@@ -29,11 +29,10 @@ def roll(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> R
     if stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
     first_origin = stretch.start - model.params.window.gap - 1
-    start, end = panel.observed_span
     # A series that is new to the model is scaled by its rows up to the first origin, so it needs some.
     known = np.isin(panel.series, model.preparation.series)
     usable, _ = with_targets(panel, np.where(known, stretch.stop, first_origin + 1))
-    if not usable.series or end[end > start].max() <= stretch.start:
+    if not (usable.observed_span[1] > stretch.start).any():
         raise InputError(
             f"has no target values to score from {panel.grid.time(stretch.start)} on, with history before them. "
             "Give rows on both sides of that time."

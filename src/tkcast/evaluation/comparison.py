@@ -20,7 +20,7 @@ class Verdict:
 
 def compare(challenger: FittedModel, champion: FittedModel, rows: pd.DataFrame) -> Verdict:
     """Score two evaluated models on the challenger's validation rows, less any that the champion trained on."""
-    if changes := _task_changes(challenger, champion):
+    if changes := task_changes(challenger, champion):
         return Verdict(True, f"the champion forecasts something else (it differs in {', '.join(changes)})")
     panel = read_history(rows, challenger.preparation)
     try:
@@ -43,11 +43,13 @@ def compare(challenger: FittedModel, champion: FittedModel, rows: pd.DataFrame) 
     # Each series and target counts in units of its own spread, so that the largest does not decide alone.
     unit = both["spread"] if len(both) > 1 else 1
     ours, theirs = (both["mae"] / unit).mean(), (both["mae_champion"] / unit).mean()
+    if ours == theirs and grid.time(split.end) > old_grid.time(champion.split.end):
+        return Verdict(True, "it ties with the champion on validation, and was refitted on newer rows")
     measure = "scaled MAE" if len(both) > 1 else "MAE"
     return Verdict(bool(ours < theirs), f"validation {measure} {ours:.5g} against the champion's {theirs:.5g}")
 
 
-def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
+def task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
     def task(model: FittedModel) -> dict[str, object]:
         columns, grid, window = model.preparation.columns, model.preparation.grid, model.params.window
         return {

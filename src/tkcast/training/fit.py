@@ -22,11 +22,15 @@ def fit_evaluated(
     return _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
 
 
-def fit_deployed(panel: Panel, split: Split, recipe: Params, evaluated: Sequence[History]) -> FittedModel:
+def fit_deployed(panel: Panel, evaluated: FittedModel, histories: Sequence[History]) -> FittedModel:
     """Each network trains for as long as its evaluated twin did best with."""
+    split, recipe = evaluated.split, evaluated.params
     preparation = prepare(training_rows(panel, split.end), recipe)
+    # A column that the evaluated model dropped has never been scored, and users were told that it is not needed.
+    encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
+    preparation = preparation.model_copy(update={"encoding": encoding})
     examples = gather_examples(panel, preparation, recipe.window, range(split.end, split.end))
-    return _fit(examples, preparation, split, recipe, evaluated)[0]
+    return _fit(examples, preparation, split, recipe, histories)[0]
 
 
 def member_seed(seed: int, member: int) -> int:

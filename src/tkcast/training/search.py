@@ -4,6 +4,7 @@ Trials are proposed in fixed, seeded batches and pruned only against earlier bat
 the same on any number of cores, and resumes by replaying itself with the results that it already has.
 """
 
+import hashlib
 import logging
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +50,12 @@ def search(
     results: list[StageResult] = []
     for stage in search_stages(recipe, training):
         incumbent = results[-1].winner.history if results else None
-        results.append(_StageSearch(stage, recipe, examples, TrialRecord(journal, stage.name)).run(incumbent))
+        # More trials may change an earlier winner, and with it what each later trial means.
+        start = hashlib.sha256(
+            (recipe.model.model_dump_json() + changed(recipe, {"train.members": 1}).train.model_dump_json()).encode()
+        )
+        record = TrialRecord(journal, f"{stage.name} {start.hexdigest()[:8]}")
+        results.append(_StageSearch(stage, recipe, examples, record).run(incumbent))
         recipe = changed(recipe, results[-1].winner.settings)
     return SearchResult(stages=tuple(results))
 
