@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint peers bench
 
 install: .venv/installed
 
@@ -24,3 +24,10 @@ lint: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+peers:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --disable-pip-version-check --requirement benchmarks/peers/requirements.txt
+
+bench: install
+	.venv/bin/python -m benchmarks.run $(SUITES)

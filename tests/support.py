@@ -23,7 +23,8 @@ TINY = {
     "model.width": 16,
     "model.layers": 1,
     "model.step_width": 8,
-    "model.kan_width": 8,
+    "model.head_width": 8,
+    "model.feed_forward_width": 16,
     "train.steps": 20,
     "train.checks": 2,
     "train.members": 1,
@@ -70,7 +71,7 @@ def examples_of(frame, settings=None):
     params = tiny_params(settings)
     panel, preparation, split = prepared(frame, params)
     recipe = resolve(params, training_rows(panel, split.validation))
-    return gather_examples(panel, preparation, recipe.window, range(split.validation, split.test)), recipe
+    return gather_examples(panel, preparation, recipe, range(split.validation, split.test)), recipe
 
 
 def until(frame, origin, blank=("y",)):

@@ -10,8 +10,9 @@ from tkcast_pipelines.workspace.raw import read_raw
 
 def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> Params:
     """The settings of one run: params.yaml, lowered if `quick`, then `settings`."""
-    params = load_params(workspace.params)
-    params = changed(quickened(params) if quick else params, settings)
+    params = load_params(workspace.params, settings)
+    if quick:
+        params = changed(quickened(params), {key: params.flat()[key] for key in settings})
     with blaming(workspace.params):
         check_target_named(params)
         if absent := sorted({"seed", *SECTIONS} - set(read_mapping(workspace.params))):

@@ -8,8 +8,7 @@ from typing import Self
 
 import pandas as pd
 
-from tkcast.config.loading import Settings, changed
-from tkcast.config.params import Params
+from tkcast.config.loading import Settings, changed, make_params
 from tkcast.data.dataset import load_dataset, note_dropped
 from tkcast.data.future import forecastable, note_new_categories, with_future
 from tkcast.data.new_rows import read_future, read_history, with_targets
@@ -46,7 +45,7 @@ class Forecaster:
     ) -> None:
         roles = {"target": target, "time": time, "known": known, "observed": observed, "static": static}
         named = {f"data.{role}": [names] if isinstance(names, str) else list(names) for role, names in roles.items()}
-        self.params = changed(Params(), {**named, "data.series": series, "window.horizon": horizon, **(settings or {})})
+        self.params = make_params({**named, "data.series": series, "window.horizon": horizon, **(settings or {})})
         self._models: dict[str, FittedModel] = {}
 
     @property

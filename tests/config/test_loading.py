@@ -6,6 +6,7 @@ from ruamel.yaml import YAML
 from tkcast import InputError
 from tkcast.config.loading import KEYS, changed, edited_yaml, load_params, make_params, parse_settings, quickened
 from tkcast.config.params import Params
+from tkcast.config.presets import PRESETS
 from tkcast_pipelines.workspace.create import template
 
 
@@ -49,6 +50,18 @@ def test_broken_yaml_names_the_file_and_line(tmp_path):
     (tmp_path / "params.yaml").write_text("seed: 1\nwindow:\n\thorizon: 3\n")
     with pytest.raises(InputError, match=r"params\.yaml: not valid YAML at line 3"):
         load_params(tmp_path / "params.yaml")
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_the_shipped_params_leave_a_presets_keys_to_it(preset, tmp_path):
+    (tmp_path / "params.yaml").write_text(template("params.yaml"))
+    values = load_params(tmp_path / "params.yaml", {"model.preset": preset}).flat()
+    assert values.items() >= PRESETS[preset].items()
+
+
+def test_a_value_that_is_given_wins_over_the_presets():
+    params = make_params({"model.preset": "EMAformer", "model.width": Params().model.width})
+    assert (params.model.width, params.model.readout) == (Params().model.width, "pooling")
 
 
 def test_quick_lowers_budgets_and_never_raises_one():

@@ -1,8 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support import VALIDATION_ROW, examples_of, hourly_load, prepared, tiny_params
 from tkcast.data.periods import autocorrelation_peaks
+from tkcast.data.power import box_cox, inverse_box_cox
 from tkcast.data.windows import every_target
 
 
@@ -39,3 +43,35 @@ def test_windows_take_no_more_memory_for_a_longer_look_back():
 def test_the_autocorrelation_finds_a_period_that_the_calendar_lacks(load):
     panel, _, _ = prepared(load.assign(y=np.sin(2 * np.pi * load.index / 17) + load["wind"]), tiny_params())
     assert autocorrelation_peaks(panel, panel.targets)[0] == 17
+
+
+def test_a_centred_trend_does_not_lag_and_stays_within_its_window(load):
+    ramp, origin = load.assign(y=load.index * 1.0), np.array([400])
+    trailing, centred = (
+        examples_of(ramp, {"decompose.profile": False, "decompose.centred": centred})[0].windows.batch(
+            *every_target(origin, 1)
+        )
+        for centred in (False, True)
+    )
+    assert trailing.past_residual.min() > 1
+    assert centred.past_residual[0, :-12].abs().max() < 0.01
+    assert centred.past_residual[0, -1] > 0.1
+
+
+@given(values=st.lists(st.floats(-1e6, 1e6), min_size=1), power=st.floats(0.05, 1), unit=st.floats(0.01, 100))
+def test_the_box_cox_transform_is_undone(values, power, unit):
+    values, powers = np.array(values), np.array([power, unit])
+    np.testing.assert_allclose(inverse_box_cox(box_cox(values, powers), powers), values, atol=1e-6)
+
+
+def test_box_cox_acts_only_where_swings_grow_with_the_level(load):
+    level, swing = np.exp(load.index / 300), np.sin(load.index * np.pi / 12)
+    frame = load.assign(y=level * (2 + swing), steady=level + 2 + swing)
+    _, preparation, _ = prepared(frame, tiny_params({"data.target": "y,steady", "decompose.box_cox": True}))
+    assert preparation.decomposition.powers[0, :, 0] == pytest.approx([0, 1], abs=0.1)
+
+
+def test_the_time_of_year_is_used_where_the_rows_repeat_it():
+    days, noise = pd.date_range("2015-01-01", periods=2000), np.random.default_rng(0).normal(size=2000)
+    for y, expected in ((10 * np.sin(days.day_of_year / 58.1) + noise, True), (noise.cumsum(), False)):
+        assert prepared(pd.DataFrame({"time": days, "y": y}), tiny_params())[1].encoding.yearly is expected

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,9 +8,9 @@ from tkcast.model.kan import KANLayer
 from tkcast.model.spline import spline_basis
 
 
-@given(points=st.lists(st.floats(-1, 1), min_size=1, max_size=20), intervals=st.integers(1, 12), slopes=st.booleans())
-def test_the_basis_equals_the_recursion_and_sums_to_one(points, intervals, slopes):
-    x = torch.tensor(points, dtype=torch.float64, requires_grad=slopes)
+@given(points=st.lists(st.floats(-1, 1), min_size=1, max_size=20), intervals=st.integers(1, 12))
+def test_the_basis_equals_the_recursion_and_sums_to_one(points, intervals):
+    x = torch.tensor(points, dtype=torch.float64)
     basis = spline_basis(x, intervals)
     torch.testing.assert_close(basis.T, cox_de_boor(x, intervals))
     torch.testing.assert_close(basis.sum(0), torch.ones_like(x))
@@ -26,6 +27,27 @@ def test_a_layers_values_and_gradients_equal_the_recursions(seed, intervals):
     torch.testing.assert_close(fast, slow)
     inputs = [x, *layer.parameters()]
     torch.testing.assert_close(torch.autograd.grad(fast, inputs, upstream), torch.autograd.grad(slow, inputs, upstream))
+
+
+@pytest.mark.parametrize("intervals", [5, 12, 16])
+def test_single_precision_is_close_to_the_recursion_with_or_without_gradients(intervals):
+    torch.manual_seed(0)
+    layer, x = KANLayer(1, 1, intervals), 2 * torch.randn(500, 1)
+    torch.nn.init.normal_(layer.coefficients, std=0.3)
+    for inputs in (x, x.clone().requires_grad_()):
+        torch.testing.assert_close(layer(inputs), textbook_forward(layer, x), atol=3e-7 * intervals**3, rtol=0)
+
+
+@pytest.mark.parametrize("basis", ["spline", "rbf"])
+def test_either_basis_learns_a_curve(basis):
+    torch.manual_seed(0)
+    layer, x = KANLayer(1, 1, 8, basis), torch.linspace(-1.5, 1.5, 100)[:, None]
+    adam = torch.optim.Adam(layer.parameters(), 0.05)
+    for _ in range(200):
+        adam.zero_grad()
+        (loss := (layer(x) - (3 * x).cos()).abs().mean()).backward()
+        adam.step()
+    assert loss < 0.08
 
 
 def test_a_layer_starts_linear_and_only_bends_count_as_rough():

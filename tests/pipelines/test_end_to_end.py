@@ -179,6 +179,15 @@ def test_going_back_from_another_horizon_brings_the_earlier_model_back(user):
     assert user.registry() == ([1, 2, 3, 4], 3)
 
 
+def test_another_preset_runs_in_the_same_workspace_and_stands_beside_the_first(user):
+    user.types("tkcast", "run", "--set", "model.preset=emaformer", "--set", "train.steps=2")
+    first, *_, last = user.runs("run")
+    assert (first.info.run_name, last.info.run_name) == ("run 1: timetk", "run 5: emaformer")
+    assert (first.data.params["model.readout"], last.data.params["model.readout"]) == ("steps", "pooling")
+    assert first.data.metrics.keys() == last.data.metrics.keys()
+    assert user.runs("stage")[-2].info.run_name == "5.2 search: EMA scales"
+
+
 def test_prefect_deploy_registers_the_scheduled_retraining(user):
     user.types("prefect", "--no-prompt", "deploy", "--all")
     ((entrypoint, parameters),) = user.prefect("select entrypoint, parameters from deployment")

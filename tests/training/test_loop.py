@@ -1,23 +1,18 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
-from tests.support import examples_of, same_weights
+from tests.support import VALIDATION_ROW, examples_of, same_weights
 from tkcast import InputError
 from tkcast.config.params import TrainParams
-from tkcast.model.network import Network
-from tkcast.training.averaging import WeightAverage
-from tkcast.training.loop import Job, choose_device, train_network
-from tkcast.training.losses import forecast_loss
-from tkcast.training.optimiser import Optimiser, rate_factor
+from tkcast.model.network import Network, mean_forecast
+from tkcast.training.averaging import BestChecks, WeightAverage
+from tkcast.training.devices import choose_device
+from tkcast.training.loop import Job, train_network
+from tkcast.training.optimiser import Optimiser
 from tkcast.training.ridge import ridge_forecast
 from tkcast.training.workers import run_jobs
-
-
-def test_the_rate_rises_through_the_warm_up_then_decays():
-    factors = [rate_factor(step, 100, 0.1) for step in range(100)]
-    assert factors[:10] == pytest.approx([0.1 * step for step in range(1, 11)])
-    assert factors[10:] == sorted(factors[10:], reverse=True)
-    assert factors[-1] < 0.001
 
 
 def test_splines_have_their_own_rate_decay_and_clip(load):
@@ -26,7 +21,9 @@ def test_splines_have_their_own_rate_decay_and_clip(load):
     optimiser = Optimiser(network, recipe.train, 10)
     weights, _, splines = optimiser.adamw.param_groups
     assert (splines["lr"], splines["weight_decay"]) == (pytest.approx(weights["lr"] / 10), 1e-5)
-    optimiser.step(1e6 * sum(parameter.sum() for parameter in network.parameters()))
+    (1e6 * sum(parameter.sum() for parameter in network.parameters())).backward()
+    optimiser.adamw.zero_grad = lambda: None  # so that the clipped gradients can be read
+    optimiser.step()
     norms = [torch.nn.utils.get_total_norm([p.grad for p in group]) for group in (optimiser.others, optimiser.splines)]
     assert norms == pytest.approx([1.0, 0.5], rel=1e-3)
 
@@ -41,34 +38,65 @@ def test_the_average_trails_the_weights():
     assert average.network.weight.item() == pytest.approx(500 - 9, abs=0.01)
 
 
-def test_a_missing_label_counts_for_nothing():
-    forecast = torch.zeros(1, 4, requires_grad=True)
-    forecast_loss(forecast, torch.tensor([[1.0, torch.nan, 2, 3]]), 0.5).backward()
-    assert (forecast.grad[0] != 0).tolist() == [True, False, True, True]
-
-
-def test_an_untrained_network_is_the_ridge_regression(load):
-    examples, recipe = examples_of(load)
+@pytest.mark.parametrize("norm", ["none", "revin", "revin_trend", "difference"])
+def test_an_untrained_network_is_the_ridge_regression(load, norm):
+    examples, recipe = examples_of(load, {"model.instance_norm": norm})
     network = Network(examples.windows.sizes, recipe.model)
     network.start_from(examples.ridge)
     batch = examples.windows.batch(*examples.validation)
-    torch.testing.assert_close(network(batch), ridge_forecast(examples.ridge, batch.past))
+    torch.testing.assert_close(network(batch), ridge_forecast(examples.ridge, batch, recipe.model))
 
 
 def test_training_stops_early_and_keeps_its_best_weights(load):
     settings = {"train.steps": 400, "train.checks": 40, "train.patience": 3, "train.learning_rate": 0.02}
     examples, recipe = examples_of(load.assign(y=load["wind"]), settings)
     network, history = train_network(examples, Job(recipe, seed=0))
-    assert history.checks[-1].step == history.best_step + 30 < 400
+    assert history.checks[-1].step == history.kept_steps[0] + 30 < 400
     labels = examples.windows.labels(*examples.validation, skip_spikes=False)
-    error = (network.forecast(examples.windows, *examples.validation) - labels).abs().mean().item()
+    error = (mean_forecast([network], examples.windows, *examples.validation) - labels).abs().mean().item()
     assert error == pytest.approx(min(check.validation_error for check in history.checks))
+
+
+def test_the_ridge_forecasts_a_random_walk_by_its_last_value(load):
+    examples, _ = examples_of(load.assign(y=(load["wind"] - 0.5).cumsum()), {"decompose.profile": False})
+    assert examples.ridge[:, -1].min() > 0.9
+
+
+def test_the_best_checks_are_averaged():
+    best, layer = BestChecks(2), torch.nn.Linear(1, 1, bias=False).requires_grad_(False)
+    for step, error in enumerate([5.0, 1.0, 4.0, 2.0, 2.0]):
+        layer.weight.fill_(step)
+        best.offer(layer, step, error)
+    assert (best.steps, best.mean().weight.item()) == ([1, 3], 2)
+
+
+@pytest.mark.parametrize("saving", [{"train.accumulate": 3}, {"train.checkpointing": True}])
+def test_saving_memory_does_not_change_the_fit(load, saving):
+    errors = [
+        train_network(examples, Job(recipe, 0))[1].error
+        for examples, recipe in (examples_of(load, s) for s in ({}, saving))
+    ]
+    assert errors[0] == pytest.approx(errors[1], rel=1e-3)
+
+
+def test_calibration_takes_out_a_bias_and_the_refit_repeats_it(load):
+    load.loc[load.index >= VALIDATION_ROW, "y"] += 15
+    settings = {"model.instance_norm": "none", "model.skip": False, "train.averaging": "best", "train.checks": 8}
+    (examples, plain), (_, calibrated) = (
+        examples_of(load, settings),
+        examples_of(load, settings | {"train.calibrate": True}),
+    )
+    before, after = (train_network(examples, Job(recipe, 0))[1] for recipe in (plain, calibrated))
+    assert after.error < 0.8 * before.error
+    network, again = train_network(replace(examples, validation=([], [])), Job(calibrated, 0, repeat=after))
+    assert (sorted(again.kept_steps), len(again.kept_steps)) == (sorted(after.kept_steps), 5)
+    assert network.calibration.tolist() == pytest.approx(after.calibration)
 
 
 def test_divergence_leaves_finite_weights(load):
     examples, recipe = examples_of(load, {"train.learning_rate": 1e30})
     network, _ = train_network(examples, Job(recipe, seed=0))
-    assert network.forecast(examples.windows, *examples.validation).isfinite().all()
+    assert mean_forecast([network], examples.windows, *examples.validation).isfinite().all()
 
 
 def test_workers_give_the_same_weights_as_one_process(load, monkeypatch):

@@ -1,8 +1,12 @@
+import numpy as np
 import pytest
 
 from tests.support import hourly_load, prepared, tiny_params
 from tkcast.config.loading import changed
+from tkcast.data.preparation import training_rows
 from tkcast.training import search as search_module
+from tkcast.training.folds import gather_folds
+from tkcast.training.recipe import resolve
 from tkcast.training.search import search
 from tkcast.training.workers import run_jobs
 
@@ -74,8 +78,41 @@ def test_a_killed_search_resumes_without_repeating_a_trial(whole, monkeypatch, t
     assert searched(monkeypatch, journal) == (result, [])
 
 
+def test_a_short_validation_part_is_searched_on_folds_that_each_train_on_earlier_rows():
+    data = prepared(hourly_load(300), PARAMS)
+    folds = gather_folds(*data, resolve(PARAMS, training_rows(data[0], 210)))
+    validated = [fold.windows.panel.positions[fold.validation[0]].min() + 1 for fold in folds]
+    assert validated == [210, 180, 150]
+    assert [fold.windows.panel.positions[fold.training].max() + 13 for fold in folds] == validated
+    assert len({fold.windows.scaler.centre.item() for fold in folds}) == 3
+    assert len(search(*data, changed(PARAMS, {"tune.trials": 2, "tune.steps": 4})).stages) == 3
+
+
+@pytest.mark.parametrize(
+    ("preset", "second", "third"),
+    [
+        ("timetk-head", ["model.offsets"], "KAN"),
+        ("timetk-ffn", ["model.shifts", "model.shift_step"], "KAN"),
+        ("emaformer", ["model.ema_alphas"], "regularisation"),
+    ],
+)
+def test_each_preset_searches_the_parts_that_it_has(preset, second, third):
+    params = tiny_params({"model.preset": preset, "tune.enabled": True, "tune.trials": 1, "tune.steps": 2})
+    stages = search(*prepared(hourly_load(), params), params).stages
+    assert (list(stages[1].winner.settings), stages[2].name) == (second, third)
+    assert stages[1].trials[0].settings != stages[1].trials[1].settings
+
+
+def test_the_look_back_that_reaches_a_cycle_is_chosen():
+    rows = hourly_load().assign(y=np.resize(np.random.default_rng(0).normal(size=70), 1200))
+    params = tiny_params({"tune.enabled": True, "tune.trials": 1, "tune.steps": 2, "tune.lookbacks": [24, 96, 5000]})
+    result = search(*prepared(rows, params), params)
+    assert [trial.settings["window.lookback"] for trial in result.stages[0].trials] == [48, 24, 96]
+    assert result.winners["window.lookback"] == 96
+
+
 def test_too_few_validation_windows_skip_the_search():
-    result = search(*prepared(hourly_load(300), PARAMS), PARAMS)
+    result = search(*prepared(hourly_load(130), PARAMS), PARAMS)
     assert "validation windows" in result.skipped
     assert result.winners == {}
 

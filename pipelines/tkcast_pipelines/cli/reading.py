@@ -5,12 +5,13 @@ import re
 import shlex
 import tempfile
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from tkcast.config.loading import changed, load_params, parse_settings
+from tkcast.config.loading import load_params, make_params, parse_settings
 from tkcast.config.params import Params
 from tkcast.data import inspection, sample
 from tkcast.data.dataset import read_table, split_panel
@@ -28,7 +29,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 def inspect(arguments: Namespace) -> None:
     check_out(arguments.out, arguments.file)
     frame = read_file(arguments.file)
-    params = changed(Params(), _column_settings(arguments, frame) | parse_settings(arguments.set))
+    params = make_params(_column_settings(arguments, frame) | parse_settings(arguments.set))
     with blaming(arguments.file):
         found = inspection.inspect(read_table(frame, params), params)
     facts = found.facts | {"problem": None}
@@ -44,21 +45,21 @@ def inspect(arguments: Namespace) -> None:
 def init(arguments: Namespace) -> None:
     workspace = Workspace(arguments.folder.resolve())
     check_vacant(workspace, arguments.data)
-    before = load_params(workspace.params) if workspace.params.exists() else Params()
+    resolved = partial(load_params, workspace.params) if workspace.params.exists() else make_params
     settings = {"window.horizon": arguments.horizon} if arguments.horizon is not None else {}
     settings |= parse_settings(arguments.set)
     with tempfile.TemporaryDirectory() as scratch:
-        data = arguments.data or _write_sample(Path(scratch), changed(before, settings))
+        data = arguments.data or _write_sample(Path(scratch), resolved(settings))
         frame = read_file(data)
         columns = (sample.COLUMNS if arguments.sample else {}) | _column_settings(arguments, frame)
         settings = {"name": _model_name(workspace.root)} | columns | settings
-        params = changed(before, settings)
+        params = resolved(settings)
         with blaming(data.name if arguments.sample else data):
             found = inspection.inspect(read_table(frame, params), params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
         settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in ("time", "day_first", "decimal")}
-        create_workspace(workspace, data, changed(params, settings), settings)
+        create_workspace(workspace, data, resolved(settings), settings)
     print(describe_data(found.facts, frame))
     print(f"\nThe workspace is ready, and forecasts {params.window.horizon} steps. Next:")
     if workspace.root != Path.cwd():

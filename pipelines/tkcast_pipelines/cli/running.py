@@ -20,13 +20,13 @@ def run(arguments: Namespace) -> None:
 
     workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
     # The flow checks again under the lock. Here, bad input is answered without waiting for a server.
-    params = checked_params(workspace, settings, quick=arguments.quick)
+    checked_params(workspace, settings, quick=arguments.quick)
     use_workspace_prefect(workspace)
     log.info("Starting Prefect.")
     from tkcast_pipelines.flows import retrain
 
     ensure_work_pool()
-    registration = retrain(str(workspace.root), arguments.quick, {key: params.flat()[key] for key in settings})
+    registration = retrain(str(workspace.root), arguments.quick, settings)
     print(describe_run(workspace, registration))
 
 

@@ -42,7 +42,7 @@ STAGES = {
     "clean": Needs(("split", "clean"), ("data",), "prepare"),
     "decompose": Needs(("decompose",), ("data",), "prepare"),
     "scale": Needs(("scale",), ("data",), "prepare"),
-    "tune": Needs(("seed", "split", "window", "model", "train", "tune"), FITTING, "fit"),
+    "tune": Needs(("split", "tune", *RECIPE), FITTING, "fit"),
     "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
     "refit": Needs((), FITTING, "fit"),
     "evaluate": Needs(tuple(Params.model_fields), (*FITTING, "evaluation"), "evaluate"),
@@ -76,7 +76,11 @@ def stamp_path(workspace: Workspace, stage: str) -> Path:
 def code_version(stage: str) -> str:
     """tkcast's version, and a hash of the source and the libraries that the stage's numbers come from."""
     needs = STAGES[stage]
-    files = [path for folder in ("", "config", *needs.code) for path in sorted((LIBRARY / folder).glob("*.py"))]
+    files = [
+        path
+        for folder in ("", "config", *needs.code)
+        for path in sorted((LIBRARY / folder).glob("**/*.py" if folder else "*.py"))
+    ]
     files += [OPERATIONS / "stages" / f"{module}.py" for module in (needs.module, "files")]
     libraries = ["numpy", "pandas", *(["optuna", "torch"] if "training" in needs.code else [])]
     digest = hashlib.sha256(" ".join(map(metadata.version, libraries)).encode())

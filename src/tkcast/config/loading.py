@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from tkcast.config.params import FORMAT, Params
+from tkcast.config.presets import PRESETS
 from tkcast.errors import InputError, blaming, nearest
 
 Settings = Mapping[str, Any]
@@ -23,21 +24,24 @@ MAX_BYTES = 1_000_000
 
 def load_params(path: Path, settings: Settings | None = None) -> Params:
     with blaming(path):
-        params = make_params(read_mapping(path))
-    return changed(params, settings) if settings else params
+        values = _flatten(read_mapping(path))
+        params = make_params(values)
+    # From the file's own values, so that another preset fills the keys that it leaves on `auto`.
+    return make_params(values | _flatten(settings)) if settings else params
 
 
 def make_params(values: Mapping[str, Any]) -> Params:
-    """Build from nested or dotted keys. `auto` or an empty value gives the default."""
+    """Build from nested or dotted keys. `auto` or an empty value gives the preset's."""
     flat = _flatten(values)
     if isinstance(version := flat.get("format"), int) and version > FORMAT:
         raise InputError(f"format {version} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
-    nested: dict[str, Any] = {}
-    for key, value in flat.items():
+    for key in flat:
         _check_key(key)
-        if value is not None and not (isinstance(value, str) and value.strip().lower() in ("auto", "")):
-            section, _, name = key.rpartition(".")
-            (nested.setdefault(section, {}) if section else nested)[name] = value
+    given = {key: value for key, value in flat.items() if not _is_auto(value)}
+    nested: dict[str, Any] = {}
+    for key, value in (PRESETS.get(str(given.get("model.preset")).strip().lower(), {}) | given).items():
+        section, _, name = key.rpartition(".")
+        (nested.setdefault(section, {}) if section else nested)[name] = value
     try:
         return Params.model_validate(nested)
     except ValidationError as error:
@@ -45,6 +49,7 @@ def make_params(values: Mapping[str, Any]) -> Params:
 
 
 def changed(params: Params, settings: Settings) -> Params:
+    """Every other value stays as it is, so this cannot switch presets."""
     return make_params(params.flat() | _flatten(settings))
 
 
@@ -110,6 +115,10 @@ def _parse_yaml(content: bytes) -> Any:
             f"not valid YAML{where}: {problem or str(error).splitlines()[0]}. "
             "Save it as UTF-8, indent with spaces and write `key: value`."
         ) from None
+
+
+def _is_auto(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in ("auto", ""))
 
 
 def _flatten(values: Mapping[str, Any]) -> dict[str, Any]:

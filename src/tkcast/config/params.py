@@ -1,60 +1,31 @@
 """Every key of params.yaml, with its type and default. None means: follow from the data."""
 
 import re
-from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     field_validator,
     model_validator,
 )
 
+from tkcast.config.fields import (
+    AnyCase,
+    AsList,
+    Boundary,
+    Count,
+    Fraction,
+    Names,
+    NonNegative,
+    Offsets,
+    Positive,
+    Section,
+    Share,
+    Size,
+)
+
 FORMAT = 1
-
-
-def _as_list(value: Any) -> list[Any]:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",") if part.strip()]
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _as_boundary(value: Any) -> float | str:
-    if isinstance(value, date):
-        return value.isoformat()
-    try:
-        fraction = float(value)
-    except (TypeError, ValueError):
-        fraction = None
-    if fraction is not None and 0 < fraction < 1:
-        return fraction
-    try:
-        return datetime.fromisoformat(str(value).strip()).isoformat()
-    except ValueError:
-        raise ValueError("give a fraction between 0 and 1, or a time such as 2024-06-01 00:00") from None
-
-
-def _as_lower(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-Boundary = Annotated[float | str, BeforeValidator(_as_boundary)]
-Count = Annotated[int, Field(ge=1, le=100_000)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Positive = Annotated[float, Field(gt=0)]
-NonNegative = Annotated[float, Field(ge=0)]
-Offsets = Annotated[list[Count], BeforeValidator(_as_list), AfterValidator(lambda given: sorted({1, *given}))]
-AnyCase = BeforeValidator(_as_lower)
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class DataParams(Section):
@@ -98,7 +69,9 @@ class CleanParams(Section):
 
 class DecomposeParams(Section):
     moving_average: Count | None = None
+    centred: bool = False
     profile: bool = True
+    box_cox: bool = False
 
 
 class ScaleParams(Section):
@@ -116,17 +89,60 @@ class WindowParams(Section):
         return self.gap + self.horizon
 
 
+class OffsetGroup(Section):
+    targets: Names
+    offsets: Offsets
+
+
+Embedding = Annotated[Literal["phase", "position", "shifted", "sinusoidal", "ema"], AnyCase]
+
+
 class ModelParams(Section):
-    preset: Annotated[Literal["timetk"], AnyCase] = "timetk"
+    preset: Annotated[Literal["timetk", "timetk-head", "timetk-ffn", "emaformer"], AnyCase] = "timetk"
+
+    inputs: Annotated[Literal["values", "components", "both"], AnyCase] = "both"
+    instance_norm: Annotated[Literal["none", "revin", "revin_trend", "difference"], AnyCase] = "revin"
+    mask_missing: bool = True
+    skip: bool = True
+    expectation: bool = True
+    covariate_layer: Annotated[Literal["kan", "linear"], AnyCase] = "kan"
+    step_width: Size = 32
     patch: Count | None = None
+
+    embeddings: Annotated[list[Embedding], AsList] = ["phase"]
     offsets: Offsets | None = None
+    offset_groups: list[OffsetGroup] = []
+    fusion: Annotated[Literal["softmax", "concat", "gate"], AnyCase] = "softmax"
+    shifts: Annotated[int, Field(ge=1, le=64)] | None = None
+    shift_step: Count = 1
+    shift_direction: Annotated[Literal["ahead", "behind"], AnyCase] = "ahead"
+    table_rank: Annotated[int, Field(ge=0, le=4096)] = 0
+    cache_embeddings: bool = True
+    ema_alphas: Annotated[list[Fraction], AsList, Field(min_length=1, max_length=32)] = [0.1, 0.3, 0.5, 0.7, 0.9]
+    ema_fusion: Annotated[Literal["concat", "bottleneck", "weights"], AnyCase] = "concat"
+
     width: Annotated[int, Field(ge=4, le=2048)] = 64
-    layers: Annotated[int, Field(ge=1, le=32)] = 2
+    layers: Annotated[int, Field(ge=1, le=32)] = 1
     heads: Count = 4
-    dropout: Share = 0.1
-    kan_grid: Annotated[int, Field(ge=1, le=64)] = 5
-    kan_width: Annotated[int, Field(ge=1, le=2048)] = 64
-    step_width: Annotated[int, Field(ge=1, le=2048)] = 32
+    norm: Annotated[Literal["rms", "layer"], AnyCase] = "rms"
+    feed_forward: Annotated[Literal["mlp", "kan"], AnyCase] = "mlp"
+    feed_forward_width: Size = 128
+    dropout: Share = 0.0
+    attention_dropout: Share = 0.0
+    causal: bool = False
+    attention_span: Fraction = 1.0
+    attention_temperature: bool = False
+    relative_bias: bool = False
+    channel_attention: bool = False
+
+    readout: Annotated[Literal["steps", "all", "last", "pooling"], AnyCase] = "steps"
+    offset_values: bool = True
+    head: Annotated[Literal["kan", "mlp", "linear"], AnyCase] = "kan"
+    head_layers: Annotated[int, Field(ge=1, le=8)] = 1
+    head_width: Size = 64
+    head_experts: Annotated[int, Field(ge=1, le=32)] = 1
+    kan_basis: Annotated[Literal["spline", "rbf"], AnyCase] = "spline"
+    kan_grid: Annotated[int, Field(ge=1, le=16)] = 5
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -137,20 +153,29 @@ class ModelParams(Section):
 
 class TrainParams(Section):
     steps: Annotated[int, Field(ge=1)] = 1200
-    batch_size: Count = 32
+    batch_size: Count | None = None
     members: Annotated[int, Field(ge=1, le=64)] = 8
-    learning_rate: Positive = 5e-3
+    learning_rate: Positive = 7e-3
+    schedule: Annotated[Literal["cosine", "one_cycle", "restarts"], AnyCase] = "cosine"
     warmup: Share = 0.1
     weight_decay: NonNegative = 1e-4
     clip: Positive = 1.0
     kan_rate: Positive = 1.0
     kan_weight_decay: NonNegative = 1e-5
     kan_clip: Positive = 0.5
-    kan_smoothness: NonNegative = 1e-3
-    frequency_loss: Annotated[float, Field(ge=0, le=1)] = 0.2
-    weight_average: Share = 0.999
-    checks: Count = 12
+    kan_smoothness: NonNegative = 1e-2
+    loss: Annotated[Literal["mae", "mse", "huber"], AnyCase] = "mae"
+    frequency_loss: Annotated[float, Field(ge=0, le=1)] = 0.5
+    amplitude_loss: NonNegative = 0.0
+    difference_loss: NonNegative = 0.0
+    averaging: Annotated[Literal["ema", "best", "none"], AnyCase] = "ema"
+    ema_decay: Share = 0.999
+    calibrate: bool = False
+    checks: Count = 10
     patience: Count = 10
+    accumulate: Count = 1
+    checkpointing: bool = False
+    mixed_precision: bool | None = None
     device: Annotated[Literal["cpu", "cuda"], AnyCase] | None = None
 
 
@@ -159,6 +184,8 @@ class TuneParams(Section):
     trials: Annotated[int, Field(ge=1, le=10_000)] = 6
     batch: Count = 2
     steps: Annotated[int, Field(ge=1)] = 800
+    folds: Annotated[int, Field(ge=1, le=20)] | None = None
+    lookbacks: Annotated[list[Annotated[int, Field(ge=2, le=10_000)]], AsList] = []
 
 
 class Params(Section):

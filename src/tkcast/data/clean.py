@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from tkcast.config.params import CleanParams
-from tkcast.data.calendar import special_days
 from tkcast.data.grid import HOUR
 from tkcast.data.outliers import Fences, find_spikes, fit_fences
 from tkcast.data.panel import Panel
@@ -35,7 +34,7 @@ class Cleaner(Stored):
         values, delay = bridge_gaps(panel, panel.targets, self.max_gap)
         spikes = np.zeros(values.shape, bool)
         if self.fences:
-            spikes = find_spikes(panel, self.fences, special_days(panel))
+            spikes = find_spikes(panel, self.fences)
             rows, targets = np.nonzero(spikes)
             values[rows, targets] = (panel.targets[rows - 1, targets] + panel.targets[rows + 1, targets]) / 2
             delay[spikes] = 1

@@ -11,6 +11,7 @@ from tkcast.data.clean import bridge_gaps
 from tkcast.data.decompose import trailing_mean
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
+from tkcast.data.periods import repeats_yearly
 from tkcast.stored import Stored
 
 MAX_CATEGORIES = 1000
@@ -104,6 +105,10 @@ def fit_encoding(training: Panel, max_gap: int) -> Encoding:
                 has_gaps = bool(column.isna().any())
                 covariates.append(Covariate(name=name, role=role, categories=sorted(commonest), has_gaps=has_gaps))
     yearly = np.ptp(training.positions) * training.grid.step >= YEARLY_AFTER and training.grid.months < 12
+    # On its own the time of year costs a vector for every step, so the rows must show that it matters.
+    yearly = yearly and (
+        any(c.role == "known" for c in covariates) or training.columns.holidays or repeats_yearly(training)
+    )
     return Encoding(covariates=covariates, dropped=dropped, yearly=bool(yearly), max_gap=max_gap)
 
 

@@ -12,7 +12,7 @@ from tkcast.data.split import Split, check_split, locate_split
 from tkcast.data.table import Table, parse_table
 from tkcast.data.validate import check_table
 from tkcast.data.window_length import choose_lookback
-from tkcast.errors import InputError
+from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,9 @@ def split_panel(panel: Panel, params: Params) -> Split:
                 f"target column {name!r} has no values before {panel.grid.time(split.validation)}, where training "
                 "ends. Move split.validation_start later, or leave the column out."
             )
+    for name in (name for group in params.model.offset_groups for name in group.targets):
+        if name not in panel.columns.target:
+            raise InputError(f"model.offset_groups names {name!r}. The targets are {listing(panel.columns.target)}.")
     starts, ends = panel.observed_span
     if not ((starts < split.test - params.window.gap) & (ends > split.test)).any():
         raise InputError(

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.indexers import BaseIndexer
 
 from tkcast.config.params import DecomposeParams
 from tkcast.data.grid import HOUR, TimeGrid
 from tkcast.data.panel import Panel
+from tkcast.data.power import box_cox, fit_powers
 from tkcast.stored import Array, Stored
 
 FEWEST_CYCLES = 4
@@ -13,24 +15,38 @@ FEWEST_CYCLES = 4
 
 class Decomposition(Stored):
     moving_average: int
+    centred: bool
+    powers: Array | None
+    """Of the Box-Cox transform, if there is one. Everything else is then in transformed units."""
     profile: Array
     """[series, phase, target]: the mean departure from the trend at each point of the longest cycle."""
 
     def seasonal(self, panel: Panel) -> np.ndarray:
         return self.profile[panel.series_of_row, panel.grid.clock(panel.positions) % self.profile.shape[1]]
 
+    def transformed(self, panel: Panel, values: np.ndarray) -> np.ndarray:
+        return values if self.powers is None else box_cox(values, self.powers[panel.series_of_row])
+
     def components(self, panel: Panel, values: np.ndarray) -> dict[str, np.ndarray]:
-        seasonal = self.seasonal(panel)
+        seasonal, values = self.seasonal(panel), self.transformed(panel, values)
         trend = trailing_mean(panel, values - seasonal, self.moving_average)
         return {"seasonal": seasonal, "trend": trend, "residual": values - seasonal - trend}
 
 
-def fit_decomposition(training: Panel, values: np.ndarray, params: DecomposeParams) -> Decomposition:
-    longest = training.lengths.max()
-    periods = [period for period in training.grid.periods if params.profile and longest >= FEWEST_CYCLES * period]
+def fit_decomposition(
+    training: Panel, values: np.ndarray, params: DecomposeParams, longest: int | None = None
+) -> Decomposition:
+    """The profile covers the cycles that the rows hold several of, or those up to `longest`."""
+    longest = longest or training.lengths.max() // FEWEST_CYCLES
+    periods = [period for period in training.grid.periods if params.profile and period <= longest]
+    powers = fit_powers(training, values) if params.box_cox else None
     return Decomposition(
         moving_average=params.moving_average or default_moving_average(training.grid),
-        profile=fit_profile(training, values, periods),
+        centred=params.centred,
+        powers=powers,
+        profile=fit_profile(
+            training, values if powers is None else box_cox(values, powers[training.series_of_row]), periods
+        ),
     )
 
 
@@ -64,8 +80,15 @@ def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.n
 
 def trailing_mean(panel: Panel, values: np.ndarray, length: int) -> np.ndarray:
     """The mean of the values present among each row and the `length` - 1 before it."""
-    rolling = pd.DataFrame(values).groupby(panel.series_of_row).rolling(length, min_periods=1)
-    return rolling.mean().to_numpy()
+    return pd.DataFrame(values).rolling(_Trailing(lengths=np.minimum(panel.age + 1, length)), 1).mean().to_numpy()
+
+
+class _Trailing(BaseIndexer):
+    """Windows that stop at their series' start, at a fraction of the cost of grouping by series."""
+
+    def get_window_bounds(self, num_values: int, min_periods: int, center: bool, closed: str, step: int) -> tuple:
+        end = np.arange(1, num_values + 1)
+        return end - self.lengths, end
 
 
 def _phase_means(panel: Panel, values: np.ndarray, phase: np.ndarray, period: int) -> np.ndarray:

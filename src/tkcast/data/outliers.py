@@ -7,6 +7,7 @@ shifts and rush hours are not spikes. Judging row t needs row t + 1 and nothing 
 
 import numpy as np
 
+from tkcast.data.calendar import special_days
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
 from tkcast.stored import Array, Stored
@@ -34,8 +35,8 @@ def fit_fences(training: Panel, iqr_factor: float) -> Fences:
     return Fences(margin=margin, low=lower - reach, high=upper + reach)
 
 
-def find_spikes(panel: Panel, fences: Fences, special_days: np.ndarray) -> np.ndarray:
-    """[row, target], true at spikes. `special_days` marks the rows that holidays or events explain."""
+def find_spikes(panel: Panel, fences: Fences) -> np.ndarray:
+    """[row, target], true at spikes."""
     values, owner = panel.targets, panel.series_of_row
     before, after = panel.shifted(values, 1), panel.shifted(values, -1)
     bump = values - (before + after) / 2
@@ -54,7 +55,7 @@ def find_spikes(panel: Panel, fences: Fences, special_days: np.ndarray) -> np.nd
         spikes[rows, targets] = np.abs(bump[rows, targets]) - alike > margin[rows, targets]
     if panel.grid.step >= DAY:
         # A holiday is a single step here, so only an unexplained value far outside the usual range counts.
-        spikes &= ((values < fences.low[owner]) | (values > fences.high[owner])) & ~special_days[:, None]
+        spikes &= ((values < fences.low[owner]) | (values > fences.high[owner])) & ~special_days(panel)[:, None]
     return spikes
 
 

@@ -49,15 +49,18 @@ class Panel:
     @cached_property
     def targets(self) -> np.ndarray:
         """[row, target], NaN where nothing was recorded."""
-        return self.values[self.columns.target].to_numpy(dtype=np.float64)
+        return np.column_stack([self.values[name].to_numpy(np.float64) for name in self.columns.target])
 
     @cached_property
     def observed_span(self) -> tuple[np.ndarray, np.ndarray]:
         """For each series, the position of its first target value and the one after its last; equal if none."""
-        seen = ~np.isnan(self.targets).all(axis=1)
-        spans = pd.Series(self.positions[seen]).groupby(self.series_of_row[seen]).agg(["min", "max"])
-        start, end = self.first.copy(), self.first.copy()
-        start[spans.index], end[spans.index] = spans["min"], spans["max"] + 1
+        seen = np.nonzero(~np.isnan(self.targets).all(axis=1))[0]
+        low, high = np.searchsorted(seen, self.starts), np.searchsorted(seen, self.starts + self.lengths)
+        start, end, any_seen = self.first.copy(), self.first.copy(), high > low
+        start[any_seen], end[any_seen] = (
+            self.positions[seen[low[any_seen]]],
+            self.positions[seen[high[any_seen] - 1]] + 1,
+        )
         return start, end
 
     def reframed(self, first: np.ndarray, end: np.ndarray) -> "Panel":
@@ -111,9 +114,9 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         _check_rate(grid, step)
         grid = grid.model_copy(update={"recorded_step": step or grid.recorded_step})
     positions = grid.positions(times)
-    span = pd.Series(positions).groupby(codes).agg(["min", "max"])
-    first = span["min"].to_numpy()
-    lengths = span["max"].to_numpy() - first + 1
+    by_series = pd.Series(positions).groupby(codes)
+    first = by_series.min().to_numpy()
+    lengths = by_series.max().to_numpy() - first + 1
     _check_length(grid, int(lengths.sum()), positions)
     row = (np.cumsum(lengths) - lengths - first)[codes] + positions
     values = rows.drop(columns=[TIME, SERIES]).set_axis(row)
@@ -127,7 +130,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
             "those are misread, or give the step with --freq."
         )
     placement = Placement(
-        unsorted=bool((pd.Series(positions).groupby(codes).diff() < 0).any()),
+        unsorted=bool((by_series.diff() < 0).any()),
         duplicates=len(rows) - len(values),
         snapped=int(np.count_nonzero(moved)),
     )

@@ -1,12 +1,14 @@
 """The cycles that the training rows show, from their autocorrelation."""
 
 import numpy as np
+import pandas as pd
 
+from tkcast.data.calendar import local_times
 from tkcast.data.decompose import trailing_mean
 from tkcast.data.panel import Panel
 
 MOST_SERIES, MOST_TARGETS, MOST_ROWS = 64, 32, 100_000
-WEAKEST_PEAK = 0.1
+WEAKEST_PEAK, WEAKEST_YEARLY = 0.1, 0.5
 
 
 def autocorrelation(training: Panel, values: np.ndarray, longest: int) -> np.ndarray:
@@ -39,3 +41,15 @@ def autocorrelation_peaks(training: Panel, values: np.ndarray, most: int = 4) ->
         if summit and min(curve[lag], prominence) > WEAKEST_PEAK and (natural or not echo):
             peaks.append(lag)
     return sorted(peaks, key=lambda lag: -curve[lag])[:most]
+
+
+def repeats_yearly(training: Panel) -> bool:
+    """Whether each month's change in level resembles that of a year before."""
+    times = local_times(training)
+    months = pd.DataFrame(training.targets[:, :MOST_TARGETS]).groupby(
+        [training.series_of_row, 12 * times.year + times.month]
+    )
+    changes = months.mean().groupby(level=0).diff()
+    changes = changes / changes.groupby(level=0).transform("std")
+    now, before = changes.stack(), changes.groupby(level=0).shift(12).stack()
+    return bool((now * before).count() >= 6 and now.corr(before) > WEAKEST_YEARLY)

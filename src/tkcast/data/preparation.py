@@ -9,7 +9,7 @@ import pandas as pd
 from tkcast.config.params import DataParams, DecomposeParams, Params, ScaleParams
 from tkcast.data.clean import Cleaner, fit_cleaner
 from tkcast.data.covariates import Encoding, fit_encoding
-from tkcast.data.decompose import Decomposition, fit_decomposition, fit_profile
+from tkcast.data.decompose import Decomposition, fit_decomposition
 from tkcast.data.grid import TimeGrid
 from tkcast.data.panel import Panel
 from tkcast.data.scale import Scaler, fit_scaler
@@ -61,9 +61,7 @@ class Preparation(Stored):
     def _fit_like(self, history: Panel, params: Params) -> "Preparation":
         cleaner = fit_cleaner(history, params.clean)
         values = cleaner.repair(history).values
-        period = self.decomposition.profile.shape[1]
-        profile = fit_profile(history, values, [cycle for cycle in self.grid.periods if cycle <= period])
-        decomposition = self.decomposition.model_copy(update={"profile": profile})
+        decomposition = fit_decomposition(history, values, params.decompose, self.decomposition.profile.shape[1])
         scaler = fit_scaler(history, decomposition.components(history, values), params.scale)
         return self.model_copy(update={"cleaner": cleaner, "decomposition": decomposition, "scaler": scaler})
 

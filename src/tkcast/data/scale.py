@@ -29,21 +29,21 @@ class Scaler(Stored):
 
 def fit_scaler(training: Panel, components: dict[str, np.ndarray], params: ScaleParams) -> Scaler:
     trend, residual = components["trend"], components["residual"]
-    adjusted = training.by_series(training.targets - components["seasonal"])
+    recorded = training.by_series(training.targets)
     cleaned = training.by_series(trend + residual)
     centre, spread = cleaned.mean().to_numpy(), cleaned.std(ddof=0).to_numpy()
     if params.method == "robust":
         iqr = (cleaned.quantile(0.75) - cleaned.quantile(0.25)).to_numpy()
         centre, spread = cleaned.median().to_numpy(), np.where(iqr > 0, iqr / IQR_OF_A_NORMAL, spread)
-    constant = ~(adjusted.max() > adjusted.min()).to_numpy() | ~(spread > 0)
-    centre = np.nan_to_num(np.where(constant, adjusted.median().to_numpy(), centre))
+    constant = ~(recorded.max() > recorded.min()).to_numpy() | ~(spread > 0)
+    centre = np.nan_to_num(np.where(constant, cleaned.median().to_numpy(), centre))
     unit = np.where(constant, 1, spread)
     low, high = training.by_series(trend).min().to_numpy(), training.by_series(trend).max().to_numpy()
 
     def scaled_width(width: np.ndarray) -> np.ndarray:
         return np.where(constant | ~(width > 1e-3 * unit), 1, width / unit)
 
-    never_negative = (training.by_series(training.targets).min() >= 0).to_numpy()
+    never_negative = (recorded.min() >= 0).to_numpy()
     return Scaler(
         centre=centre,
         spread=np.where(constant, 0, spread),

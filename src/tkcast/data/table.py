@@ -45,15 +45,15 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, categorical: Collectio
     }
     series = _parse_labels(find_column(frame, columns.series)) if columns.series else ONLY_SERIES
     rows = pd.DataFrame({TIME: times, SERIES: series, **typed})
-    has_values = rows[list(values)].notna().any(axis=1)
     for key, name in ((TIME, time_names[0]), (SERIES, columns.series)):
-        if (unplaced := rows[key].isna() & has_values).any():
+        if rows[key].hasnans and (unplaced := rows[key].isna() & rows[list(values)].notna().any(axis=1)).any():
             raise InputError(
                 f"column {name!r} is empty on {rows.index.name} {unplaced.idxmax()}, which has values. "
                 "Fill it in or remove the row."
             )
     inferred = {"time": time_names, "day_first": day_first, "decimal": decimal}
-    return Table(rows.dropna(subset=[TIME, SERIES]), columns.model_copy(update=inferred))
+    rows = rows.dropna(subset=[TIME, SERIES]) if rows[TIME].hasnans or rows[SERIES].hasnans else rows
+    return Table(rows, columns.model_copy(update=inferred))
 
 
 def has_column(frame: pd.DataFrame, name: str) -> bool:

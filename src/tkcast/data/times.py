@@ -38,7 +38,8 @@ def parse_times(column: pd.Series, day_first: bool | None) -> tuple[pd.Series, b
                 f"{located(column, unreadable)}, which cannot be read as a time. Write times as "
                 "2024-01-31 23:00, remove the row, or name the right column with --time."
             )
-    if (far := (times.dt.year < EARLIEST_YEAR) | (times.dt.year > LATEST_YEAR)).any():
+    if times.min().year < EARLIEST_YEAR or times.max().year > LATEST_YEAR:
+        far = (times.dt.year < EARLIEST_YEAR) | (times.dt.year > LATEST_YEAR)
         raise InputError(
             f"{located(column, far)}, outside the years {EARLIEST_YEAR} to {LATEST_YEAR}. Correct that row."
         )

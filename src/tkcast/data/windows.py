@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from tkcast.config.params import WindowParams
 from tkcast.data.panel import Panel
+from tkcast.data.power import inverse_box_cox
 from tkcast.data.preparation import Preparation
 
 
@@ -35,11 +37,19 @@ class InputSizes:
     lookback: int
     gap: int
     horizon: int
-    targets: int
+    target_names: list[str]
     known_numbers: int
     known_cardinalities: list[int]
     past_numbers: int
     past_cardinalities: list[int]
+
+    @property
+    def targets(self) -> int:
+        return len(self.target_names)
+
+    @property
+    def span(self) -> int:
+        return self.lookback + self.gap + self.horizon
 
     @property
     def has_known(self) -> bool:
@@ -62,13 +72,14 @@ class Windows:
             window.horizon,
             window.lead,
         )
-        self.moving_average = preparation.decomposition.moving_average
+        self.decomposition = decomposition = preparation.decomposition
+        self.moving_average = decomposition.moving_average
         self.scaler = scaler = preparation.scaler
         margin = max(self.lookback + self.moving_average, *panel.grid.periods, 0)
         self.panel = panel = panel.reframed(panel.first - margin, panel.first + panel.lengths + self.lead)
         owner = panel.series_of_row
         repairs = preparation.cleaner.repair(panel)
-        seasonal = preparation.decomposition.seasonal(panel)
+        seasonal = decomposition.seasonal(panel)
         # Offsets are removed in float64: float32 cannot tell 1e9 from 1e9 + 10.
         self.baseline, unit = seasonal + scaler.centre[owner], scaler.unit[owner]
         ahead, behind = preparation.encoding.ahead(panel), preparation.encoding.behind(panel)
@@ -76,7 +87,7 @@ class Windows:
             lookback=self.lookback,
             gap=self.gap,
             horizon=self.horizon,
-            targets=panel.targets.shape[1],
+            target_names=panel.columns.target,
             known_numbers=ahead.numbers.shape[1],
             known_cardinalities=ahead.cardinalities,
             past_numbers=behind.numbers.shape[1],
@@ -87,8 +98,8 @@ class Windows:
         self._tables = {
             name: torch.tensor(np.ascontiguousarray(values))
             for name, values in {
-                "recorded": _scaled(panel.targets - self.baseline, unit),
-                "repaired": _scaled(repairs.values - self.baseline, unit),
+                "recorded": _scaled(decomposition.transformed(panel, panel.targets) - self.baseline, unit),
+                "repaired": _scaled(decomposition.transformed(panel, repairs.values) - self.baseline, unit),
                 "seasonal": _scaled(seasonal, unit),
                 "delay": repairs.delay.T,
                 "clock": panel.grid.clock(panel.positions),
@@ -139,7 +150,7 @@ class Windows:
         values, imputed = self._as_known(origin, target, self.lookback + self.moving_average - 1)
         present = ~values.isnan()
         values = _carried_forward(values, present)
-        trend = values.unfold(1, self.moving_average, 1).mean(-1)
+        trend = self._trend(values)
         recent = slice(-self.lookback, None)
         residual_spread, trend_low, trend_range = self._tables["scales"][self._tables["owner"][origin], target].T[
             ..., None
@@ -186,6 +197,14 @@ class Windows:
         values[constant] = lowest[constant, None]
         return values
 
+    def _trend(self, values: Tensor) -> Tensor:
+        """[B, L]. A centred mean stays within the window, by repeating the origin's value beyond it."""
+        length = self.moving_average
+        if self.decomposition.centred:
+            values = torch.cat([values[:, length // 2 :], values[:, -1:].expand(-1, length // 2)], 1)
+        totals = functional.pad(values.double().cumsum(1), (1, 0))
+        return ((totals[:, length:] - totals[:, :-length]) / length).float()
+
     def _origins_within(self, first: np.ndarray, end: np.ndarray) -> np.ndarray:
         positions, owner = self.panel.positions, self.panel.series_of_row
         return np.nonzero((positions >= first[owner]) & (positions + self.lead < end[owner]))[0]
@@ -200,8 +219,11 @@ class Windows:
         ), settled | recorded.isnan()
 
     def _unscaled(self, values: Tensor, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        unit = self.scaler.unit[self.panel.series_of_row[rows[:, 0]], targets]
-        return values.cpu().numpy() * unit[:, None] + self.baseline[rows, targets[:, None]]
+        series, powers = self.panel.series_of_row[rows[:, 0]], self.decomposition.powers
+        unscaled = (
+            values.cpu().numpy() * self.scaler.unit[series, targets, None] + self.baseline[rows, targets[:, None]]
+        )
+        return unscaled if powers is None else inverse_box_cox(unscaled, powers[series, targets, None])
 
     def _cells(self, name: str, target: Tensor, first: Tensor, length: int) -> Tensor:
         table = self._tables[name]

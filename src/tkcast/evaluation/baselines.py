@@ -29,7 +29,7 @@ class Linear:
 
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         with one_thread():
-            forecast = ridge_forecast(self.weights, windows.batch(origins, targets).past)
+            forecast = ridge_forecast(self.weights, windows.batch(origins, targets))
         return windows.in_original_units(forecast, origins, targets)
 
 

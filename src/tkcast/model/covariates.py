@@ -1,24 +1,28 @@
 """A vector for each time step, from its covariates."""
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from tkcast.model.kan import KANLayer
+from tkcast.config.params import ModelParams
+from tkcast.model.embeddings.table import look_up
+from tkcast.model.layers import stack
 
 
 class CovariateEmbedding(nn.Module):
-    """Numbers pass through a KAN, whose curves suit responses such as load's U shape in temperature."""
+    """By default numbers pass through a KAN, whose curves suit responses such as load's U shape in temperature."""
 
-    def __init__(self, numbers: int, cardinalities: list[int], width: int, intervals: int) -> None:
+    def __init__(self, numbers: int, cardinalities: list[int], params: ModelParams) -> None:
         super().__init__()
-        self.numbers = KANLayer(numbers, width, intervals) if numbers else None
-        # Row 0 stays zero: a missing or unseen category adds nothing.
-        self.categories = nn.ModuleList(nn.Embedding(count + 1, width, padding_idx=0) for count in cardinalities)
-        for table in self.categories.parameters():
-            table.data.mul_(0.1)
+        self.numbers = stack(params.covariate_layer, [numbers, params.step_width], params) if numbers else None
+        self.categories = nn.ParameterList(
+            nn.Parameter(0.1 * torch.randn(count, params.step_width)) for count in cardinalities
+        )
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
         """[B, steps, feature] to [B, steps, E]."""
-        parts = [table(codes[..., index]) for index, table in enumerate(self.categories)]
+        # Code 0 finds the row of zeros: a missing or unseen category adds nothing.
+        parts = [look_up(functional.pad(table, (0, 0, 1, 0)), codes[..., i]) for i, table in enumerate(self.categories)]
         if self.numbers is not None:
             # Halved, so that tanh leaves room for values two or three deviations out.
             parts.append(self.numbers(numbers / 2))

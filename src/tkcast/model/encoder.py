@@ -1,46 +1,54 @@
 """The Transformer encoder."""
 
 from torch import Tensor, nn
-from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from tkcast.config.params import ModelParams
+from tkcast.model.attention import Attention, AttentionBias
+from tkcast.model.layers import norm, stack, zeroed
 
 
-class Attention(nn.Module):
-    """Plain Linear layers, since torch's fused encoder layer ignores adapters in evaluation."""
+class ChannelAttention(nn.Module):
+    """Lets each target's token attend to the other targets' at the same time. It starts by adding nothing."""
 
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, params: ModelParams, targets: int) -> None:
         super().__init__()
-        self.heads = heads
-        self.query_key_value = nn.Linear(width, 3 * width)
-        self.output = nn.Linear(width, width)
+        self.targets, self.norm, self.attention = targets, norm(params), Attention(params)
+        zeroed(self.attention.output)
 
-    def forward(self, tokens: Tensor, visible: Tensor | None) -> Tensor:
-        query, key, value = self.query_key_value(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        mask = None if visible is None else visible[:, None, None, :]
-        mixed = functional.scaled_dot_product_attention(query, key, value, attn_mask=mask)
-        return self.output(mixed.transpose(1, 2).flatten(2))
+    def forward(self, tokens: Tensor) -> Tensor:
+        """The batch must hold every target of each origin, in order."""
+        across = self.norm(tokens).unflatten(0, (-1, self.targets)).transpose(1, 2)
+        return self.attention(across.flatten(0, 1)).view(across.shape).transpose(1, 2).flatten(0, 1)
 
 
 class EncoderLayer(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, params: ModelParams, targets: int) -> None:
         super().__init__()
-        self.attention_norm, self.feed_forward_norm = nn.RMSNorm(width, 1e-6), nn.RMSNorm(width, 1e-6)
-        self.attention = Attention(width, heads)
-        self.feed_forward = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
-        self.dropout = nn.Dropout(dropout)
+        self.attention_norm, self.attention = norm(params), Attention(params)
+        self.channels = ChannelAttention(params, targets) if params.channel_attention else None
+        self.feed_forward_norm = norm(params)
+        self.feed_forward = stack(params.feed_forward, [params.width, params.feed_forward_width, params.width], params)
+        self.dropout = nn.Dropout(params.dropout)
 
-    def forward(self, tokens: Tensor, visible: Tensor | None) -> Tensor:
-        tokens = tokens + self.dropout(self.attention(self.attention_norm(tokens), visible))
+    def forward(self, tokens: Tensor, bias: Tensor) -> Tensor:
+        tokens = tokens + self.dropout(self.attention(self.attention_norm(tokens), bias))
+        if self.channels is not None:
+            tokens = tokens + self.dropout(self.channels(tokens))
         return tokens + self.dropout(self.feed_forward(self.feed_forward_norm(tokens)))
 
 
 class Encoder(nn.Module):
-    def __init__(self, width: int, heads: int, layers: int, dropout: float) -> None:
+    def __init__(self, params: ModelParams, targets: int) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(EncoderLayer(width, heads, dropout) for _ in range(layers))
-        self.norm = nn.RMSNorm(width, 1e-6)
+        self.bias = AttentionBias(params)
+        self.layers = nn.ModuleList(EncoderLayer(params, targets) for _ in range(params.layers))
+        self.norm = norm(params)
+        self.checkpointing = False
 
-    def forward(self, tokens: Tensor, visible: Tensor | None) -> Tensor:
-        """[B, T, D] to the same. Tokens that are not `visible` ([B, T]) are never attended to."""
+    def forward(self, tokens: Tensor, visible: Tensor) -> Tensor:
+        """[B, T, D] to the same. Tokens that are not `visible` ([B, T]) are not attended to."""
+        bias, recompute = self.bias(visible), self.checkpointing and self.training
         for layer in self.layers:
-            tokens = layer(tokens, visible)
+            tokens = checkpoint(layer, tokens, bias, use_reentrant=False) if recompute else layer(tokens, bias)
         return self.norm(tokens)

@@ -5,31 +5,25 @@ what the rest of the network forecasts; the expectation for the steps ahead is t
 """
 
 from torch import Tensor, nn
-from torch.nn import functional
 
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Batch, InputSizes
-from tkcast.model.covariates import CovariateEmbedding
-from tkcast.model.kan import zeroed
-from tkcast.model.offsets import MultiOffsetEmbedding
+from tkcast.model.layers import zeroed
 
 GAIN_SHRINKAGE = 0.1
 
 
 class Expectation(nn.Module):
-    def __init__(self, sizes: InputSizes, params: ModelParams, offsets: list[int]) -> None:
+    def __init__(self, sizes: InputSizes, params: ModelParams) -> None:
         super().__init__()
-        width = params.step_width
-        self.covariates = CovariateEmbedding(sizes.known_numbers, sizes.known_cardinalities, width, params.kan_grid)
-        self.time = MultiOffsetEmbedding(offsets, width)
-        self.effect = zeroed(nn.Linear(width, sizes.targets))
+        self.effect = zeroed(nn.Linear(params.step_width, sizes.targets))
 
-    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """A vector for each step [B, L + F, E], and the expected departure from the profile [B, L + F]."""
-        steps = functional.silu(self.covariates(batch.known_numbers, batch.known_codes) + self.time(batch.clock))
-        effect = (steps @ self.effect.weight[batch.target, :, None])[..., 0] + self.effect.bias[batch.target, None]
+    def forward(self, batch: Batch, steps: Tensor) -> Tensor:
+        """Each step's vector [B, L + F, E] to its expected departure from the profile [B, L + F]."""
+        weights, bias = self.effect.weight[batch.target, None], self.effect.bias[batch.target, None]
+        effect = (weights @ steps.transpose(1, 2))[:, 0] + bias
         pattern = effect + batch.seasonal
-        return steps, effect + _gain(batch, effect, pattern) * pattern
+        return effect + _gain(batch, effect, pattern) * pattern
 
 
 def _gain(batch: Batch, effect: Tensor, pattern: Tensor) -> Tensor:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
 from tkcast.data.split import Split
 from tkcast.data.windows import Windows, every_target
-from tkcast.model.network import Network
+from tkcast.model.network import Network, mean_forecast
 from tkcast.model.threads import one_thread
 
 WINDOWS_AT_ONCE = 4096
@@ -32,8 +31,7 @@ class FittedModel:
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """[window, step] in original units."""
         with one_thread():
-            members = [network.forecast(windows, origins, targets) for network in self.networks]
-            return windows.in_original_units(torch.stack(members).mean(0), origins, targets)
+            return windows.in_original_units(mean_forecast(self.networks, windows, origins, targets), origins, targets)
 
 
 def in_chunks(origins: np.ndarray, targets: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,59 +1,98 @@
-"""The Time-TK network.
+"""The one network, of which every preset is a configuration.
 
 Shapes: B windows, L look-back steps, F steps from the origin to the last one forecast, H of them
 forecast, T tokens, D token width, E step width.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, InputSizes, Windows
+from tkcast.data.windows import Batch, InputSizes, Windows, every_target
+from tkcast.model.covariates import CovariateEmbedding
+from tkcast.model.embeddings import TimeEmbedding
+from tkcast.model.embeddings.shifted import ShiftedTables
 from tkcast.model.encoder import Encoder
 from tkcast.model.expectation import Expectation
-from tkcast.model.heads import StepHead, WindowHead
+from tkcast.model.heads import Encoded, make_head
 from tkcast.model.normalise import normalise
 from tkcast.model.tokens import Tokens
 
-FORECAST_BATCH = 64
+# Sized to stay within a processor's cache.
+FORECAST_WINDOWS_WITH_COVARIATES, FORECAST_TOKENS = 32, 1024
 
 
 class Network(nn.Module):
     """Forecasts one target of one series; all of them share the weights."""
 
+    calibration: Tensor
+    """A slope and an intercept, applied last."""
+
     def __init__(self, sizes: InputSizes, params: ModelParams) -> None:
         super().__init__()
-        offsets, patch = params.offsets, params.patch
-        assert offsets is not None
-        assert patch is not None
-        self.sizes = sizes
-        self.expectation = Expectation(sizes, params, offsets) if sizes.has_known else None
-        self.skip = nn.Linear(sizes.lookback, sizes.horizon)
-        self.tokens = Tokens(sizes, params, offsets, patch)
-        self.encoder = Encoder(params.width, params.heads, params.layers, params.dropout)
-        self.head = (
-            StepHead(sizes, params, offsets, patch) if sizes.has_known else WindowHead(sizes, params, self.tokens.count)
-        )
+        self.sizes, self.params = sizes, params
+        known = sizes.has_known
+        self.covariates = CovariateEmbedding(sizes.known_numbers, sizes.known_cardinalities, params) if known else None
+        self.step_time = TimeEmbedding(sizes, params, params.step_width) if known and params.expectation else None
+        self.expectation = Expectation(sizes, params) if known and params.expectation else None
+        self.skip = nn.Linear(sizes.lookback, sizes.horizon) if params.skip else None
+        self.tokens = Tokens(sizes, params)
+        self.encoder = Encoder(params, sizes.targets)
+        self.head = make_head(sizes, params, self.tokens.count)
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
 
     @torch.no_grad()
-    def start_from(self, ridge: Tensor) -> None:
-        self.skip.weight.copy_(ridge)
-        self.skip.bias.zero_()
+    def start_from(self, ridge: Tensor | None) -> None:
+        if self.skip is not None and ridge is not None:
+            self.skip.weight.copy_(ridge)
+            self.skip.bias.zero_()
 
-    def forward(self, batch: Batch) -> Tensor:
+    def frozen(self) -> "Network":
+        """Ready for forecasts, with weights that will not change again."""
+        for module in self.modules():
+            if isinstance(module, ShiftedTables) and self.params.cache_embeddings:
+                module.cache()
+        return self.eval().requires_grad_(False)
+
+    def forward(self, batch: Batch, *, mixed_precision: bool = False) -> Tensor:
         """[B, H] in scaled units, as departures from the seasonal profile."""
-        steps, expected = self.expectation(batch) if self.expectation else (None, torch.zeros_like(batch.seasonal))
-        past = normalise(batch.past - expected[:, : self.sizes.lookback], batch.past_present)
-        linear = self.skip(past.values)
-        encoded = self.encoder(*self.tokens(batch, past, linear, steps))
-        if steps is None:
-            correction = self.head(encoded)
-        else:
-            correction = self.head(encoded, steps, past.values, expected + batch.seasonal, linear)
-        return past.restore(linear + correction) + expected[:, -self.sizes.horizon :]
+        lookback, horizon, steps = self.sizes.lookback, self.sizes.horizon, self._steps(batch)
+        expected = self.expectation(batch, steps) if self.expectation else torch.zeros_like(batch.seasonal)
+        past = normalise(batch.past - expected[:, :lookback], batch, self.params, horizon)
+        linear = self.skip(past.values) if self.skip else torch.zeros_like(expected[:, -horizon:])
+        with torch.autocast(linear.device.type, torch.bfloat16, enabled=mixed_precision):
+            tokens, visible = self.tokens(batch, past, linear, steps)
+            tokens = self.encoder(tokens.to(linear.dtype), visible)
+            correction = self.head(
+                Encoded(tokens, visible, past.values, linear, steps, expected + batch.seasonal), batch
+            )
+        forecast = past.restore(linear + correction) + expected[:, -horizon:]
+        return forecast if self.training else forecast * self.calibration[0] + self.calibration[1]
 
-    @torch.no_grad()
-    def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Tensor:
-        parts = (slice(start, start + FORECAST_BATCH) for start in range(0, len(origins), FORECAST_BATCH))
-        return torch.cat([self(windows.batch(origins[part], targets[part])) for part in parts])
+    def _steps(self, batch: Batch) -> Tensor | None:
+        """[B, L + F, E], from what is known of each step."""
+        if self.covariates is None:
+            return None
+        steps = self.covariates(batch.known_numbers, batch.known_codes)
+        if self.step_time is not None:
+            steps = self.step_time(steps, batch.clock, torch.arange(self.sizes.span, device=steps.device), batch.target)
+        return functional.silu(steps)
+
+
+@torch.inference_mode()
+def mean_forecast(networks: Sequence[Network], windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Tensor:
+    """[window, H] in scaled units, by networks of one design."""
+    first, wanted = networks[0], np.arange(len(origins))
+    size = max(FORECAST_TOKENS // first.tokens.count, 16)
+    size = min(size, FORECAST_WINDOWS_WITH_COVARIATES) if first.sizes.has_known else size
+    if first.params.channel_attention:
+        count = first.sizes.targets
+        distinct, place = np.unique(origins, return_inverse=True)
+        wanted, size = place * count + targets, max(size // count, 1) * count
+        origins, targets = every_target(distinct, count)
+    batches = (windows.batch(origins[i : i + size], targets[i : i + size]) for i in range(0, len(origins), size))
+    return torch.cat([torch.stack([network(batch) for network in networks]).mean(0) for batch in batches])[wanted]

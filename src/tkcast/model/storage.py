@@ -88,6 +88,6 @@ def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> F
             network = Network(InputSizes(**described["sizes"]), params.model)
         prefix = f"{role}.{member}."
         network.load_state_dict({k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)})
-        networks.append(network.eval().requires_grad_(False))
+        networks.append(network.frozen())
     preparation = Preparation.model_validate(described["preparation"])
     return FittedModel(params, preparation, Split.model_validate(described["split"]), networks)

@@ -7,62 +7,82 @@ from torch.nn import functional
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Batch, InputSizes
 from tkcast.model.covariates import CovariateEmbedding
+from tkcast.model.embeddings import TimeEmbedding
+from tkcast.model.embeddings.ema import EMAEmbedding
+from tkcast.model.embeddings.table import look_up
 from tkcast.model.normalise import Normalised
-from tkcast.model.offsets import MultiOffsetEmbedding
 
-VALUES_PER_STEP = 3
 COVARIATES_PER_STEP = 4
 
 
 class Tokens(nn.Module):
     token_steps: Tensor
 
-    def __init__(self, sizes: InputSizes, params: ModelParams, offsets: list[int], patch: int) -> None:
+    def __init__(self, sizes: InputSizes, params: ModelParams) -> None:
         super().__init__()
-        self.patch, self.lookback, self.horizon = patch, sizes.lookback, sizes.horizon
+        assert params.patch is not None
+        self.sizes, self.params, self.patch = sizes, params, params.patch
+        self.ema = EMAEmbedding(params, sizes.lookback) if "ema" in params.embeddings else None
         self.known = nn.Linear(params.step_width, COVARIATES_PER_STEP) if sizes.has_known else None
         self.observed = _Observed(sizes, params) if sizes.has_observed else None
-        covariates = COVARIATES_PER_STEP * (sizes.has_known + sizes.has_observed)
-        self.past = nn.Linear(patch * (VALUES_PER_STEP + covariates), params.width)
-        self.future = nn.Linear(patch * (1 + COVARIATES_PER_STEP), params.width) if sizes.has_known else None
-        # The step whose clock each token takes: a past patch's last, a future patch's first.
-        first_ahead = sizes.lookback + sizes.gap
-        ahead = range(first_ahead, first_ahead + sizes.horizon, patch) if sizes.has_known else []
-        steps = [*reversed(range(sizes.lookback - 1, -1, -patch)), *ahead]
+        channels = (
+            (1 if params.inputs == "values" else 2) + params.mask_missing + (self.ema.channels if self.ema else 0)
+        )
+        channels += COVARIATES_PER_STEP * (sizes.has_known + sizes.has_observed)
+        self.past = nn.Linear(self.patch * channels, params.width)
+        self.future = nn.Linear(self.patch * (1 + COVARIATES_PER_STEP), params.width) if sizes.has_known else None
+        # The step whose time each token takes: a past patch's last, a future patch's first.
+        ahead = range(sizes.span - sizes.horizon, sizes.span, self.patch) if sizes.has_known else []
+        steps = [*reversed(range(sizes.lookback - 1, -1, -self.patch)), *ahead]
         self.register_buffer("token_steps", torch.tensor(steps), persistent=False)
         self.count = len(steps)
-        self.place = nn.Parameter(0.02 * torch.randn(self.count, params.width))
-        self.time = MultiOffsetEmbedding(offsets, params.width)
+        # A clock does not say where in the window a token lies, and the other embeddings do.
+        placed = {"position", "sinusoidal"} & set(params.embeddings)
+        self.place = None if placed else nn.Parameter(0.02 * torch.randn(self.count, params.width))
+        self.time = TimeEmbedding(sizes, params, params.width)
         self.target = nn.Parameter(0.02 * torch.randn(sizes.targets, params.width))
-        self.level = nn.Linear(2, params.width)
+        self.level = nn.Linear(2, params.width) if params.inputs == "both" else None
 
     def forward(self, batch: Batch, past: Normalised, linear: Tensor, steps: Tensor | None) -> tuple[Tensor, Tensor]:
         """Tokens [B, T, D], and which may be attended to [B, T]: not those without a single value."""
-        channels = [torch.stack([past.values, batch.past_residual, batch.past_imputed.to(linear.dtype)], -1)]
         known = None if self.known is None else self.known(steps)
+        tokens = self.past(patches(self._past_steps(batch, past, known), self.patch, pad_front=True))
+        if known is not None and self.future is not None:
+            ahead = torch.cat([linear[..., None], known[:, -self.sizes.horizon :]], -1)
+            tokens = torch.cat([tokens, self.future(patches(ahead, self.patch, pad_front=False))], 1)
+        window = look_up(self.target, batch.target)
+        if self.level is not None:
+            # Normalising hides the level and the scale, which do bear on the shape.
+            window = window + self.level(torch.cat([batch.past_trend[:, -1:].clamp(0, 1) - 0.5, past.spread.log()], 1))
+        tokens = tokens + window[:, None] if self.place is None else tokens + window[:, None] + self.place
+        tokens = self.time(tokens, batch.clock[:, self.token_steps], self.token_steps, batch.target)
+        present = batch.past_present | (not self.params.mask_missing)
+        visible = patches(present[..., None], self.patch, pad_front=True).any(-1)
+        return tokens, functional.pad(visible, (0, self.count - visible.shape[1]), value=True)
+
+    def _past_steps(self, batch: Batch, past: Normalised, known: Tensor | None) -> Tensor:
+        values = {
+            "values": [past.values],
+            "components": [batch.past_residual, batch.past_trend],
+            "both": [past.values, batch.past_residual],
+        }[self.params.inputs]
+        if self.params.mask_missing:
+            values.append(batch.past_imputed.to(past.values.dtype))
+        channels = [value[..., None] for value in values]
+        if self.ema is not None:
+            channels.append(self.ema(past.values))
         if known is not None:
-            channels.append(known[:, : self.lookback])
+            channels.append(known[:, : self.sizes.lookback])
         if self.observed is not None:
             channels.append(self.observed(batch))
-        tokens = self.past(patches(torch.cat(channels, -1), self.patch, pad_front=True))
-        if known is not None and self.future is not None:
-            ahead = torch.cat([linear[..., None], known[:, -self.horizon :]], -1)
-            tokens = torch.cat([tokens, self.future(patches(ahead, self.patch, pad_front=False))], 1)
-        # RevIN hides the level and the scale, which do bear on the shape.
-        level = self.level(torch.cat([batch.past_trend[:, -1:].clamp(-1, 2) - 0.5, past.spread.log()], 1))
-        window = level + functional.embedding(batch.target, self.target)
-        tokens = tokens + self.place + self.time(batch.clock[:, self.token_steps]) + window[:, None]
-        visible = patches(batch.past_present[..., None], self.patch, pad_front=True).any(-1)
-        visible = visible | ~visible.any(1, keepdim=True)
-        return tokens, functional.pad(visible, (0, self.count - visible.shape[1]), value=True)
+        return torch.cat(channels, -1)
 
 
 class _Observed(nn.Module):
     def __init__(self, sizes: InputSizes, params: ModelParams) -> None:
         super().__init__()
-        width = params.step_width
-        self.embedding = CovariateEmbedding(sizes.past_numbers, sizes.past_cardinalities, width, params.kan_grid)
-        self.narrow = nn.Linear(width, COVARIATES_PER_STEP)
+        self.embedding = CovariateEmbedding(sizes.past_numbers, sizes.past_cardinalities, params)
+        self.narrow = nn.Linear(params.step_width, COVARIATES_PER_STEP)
 
     def forward(self, batch: Batch) -> Tensor:
         return self.narrow(functional.silu(self.embedding(batch.past_numbers, batch.past_codes)))

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from tkcast.config.params import WindowParams
+from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
-from tkcast.data.windows import Windows, sample_pairs
+from tkcast.data.windows import Windows, every_target, sample_pairs
 from tkcast.errors import InputError
 from tkcast.model.threads import one_thread
 from tkcast.training.ridge import fit_ridge
 
-MOST_VALIDATION_WINDOWS = 2048
+# Checks should cost a small part of training, whose steps are dearer the smaller its batches are.
+VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 16, 768
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,13 @@ class Examples:
     """Origins."""
     validation: tuple[np.ndarray, np.ndarray]
     """Origins, and a target for each."""
-    ridge: Tensor
+    ridge: Tensor | None
 
 
-def gather_examples(panel: Panel, preparation: Preparation, window: WindowParams, validation: range) -> Examples:
+def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: range) -> Examples:
     """Rows before the grid positions in `validation` are for training. Rows after them are cut off."""
     panel = panel.before(validation.stop).only(np.isin(panel.series, preparation.series))
-    windows = Windows(panel, preparation, window)
+    windows = Windows(panel, preparation, recipe.window)
     training = windows.training_origins(validation.start)
     if not len(training):
         raise InputError(
@@ -38,6 +39,15 @@ def gather_examples(panel: Panel, preparation: Preparation, window: WindowParams
         )
     scored = windows.scored_origins(validation.start, validation.stop)
     scored = scored[windows.has_labels(scored)]
+    most, count = (
+        max(VALIDATION_BATCHES * (recipe.train.batch_size or 0), FEWEST_VALIDATION_SAMPLES),
+        windows.sizes.targets,
+    )
+    if recipe.model.channel_attention:
+        pairs = every_target(sample_pairs(scored, 1, max(most // count, 8))[0], count)
+    else:
+        pairs = sample_pairs(scored, count, most)
     with one_thread():
-        ridge = fit_ridge(windows, training)
-    return Examples(windows, training, sample_pairs(scored, windows.sizes.targets, MOST_VALIDATION_WINDOWS), ridge)
+        return Examples(
+            windows, training, pairs, fit_ridge(windows, training, recipe.model) if recipe.model.skip else None
+        )

@@ -18,7 +18,7 @@ from tkcast.training.workers import run_jobs
 def fit_evaluated(
     panel: Panel, preparation: Preparation, split: Split, recipe: Params
 ) -> tuple[FittedModel, list[History]]:
-    examples = gather_examples(panel, preparation, recipe.window, range(split.validation, split.test))
+    examples = gather_examples(panel, preparation, recipe, range(split.validation, split.test))
     return _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
 
 
@@ -29,7 +29,7 @@ def fit_deployed(panel: Panel, evaluated: FittedModel, histories: Sequence[Histo
     # A column that the evaluated model dropped has never been scored, and users were told that it is not needed.
     encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
     preparation = preparation.model_copy(update={"encoding": encoding})
-    examples = gather_examples(panel, preparation, recipe.window, range(split.end, split.end))
+    examples = gather_examples(panel, preparation, recipe, range(split.end, split.end))
     return _fit(examples, preparation, split, recipe, histories)[0]
 
 

@@ -1,6 +1,5 @@
 """Training one network."""
 
-import copy
 import logging
 import math
 from dataclasses import dataclass, field
@@ -9,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tkcast.config.params import Params, TrainParams
-from tkcast.errors import InputError
-from tkcast.model.network import Network
+from tkcast.config.params import Params
+from tkcast.data.windows import every_target
+from tkcast.model.network import Network, mean_forecast
 from tkcast.model.threads import one_thread
-from tkcast.training.averaging import WeightAverage
+from tkcast.training.averaging import BestChecks, WeightAverage
+from tkcast.training.devices import choose_device, gains_from_mixed_precision
 from tkcast.training.examples import Examples
 from tkcast.training.losses import forecast_loss
 from tkcast.training.optimiser import Optimiser
@@ -21,7 +21,8 @@ from tkcast.training.results import Check, History
 
 log = logging.getLogger(__name__)
 MOST_PASSES, FEWEST_STEPS = 50, 200
-CHECKS_PER_REPORT = 6
+CHECKS_PER_REPORT = 5
+CHECKS_AVERAGED = 5
 
 
 @dataclass(frozen=True)
@@ -31,15 +32,9 @@ class Job:
     name: str | None = None
     """Progress is reported under this name."""
     repeat: History | None = None
-    """An earlier fit whose schedule and stopping point are followed, for want of validation rows."""
+    """An earlier fit whose schedule, stopping point and calibration are followed, for want of validation rows."""
     prune_above: dict[int, float] = field(default_factory=dict)
     """Give up at one of these steps if the best error so far is above its bound."""
-
-
-def choose_device(params: TrainParams) -> torch.device:
-    if params.device == "cuda" and not torch.cuda.is_available():
-        raise InputError("train.device is 'cuda', but torch finds no GPU. Set it to auto or cpu.")
-    return torch.device(params.device or ("cuda" if torch.cuda.is_available() else "cpu"))
 
 
 def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
@@ -49,65 +44,104 @@ def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
         torch.manual_seed(job.seed)
         network = Network(examples.windows.sizes, job.params.model)
         network.start_from(examples.ridge)
+        network.encoder.checkpointing = job.params.train.checkpointing
         return _Run(examples, job, network.to(device), device).finish()
 
 
 class _Run:
     def __init__(self, examples: Examples, job: Job, network: Network, device: torch.device) -> None:
         self.examples, self.job, self.network, self.params = examples, job, network, job.params.train
-        self.windows = examples.windows.to(device)
+        assert self.params.batch_size is not None
+        self.batch_size, self.windows = self.params.batch_size, examples.windows.to(device)
+        self.mixed_precision = self.params.mixed_precision
+        if self.mixed_precision is None:
+            self.mixed_precision = gains_from_mixed_precision(device)
         self.random = np.random.default_rng(job.seed)
-        self.planned = job.repeat.planned_steps if job.repeat else self._affordable_steps()
+        passes = MOST_PASSES * len(examples.training) * self.windows.sizes.targets // self.batch_size
+        self.planned = job.repeat.planned_steps if job.repeat else min(self.params.steps, max(FEWEST_STEPS, passes))
         self.optimiser = Optimiser(network, self.params, self.planned)
-        self.average = WeightAverage(network, self.params.weight_average)
+        self.average = WeightAverage(network, self.params.ema_decay if self.params.averaging == "ema" else 0)
 
     def finish(self) -> tuple[Network, History]:
-        last = self.job.repeat.best_step if self.job.repeat else self.planned
-        checks: list[Check] = []
-        best_error, best_index, best, pruned = math.inf, 0, self.average.network, False
+        best = BestChecks(CHECKS_AVERAGED if self.params.averaging == "best" else 1)
+        checks, pruned = self._train(best)
+        network, repeat = best.mean(), self.job.repeat
+        calibration = repeat.calibration if repeat else self._calibration(network)
+        network.calibration.copy_(torch.tensor(calibration))
+        error = next(check.validation_error for check in checks if check.step == best.steps[0])
+        if len(best.steps) > 1 or self.params.calibrate:
+            error = self._validation_error(network)
+        history = History(
+            checks=checks,
+            planned_steps=self.planned,
+            kept_steps=best.steps,
+            error=error,
+            pruned=pruned,
+            calibration=calibration,
+        )
+        return network.cpu().frozen(), history
+
+    def _train(self, best: BestChecks) -> tuple[list[Check], bool]:
+        repeat, lowest = self.job.repeat, math.inf
         # Step 0 is checked too: on very little data the linear start may be the best there is.
-        for step in np.unique(np.linspace(0, last, self.params.checks + 1).round().astype(int)).tolist():
+        steps = np.unique(np.linspace(0, self.planned, self.params.checks + 1).round().astype(int)).tolist()
+        steps = [step for step in steps if not repeat or step <= max(repeat.kept_steps)]
+        checks: list[Check] = []
+        for number, step in enumerate(steps):
             losses = [self._step() for _ in range(step - checks[-1].step)] if checks else []
             loss = torch.stack(losses).mean().item() if losses else None
             if loss is not None and not math.isfinite(loss):
                 log.warning("Training diverged by step %d. Lower train.learning_rate.", step)
                 break
-            error = self._validation_error()
+            error = self._validation_error(self.average.network)
             checks.append(Check(step=step, training_loss=loss, validation_error=error))
-            self._report(checks, last)
-            if error is None or error < best_error:
-                best_error, best_index = math.inf if error is None else error, len(checks) - 1
-                best = copy.deepcopy(self.average.network)
-            pruned = best_error > self.job.prune_above.get(step, math.inf)
-            if pruned or len(checks) - 1 - best_index >= self.params.patience:
+            if self.job.name and number and number % CHECKS_PER_REPORT == 0:
+                shown = "" if error is None else f", validation error {error:.4f}"
+                log.info("%s: step %d of %d, loss %.4f%s", self.job.name, step, steps[-1], loss, shown)
+            # Without validation windows, the steps to repeat are best, and failing those the latest.
+            rank = -step + (0 if not repeat or step in repeat.kept_steps else 2 * self.planned)
+            best.offer(self.average.network, step, rank if error is None else error)
+            lowest = lowest if error is None else min(lowest, error)
+            if lowest > self.job.prune_above.get(step, math.inf):
+                return checks, True
+            if not repeat and number - steps.index(best.steps[0]) >= self.params.patience:
                 break
-        history = History(checks=checks, planned_steps=self.planned, best_step=checks[best_index].step, pruned=pruned)
-        return best.cpu(), history
-
-    def _affordable_steps(self) -> int:
-        windows = len(self.examples.training) * self.windows.sizes.targets
-        return min(self.params.steps, max(FEWEST_STEPS, MOST_PASSES * windows // self.params.batch_size))
+        return checks, False
 
     def _step(self) -> Tensor:
-        origins = self.random.choice(self.examples.training, self.params.batch_size)
-        targets = self.random.integers(self.windows.sizes.targets, size=len(origins))
-        labels = self.windows.labels(origins, targets, skip_spikes=True)
-        loss = forecast_loss(self.network(self.windows.batch(origins, targets)), labels, self.params.frequency_loss)
-        self.optimiser.step(loss)
+        count = self.windows.sizes.targets
+        together = count if self.network.params.channel_attention else 1
+        drawn = self.random.choice(self.examples.training, max(self.batch_size // together, 1))
+        chosen = self.random.integers(count, size=len(drawn))
+        losses = []
+        for part in np.array_split(np.arange(len(drawn)), min(self.params.accumulate, len(drawn))):
+            origins, targets = every_target(drawn[part], count) if together > 1 else (drawn[part], chosen[part])
+            forecast = self.network(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
+            loss = forecast_loss(forecast, self.windows.labels(origins, targets, skip_spikes=True), self.params)
+            loss = loss * (len(part) / len(drawn))
+            loss.backward()
+            losses.append(loss.detach())
+        self.optimiser.step()
         self.average.update()
-        return loss.detach()
+        return torch.stack(losses).sum()
 
-    def _validation_error(self) -> float | None:
+    def _validated(self, network: Network) -> tuple[Tensor, Tensor]:
+        """Forecasts and labels of the validation steps that have a recorded value."""
         origins, targets = self.examples.validation
         if not len(origins):
-            return None
-        forecast = self.average.network.forecast(self.windows, origins, targets)
+            return torch.empty(0), torch.empty(0)
         labels = self.windows.labels(origins, targets, skip_spikes=False)
-        errors = (forecast - labels)[~labels.isnan()].abs()
-        return errors.mean().nan_to_num(nan=torch.finfo().max).item() if len(errors) else None
+        return mean_forecast([network], self.windows, origins, targets)[~labels.isnan()], labels[~labels.isnan()]
 
-    def _report(self, checks: list[Check], last: int) -> None:
-        check = checks[-1]
-        if self.job.name and check.step and (len(checks) - 1) % CHECKS_PER_REPORT == 0:
-            error = "" if check.validation_error is None else f", validation error {check.validation_error:.4f}"
-            log.info("%s: step %d of %d, loss %.4f%s", self.job.name, check.step, last, check.training_loss, error)
+    def _validation_error(self, network: Network) -> float | None:
+        forecast, labels = self._validated(network)
+        return (forecast - labels).abs().mean().nan_to_num(nan=torch.finfo().max).item() if len(labels) else None
+
+    def _calibration(self, network: Network) -> tuple[float, float]:
+        """The least-squares line from forecasts to labels, held near the identity where either barely varies."""
+        forecast, labels = self._validated(network) if self.params.calibrate else (torch.empty(0), torch.empty(0))
+        if not len(labels):
+            return 1.0, 0.0
+        centred = forecast - forecast.mean()
+        slope = 1 + (centred * (labels - forecast)).mean() / (centred.square().mean() + 1e-2)
+        return slope.item(), (labels.mean() - slope * forecast.mean()).item()

@@ -2,16 +2,31 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+from tkcast.config.params import TrainParams
+
+POINT_LOSSES = {"mae": functional.l1_loss, "mse": functional.mse_loss, "huber": functional.huber_loss}
 
 
-def forecast_loss(forecast: Tensor, labels: Tensor, frequency_share: float) -> Tensor:
-    """Absolute error, blended with the size of the error's spectrum. NaN labels count for nothing.
-
-    Errors at neighbouring steps are correlated; in the frequency domain they are much less so.
-    """
+def forecast_loss(forecast: Tensor, labels: Tensor, params: TrainParams) -> Tensor:
+    """The mean over all steps, of which those with a NaN label count for nothing."""
     present = ~labels.isnan()
-    error = (forecast - labels.nan_to_num()) * present
-    loss = (1 - frequency_share) * error.abs().mean()
-    if frequency_share:
-        loss = loss + frequency_share * torch.fft.rfft(error, norm="ortho").abs().mean()
-    return loss * present.numel() / present.sum().clamp(min=1)
+    forecast, labels = forecast * present, labels.nan_to_num()
+    error = forecast - labels
+    loss = (1 - params.frequency_loss) * POINT_LOSSES[params.loss](forecast, labels)
+    if params.frequency_loss:
+        # Errors at neighbouring steps are correlated; in the frequency domain they are much less so.
+        loss = loss + params.frequency_loss * _amplitudes(error).mean()
+    if params.amplitude_loss:
+        loss = loss + params.amplitude_loss * functional.l1_loss(_amplitudes(forecast), _amplitudes(labels))
+    if params.difference_loss and labels.shape[1] > 1:
+        changes = error.diff() * (present[:, 1:] & present[:, :-1])
+        loss = loss + params.difference_loss * POINT_LOSSES[params.loss](changes, torch.zeros_like(changes))
+    return loss
+
+
+def _amplitudes(values: Tensor) -> Tensor:
+    # A third of the cost of the complex `abs`; the small term keeps the root's slope finite at 0.
+    spectrum = torch.view_as_real(torch.fft.rfft(values, norm="ortho")).square()
+    return (spectrum[..., 0] + spectrum[..., 1] + 1e-12).sqrt()

@@ -1,20 +1,11 @@
-"""AdamW with the splines in a group of their own, a warm-up and a cosine decay."""
-
-import math
+"""AdamW, with the KAN's curves in a group of their own."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from tkcast.config.params import TrainParams
 from tkcast.model.kan import KANLayer
-
-
-def rate_factor(step: int, steps: int, warmup_share: float) -> float:
-    """The share of the peak learning rate at `step`, counted from 0."""
-    warmup = round(warmup_share * steps)
-    if step < warmup:
-        return (step + 1) / warmup
-    return 0.5 * (1 + math.cos(math.pi * (step - warmup) / max(steps - warmup, 1)))
+from tkcast.training.schedules import rate_factor
 
 
 class Optimiser:
@@ -30,16 +21,17 @@ class Optimiser:
             {"params": self.splines, "weight_decay": params.kan_weight_decay, "lr": rate * params.kan_rate},
         ]
         self.adamw = torch.optim.AdamW(groups, lr=rate, fused=True)
-        self.schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.adamw, lambda step: rate_factor(step, steps, params.warmup)
-        )
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(self.adamw, lambda step: rate_factor(step, steps, params))
 
-    def step(self, loss: Tensor) -> None:
-        self.adamw.zero_grad()
-        if self.params.kan_smoothness:
-            loss = loss + self.params.kan_smoothness * sum(layer.roughness() for layer in self.kan_layers)
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.others, self.params.clip, foreach=True)
-        nn.utils.clip_grad_norm_(self.splines, self.params.kan_clip, foreach=True)
+    def step(self) -> None:
+        """Apply the gradients gathered since the last step."""
+        if self.params.kan_smoothness and self.kan_layers:
+            (
+                self.params.kan_smoothness * torch.stack([layer.roughness() for layer in self.kan_layers]).sum()
+            ).backward()
+        for group, most in ((self.others, self.params.clip), (self.splines, self.params.kan_clip)):
+            if group:
+                nn.utils.clip_grad_norm_(group, most, foreach=True)
         self.adamw.step()
         self.schedule.step()
+        self.adamw.zero_grad()

@@ -5,30 +5,34 @@ import math
 import numpy as np
 
 from tkcast.config.loading import changed
-from tkcast.config.params import Params
+from tkcast.config.params import ModelParams, Params
 from tkcast.data.panel import Panel
 from tkcast.data.periods import autocorrelation_peaks
 from tkcast.data.window_length import choose_lookback
 
-TOKENS, MOST_TOKENS = 8, 16
+TOKENS, MOST_TOKENS = 8, 12
 SHORT_OFFSETS = (2, 4, 8)
+MANY_ROWS = 50_000
+SMALLEST_BATCH, LARGEST_BATCH = 32, 256
 FEWEST_OFFSETS, MOST_OFFSETS = 3, 5
 
 
 def resolve(params: Params, training: Panel) -> Params:
     lookback = choose_lookback(training, params)
-    offsets = params.model.offsets or offset_candidates(training)[0]
+    offsets = params.model.offsets or offset_candidates(training, params.model)[0]
     return changed(
         params,
         {
             "window.lookback": lookback,
             "model.patch": min(params.model.patch or _patch(lookback, training.grid.periods), lookback),
             "model.offsets": offsets,
+            "model.shifts": params.model.shifts or (2 if len(training.values) < MANY_ROWS else 4),
+            "train.batch_size": params.train.batch_size or _batch_size(training),
         },
     )
 
 
-def offset_candidates(training: Panel) -> list[list[int]]:
+def offset_candidates(training: Panel, model: ModelParams) -> list[list[int]]:
     """Sets of offsets worth trying, the likeliest first: the calendar's cycles and those that the rows show."""
     natural = [period for period in training.grid.periods if 2 * period <= training.lengths.max()]
     spread = training.by_series(training.targets).std().to_numpy()[training.series_of_row]
@@ -37,7 +41,19 @@ def offset_candidates(training: Panel) -> list[list[int]]:
     base = cycles[:2]
     extras = [*cycles[2:], *(cycle // 2 for cycle in cycles[:1]), *(2 * cycle for cycle in cycles[:1])]
     sets = [base, cycles[:1], *([*base, extra] for extra in extras), [*base, *extras], [*base, 2, 4], []]
+    if "position" in model.embeddings:
+        # Places divided by a cycle are coarse, so finer scales go with them.
+        sets.insert(0, [*SHORT_OFFSETS, *cycles[:1]])
     return [list(offsets) for offsets in dict.fromkeys(map(_completed, sets))]
+
+
+def _batch_size(training: Panel) -> int:
+    """A batch should hold a few windows of each series and target. Covariates make each window dear."""
+    if training.columns.covariates or training.columns.holidays:
+        return SMALLEST_BATCH * min(len(training.series) * len(training.columns.target), 2)
+    return min(
+        max(SMALLEST_BATCH * len(training.series) * len(training.columns.target), 2 * SMALLEST_BATCH), LARGEST_BATCH
+    )
 
 
 def _completed(offsets: list[int]) -> tuple[int, ...]:

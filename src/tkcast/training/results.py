@@ -15,12 +15,12 @@ class Check(Stored):
 class History(Stored):
     checks: list[Check]
     planned_steps: int
-    best_step: int
-    pruned: bool
-
-    @property
-    def best_error(self) -> float | None:
-        return next(check.validation_error for check in self.checks if check.step == self.best_step)
+    kept_steps: list[int]
+    """The checks whose weights were kept, the best first."""
+    error: float | None
+    """Of the kept weights, on validation."""
+    pruned: bool = False
+    calibration: tuple[float, float] = (1.0, 0.0)
 
 
 class Trial(Stored):
@@ -30,8 +30,8 @@ class Trial(Stored):
 
     @property
     def error(self) -> float:
-        assert self.history.best_error is not None
-        return self.history.best_error
+        assert self.history.error is not None
+        return self.history.error
 
 
 class StageResult(Stored):

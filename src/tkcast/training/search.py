@@ -6,7 +6,8 @@ the same on any number of cores, and resumes by replaying itself with the result
 
 import hashlib
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation, training_rows
 from tkcast.data.split import Split
-from tkcast.training.examples import Examples, gather_examples
+from tkcast.training.examples import Examples
 from tkcast.training.fit import member_seed
+from tkcast.training.folds import FEWEST_VALIDATION_WINDOWS, count_windows, gather_folds, pooled
 from tkcast.training.journal import TrialRecord
+from tkcast.training.lookback import search_lookback
 from tkcast.training.loop import Job
 from tkcast.training.recipe import resolve
 from tkcast.training.results import History, SearchResult, StageResult, Trial, as_choice, describe_settings
@@ -28,7 +31,6 @@ from tkcast.training.search_stages import SearchStage, search_stages
 from tkcast.training.workers import run_jobs
 
 log = logging.getLogger(__name__)
-FEWEST_VALIDATION_WINDOWS = 30
 PRUNE_FROM_SHARE, PRUNE_MARGIN = 0.4, 1.02
 DRAWS_FOR_A_NEW_TRIAL = 30
 
@@ -40,9 +42,11 @@ def search(
     if not params.tune.enabled:
         return SearchResult(skipped="tune.enabled is false")
     training = training_rows(panel, split.validation)
+    lookback = search_lookback(panel, preparation, split, params) if params.tune.lookbacks else None
+    params = changed(params, lookback.winner.settings) if lookback else params
     recipe = changed(resolve(params, training), {"train.steps": params.tune.steps})
-    examples = gather_examples(panel, preparation, recipe.window, range(split.validation, split.test))
-    if (windows := len(examples.validation[0])) < FEWEST_VALIDATION_WINDOWS:
+    folds = gather_folds(panel, preparation, split, recipe)
+    if (windows := count_windows(folds)) < FEWEST_VALIDATION_WINDOWS:
         reason = f"it needs {FEWEST_VALIDATION_WINDOWS} validation windows and there are {windows}"
         log.warning("The search is skipped: %s.", reason)
         return SearchResult(skipped=reason)
@@ -51,13 +55,12 @@ def search(
     for stage in search_stages(recipe, training):
         incumbent = results[-1].winner.history if results else None
         # More trials may change an earlier winner, and with it what each later trial means.
-        start = hashlib.sha256(
-            (recipe.model.model_dump_json() + changed(recipe, {"train.members": 1}).train.model_dump_json()).encode()
-        )
+        unused = {"train": {"members"}, "tune": {"trials"}}
+        start = hashlib.sha256(recipe.model_dump_json(exclude=unused).encode())
         record = TrialRecord(journal, f"{stage.name} {start.hexdigest()[:8]}")
-        results.append(_StageSearch(stage, recipe, examples, record).run(incumbent))
+        results.append(_StageSearch(stage, recipe, folds, record).run(incumbent))
         recipe = changed(recipe, results[-1].winner.settings)
-    return SearchResult(stages=tuple(results))
+    return SearchResult(stages=(lookback, *results) if lookback else tuple(results))
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,8 @@ class _Proposal:
 
 
 class _StageSearch:
-    def __init__(self, stage: SearchStage, recipe: Params, examples: Examples, record: TrialRecord) -> None:
-        self.stage, self.recipe, self.examples, self.record = stage, recipe, examples, record
+    def __init__(self, stage: SearchStage, recipe: Params, folds: list[Examples], record: TrialRecord) -> None:
+        self.stage, self.recipe, self.folds, self.record = stage, recipe, folds, record
         self.study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=4))
         self.study.enqueue_trial({key: as_choice(recipe.flat()[key]) for key in stage.space})
         self.proposals: list[_Proposal] = []
@@ -116,8 +119,7 @@ class _StageSearch:
         jobs = [Job(changed(self.recipe, proposal.settings), seed, prune_above=bounds) for proposal in pending]
         for trial in finished.values():
             self._report(trial, "from the journal")
-        outcomes = ((i, history) for i, _, history in run_jobs(self.examples, jobs))
-        for index, history in [(i, known) for i in range(len(pending))] if known else outcomes:
+        for index, history in [(i, known) for i in range(len(pending))] if known else self._outcomes(jobs):
             proposal = pending[index]
             finished[proposal.number] = trial = Trial(
                 number=proposal.number, settings=proposal.settings, history=history
@@ -127,6 +129,14 @@ class _StageSearch:
         for proposal in batch:
             self.trials.append(finished[proposal.number])
             self.study.tell(proposal.asked, self.trials[-1].error)
+
+    def _outcomes(self, jobs: list[Job]) -> Iterator[tuple[int, History]]:
+        if len(self.folds) == 1:
+            return ((index, history) for index, _, history in run_jobs(self.folds[0], jobs))
+        # One fold's curve says too little to prune by.
+        jobs = [replace(job, prune_above={}) for job in jobs]
+        by_fold = [{index: history for index, _, history in run_jobs(fold, jobs)} for fold in self.folds]
+        return ((index, pooled([histories[index] for histories in by_fold])) for index in range(len(jobs)))
 
     def _pruning_bounds(self) -> dict[int, float]:
         """At each later check, a little above the median of the best errors that earlier trials had by then."""

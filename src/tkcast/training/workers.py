@@ -9,8 +9,9 @@ import joblib
 from tkcast.model.network import Network
 from tkcast.processes import exit_with, keep_freed_memory
 from tkcast.progress import show_progress
+from tkcast.training.devices import choose_device
 from tkcast.training.examples import Examples
-from tkcast.training.loop import Job, choose_device, train_network
+from tkcast.training.loop import Job, train_network
 from tkcast.training.results import History
 
 MOST_WORKERS = 8

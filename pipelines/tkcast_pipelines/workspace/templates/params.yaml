@@ -1,4 +1,4 @@
-# The settings of this workspace. `auto` follows from the data. Lengths are in time steps.
+# The settings of this workspace. `auto` follows from the data or from model.preset. Lengths are in time steps.
 format: 1  # the version of this file's layout
 name: tkcast  # of the MLflow experiment and the registered model
 seed: 0  # the same data, settings and seed give the same numbers on one machine
@@ -27,7 +27,9 @@ clean:
 
 decompose:
   moving_average: auto  # the trailing mean that gives the trend: 25 for hourly data
-  profile: true  # take out the mean daily and weekly shape of the training rows
+  centred: false  # centre that mean, within each input window
+  profile: auto  # true takes out the mean daily and weekly shape of the training rows
+  box_cox: false  # transform a target whose swings grow with its level
 
 scale:
   method: zscore  # zscore, or robust for the median and the interquartile range
@@ -38,33 +40,77 @@ window:
   gap: 0  # steps skipped after the origin, for data that arrives late
 
 model:
-  preset: timetk  # the design of the network
-  patch: auto  # steps in a token: a cycle, or an eighth of the look-back
-  offsets: auto  # the periods of the time embedding, such as [1, 24, 168]
-  width: 64  # of a token
-  layers: 2  # of the Transformer
-  heads: 4  # of attention; must divide the width
-  dropout: 0.1  # in the Transformer
-  kan_grid: 5  # spline intervals on each KAN edge
-  kan_width: 64  # inputs of the KAN head, without known covariates
-  step_width: 32  # of each step's covariate embedding, and of the KAN head that reads it
+  preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills each `auto` below
+
+  inputs: auto  # of each step: values, components (residual and trend) or both
+  instance_norm: auto  # of each window: none, revin, revin_trend or difference
+  mask_missing: true  # mark absent values and bar attention to them; false fills in zeros
+  skip: auto  # true adds a linear map from look-back to horizon, started at the ridge solution
+  expectation: auto  # true takes the known covariates' effect out of the look-back and puts it on the forecast
+  covariate_layer: auto  # kan or linear
+  step_width: 32  # of each step's covariate embedding
+  patch: auto  # steps in a token: a cycle, or a part of the look-back; 1 gives a token for each step
+
+  embeddings: auto  # any of [phase, position, shifted, sinusoidal, ema]
+  offsets: auto  # of the time tables, such as [1, 24, 168]
+  offset_groups: []  # targets with offsets of their own, such as [{targets: [a, b], offsets: [1, 12]}]
+  fusion: softmax  # of the offsets' tables: softmax, concat or gate
+  shifts: auto  # shifted tables: 2, or 4 from 50,000 rows
+  shift_step: 1  # the steps between them
+  shift_direction: ahead  # ahead or behind
+  table_rank: 0  # factor the time tables to this rank; 0 keeps them whole
+  cache_embeddings: true  # fuse the shifted tables once, ahead of forecasting
+  ema_alphas: [0.1, 0.3, 0.5, 0.7, 0.9]  # the weight of the newest value in each exponential average
+  ema_fusion: concat  # concat, bottleneck or weights
+
+  width: auto  # of a token
+  layers: auto  # of the Transformer
+  heads: auto  # of attention; must divide the width
+  norm: auto  # rms or layer
+  feed_forward: auto  # mlp or kan
+  feed_forward_width: auto  # of its hidden layer
+  dropout: auto  # on each block's output
+  attention_dropout: auto  # on the attention weights
+  causal: auto  # true lets a token attend only to earlier ones
+  attention_span: auto  # the share of the window within a token's reach
+  attention_temperature: auto  # true learns one for each head
+  relative_bias: auto  # true learns a bias from the distance between tokens
+  channel_attention: false  # let the targets attend to each other
+
+  readout: auto  # what the head reads: steps, all, last or pooling
+  offset_values: true  # give the `steps` readout the look-back's values at each offset
+  head: auto  # kan, mlp or linear
+  head_layers: auto  # of a KAN or an MLP
+  head_width: 64  # of its hidden layers
+  head_experts: 1  # more gives several heads under a gate
+  kan_basis: spline  # spline or rbf
+  kan_grid: 5  # intervals on each KAN edge
 
 train:
   steps: 1200  # at most, for each network; fewer on little data
-  batch_size: 32  # windows in a step
-  members: 8  # networks, from different seeds, whose forecasts are averaged
-  learning_rate: 0.005  # the peak, followed by a cosine decay
-  warmup: 0.1  # the share of the steps spent rising to it
+  batch_size: auto  # windows in a step
+  members: auto  # networks, from different seeds, whose forecasts are averaged
+  learning_rate: auto  # the peak
+  schedule: auto  # cosine, one_cycle or restarts
+  warmup: auto  # the share of the steps spent rising to the peak
   weight_decay: 0.0001  # of AdamW
   clip: 1.0  # the largest gradient norm
-  kan_rate: 1.0  # the splines' learning rate, as a multiple of the one above
-  kan_weight_decay: 0.00001  # the splines' weight decay
-  kan_clip: 0.5  # the splines' largest gradient norm
-  kan_smoothness: 0.001  # the penalty on their curvature
-  frequency_loss: 0.2  # the share of the loss taken on the error's spectrum; the rest is MAE
-  weight_average: 0.999  # the decay of the moving average of the weights; 0 turns it off
-  checks: 12  # times that the validation error is measured
+  kan_rate: auto  # the learning rate of the KAN's curves, as a multiple of the one above
+  kan_weight_decay: 0.00001  # their weight decay
+  kan_clip: 0.5  # their largest gradient norm
+  kan_smoothness: auto  # the penalty on their curvature
+  loss: auto  # mae, mse or huber
+  frequency_loss: auto  # the share of the loss taken instead on the error's spectrum
+  amplitude_loss: auto  # the weight of an added loss on the forecast's amplitudes
+  difference_loss: auto  # the weight of an added loss on its step-to-step changes
+  averaging: ema  # of the weights: ema, best (the five best checks) or none
+  ema_decay: 0.999  # lower early in a run
+  calibrate: auto  # true fits a last linear correction on validation
+  checks: 10  # times that the validation error is measured
   patience: 10  # checks without a gain before training stops
+  accumulate: 1  # parts into which a batch is split, to save memory
+  checkpointing: false  # recompute the Transformer's layers in the backward pass, to save memory
+  mixed_precision: auto  # bfloat16 in the Transformer; auto uses it on a GPU that has it
   device: auto  # cpu or cuda; auto takes a GPU if there is one
 
 tune:
@@ -72,3 +118,5 @@ tune:
   trials: 6  # networks trained in each of the three stages
   batch: 2  # trials proposed at once, and so the most that run side by side
   steps: 800  # for each trial
+  folds: auto  # stretches that a trial is validated on: 1, or 3 if the validation part is short
+  lookbacks: []  # look-backs to choose among first, such as [336, 720]

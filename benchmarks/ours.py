@@ -1,0 +1,64 @@
+"""tkcast's evaluated model on a public data set."""
+
+import time
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.protocol import DAY_AHEAD, Task, load_task
+from tkcast.config.loading import changed, make_params
+from tkcast.data.dataset import load_dataset
+from tkcast.data.panel import Panel
+from tkcast.data.preparation import prepare, training_rows
+from tkcast.evaluation.backtest import roll
+from tkcast.model.fitted import FittedModel, in_chunks
+from tkcast.processes import keep_freed_memory
+from tkcast.training.fit import fit_evaluated
+from tkcast.training.lookback import search_lookback
+from tkcast.training.recipe import resolve
+from tkcast.training.results import History
+
+
+def measure(data: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Default settings but for `settings`, and no search beyond `tune.lookbacks`."""
+    task = load_task(data)
+    started = time.process_time()
+    model, panel, histories = fit(task, ({} if data in DAY_AHEAD else {"clean.outliers": False}) | settings)
+    fitted = time.process_time()
+    forecasts = forecasts_of(model, panel, task)
+    return task.errors(forecasts) | {
+        "fit_seconds": fitted - started,
+        "forecast_seconds": time.process_time() - fitted,
+        "lookback": model.params.window.lookback,
+        "kept_step": histories[0].kept_steps[0],
+    }
+
+
+def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel, list[History]]:
+    torch.set_num_threads(1)
+    keep_freed_memory()
+    times = task.frame["time"]
+    described = {
+        "data.target": task.targets,
+        "data.known": task.known,
+        "split.validation_start": times[task.validation],
+        "split.test_start": times[task.test],
+    }
+    params = make_params(described | settings)
+    panel, split = load_dataset(task.frame, params)
+    training = training_rows(panel, split.validation)
+    preparation = prepare(training, params)
+    if params.tune.lookbacks:
+        params = changed(params, search_lookback(panel, preparation, split, params).winner.settings)
+    model, histories = fit_evaluated(panel, preparation, split, resolve(params, training))
+    return model, panel, histories
+
+
+def forecasts_of(model: FittedModel, panel: Panel, task: Task, part: str = "test") -> np.ndarray:
+    """[window, step, target]."""
+    split, count = model.split, len(task.targets)
+    stretch = range(split.test, split.end) if part == "test" else range(split.validation, split.test)
+    rolling = roll(model, panel, stretch, task.stride)
+    chunks = [model.forecast(rolling.windows, *chunk).astype("f4") for chunk in in_chunks(rolling.origins, count)]
+    return np.concatenate(chunks).reshape(len(rolling.origins), count, -1).transpose(0, 2, 1)

@@ -1,0 +1,123 @@
+"""Every measurement, by suite. A job names a module here whose `measure` it calls."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from benchmarks.protocol import DAY_AHEAD, ETT, HORIZONS, LONG_HORIZON
+
+LONG_RECIPE = {"window.lookback": 96, "train.members": 2, "train.steps": 600}
+LOOKBACKS = [192, 336, 512, 720]
+NEURAL = ("NHITS", "PatchTST", "iTransformer", "TCN", "LSTM")
+# About as many windows as one of tkcast's networks sees. At their defaults these peers need hours each on a CPU.
+SHORT_BUDGET = {
+    "max_steps": 500,
+    "windows_batch_size": 64,
+    "learning_rate": 1e-3,
+    "scaler_type": "standard",
+}
+TIMED_STEPS = 20
+
+SMALL = {"model.width": 32, "model.heads": 4, "model.layers": 2, "model.feed_forward_width": 32, "train.members": 1}
+SMALL |= {"train.steps": 500, "train.checks": 4}
+LOAD = {"data": "victoria", "settings": SMALL | {"data.known": [], "window.lookback": 168}}
+LONG = {"settings": SMALL | {"model.preset": "timetk-ffn", "window.lookback": 96, "window.horizon": 96}, "stride": 23}
+
+
+def _with(base: dict[str, Any], settings: dict[str, Any], **arguments: Any) -> dict[str, Any]:
+    return base | arguments | {"settings": base["settings"] | settings}
+
+
+HEAD, EMA = _with(LOAD, {"model.preset": "timetk-head"}), _with(LOAD, {"model.preset": "emaformer"})
+DEFAULT = {"data": "victoria", "settings": {"train.members": 1, "train.steps": 500, "train.checks": 4}}
+VARIANTS = {
+    "head": HEAD,
+    "head, no offsets": _with(HEAD, {"model.embeddings": []}),
+    "head, MLP": _with(HEAD, {"model.head": "mlp"}),
+    "head, no decomposition": _with(HEAD, {"model.inputs": "values"}),
+    "head, no weight EMA": _with(HEAD, {"train.averaging": "none"}),
+    "ffn": _with(LONG, {}, data="ETTm1"),
+    "ffn, horizon 336": _with(LONG, {"window.horizon": 336}, data="ETTm1"),
+    "ffn, low rank": _with(LONG, {"model.table_rank": 8}, data="ETTm1"),
+    "ffn, not cached": _with(LONG, {"model.cache_embeddings": False}, data="ETTm1"),
+    "ffn, shifted data": _with(LONG, {}, data="ETTh2"),
+    "ffn, shifted data, no RevIN": _with(LONG, {"model.instance_norm": "none"}, data="ETTh2"),
+    "ffn, gaps": _with(LONG, {}, data="ETTh1", blank=0.2),
+    "ffn, gaps, zeros": _with(LONG, {"model.mask_missing": False}, data="ETTh1", blank=0.2),
+    "emaformer": EMA,
+    "emaformer, no EMA": _with(EMA, {"model.embeddings": ["sinusoidal"]}),
+}
+DEFAULT_VARIANTS = {
+    "timetk": DEFAULT,
+    "timetk, no expectation": _with(DEFAULT, {"model.expectation": False}),
+    "timetk, linear covariates": _with(DEFAULT, {"model.covariate_layer": "linear"}),
+    "timetk, MLP head": _with(DEFAULT, {"model.head": "mlp"}),
+    "timetk, no offset tables": _with(DEFAULT, {"model.embeddings": []}),
+    "timetk, no offset values": _with(DEFAULT, {"model.offset_values": False}),
+    "timetk, no weight EMA": _with(DEFAULT, {"train.averaging": "none"}),
+}
+PER_STEP = {"model.patch": 1, "model.width": 16, "model.heads": 1, "model.layers": 1, "model.feed_forward_width": 8}
+PER_STEP |= {"train.batch_size": 32}
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    module: str
+    arguments: dict[str, Any]
+
+    @property
+    def is_peer(self) -> bool:
+        return self.module.startswith("peers.")
+
+
+def _neural(name: str, data: str, model: str, sizes: tuple[int, int], options: dict, **more: Any) -> Job:
+    arguments = {"data": data, "model": model, "lookback": sizes[0], "horizon": sizes[1], "options": options}
+    return Job(name, "peers.neural", arguments | more)
+
+
+def _long(name: str, sets: tuple[str, ...], settings: dict[str, Any]) -> list[Job]:
+    return [
+        Job(f"{name} {data} {horizon}", "ours", {"data": data, "settings": settings | {"window.horizon": horizon}})
+        for data in sets
+        for horizon in HORIZONS
+    ]
+
+
+COST_TASKS = {"ETTh1": (96, 96), "victoria": (168, 24)}
+SUITES = {
+    "long-horizon": _long("fixed", LONG_HORIZON, LONG_RECIPE),
+    "day-ahead": [
+        *(Job(f"tkcast {data}", "ours", {"data": data, "settings": {}}) for data in DAY_AHEAD),
+        *(Job(f"ETS {data}", "peers.statistical", {"data": data}) for data in DAY_AHEAD),
+        *(
+            Job(f"{peer} {data}", "peers.yardstick", {"data": data, "peer": peer})
+            for peer in ("naive", "lightgbm", "chronos")
+            for data in DAY_AHEAD
+        ),
+    ],
+    "lookback": _long("chosen", ETT, LONG_RECIPE | {"tune.lookbacks": LOOKBACKS}),
+    "neural": [_neural(f"{m} {data}", data, m, (168, 24), SHORT_BUDGET) for m in NEURAL for data in DAY_AHEAD],
+    "claims": [
+        *(Job(name, "ablation", variant | {"seeds": 3}) for name, variant in (VARIANTS | DEFAULT_VARIANTS).items()),
+        *(Job(f"{name}, patch 1", "ablation", _with(variant, PER_STEP, seeds=1)) for name, variant in VARIANTS.items()),
+        *(
+            _neural(f"{model} ETTm1 {horizon}", "ETTm1", model, (96, horizon), SHORT_BUDGET, stride=LONG["stride"])
+            for model, horizon in (("PatchTST", 96), ("iTransformer", 96), ("LSTM", 96), ("LSTM", 336))
+        ),
+    ],
+    "cost": [
+        Job("one fit victoria", "ours", {"data": "victoria", "settings": {"train.members": 1}}),
+        Job(
+            "one fit ETTh1",
+            "ours",
+            {"data": "ETTh1", "settings": {"train.members": 1, "window.lookback": 96, "window.horizon": 96}},
+        ),
+        _neural("PatchTST ETTh1", "ETTh1", "PatchTST", COST_TASKS["ETTh1"], SHORT_BUDGET),
+        *(_neural(f"PatchTST timed {d}", d, "PatchTST", s, {"max_steps": TIMED_STEPS}) for d, s in COST_TASKS.items()),
+        Job("KAN layer", "kan_speed", {}),
+        Job("one forecast", "latency", {}),
+        Job("one forecast chronos", "peers.chronos_latency", {}),
+        Job("growth", "growth", {}),
+    ],
+    "patchtst-defaults": [_neural(f"PatchTST defaults {d}", d, "PatchTST", s, {}) for d, s in COST_TASKS.items()],
+}

@@ -1,0 +1,48 @@
+"""The kinds of value in params.yaml, read as people type them."""
+
+from datetime import date, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _as_boundary(value: Any) -> float | str:
+    if isinstance(value, date):
+        return value.isoformat()
+    try:
+        fraction = float(value)
+    except (TypeError, ValueError):
+        fraction = None
+    if fraction is not None and 0 < fraction < 1:
+        return fraction
+    try:
+        return datetime.fromisoformat(str(value).strip()).isoformat()
+    except ValueError:
+        raise ValueError("give a fraction between 0 and 1, or a time such as 2024-06-01 00:00") from None
+
+
+def _as_lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Boundary = Annotated[float | str, BeforeValidator(_as_boundary)]
+Count = Annotated[int, Field(ge=1, le=100_000)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Offsets = Annotated[list[Count], BeforeValidator(_as_list), AfterValidator(lambda given: sorted({1, *given}))]
+Size = Annotated[int, Field(ge=1, le=4096)]
+Fraction = Annotated[float, Field(gt=0, le=1)]
+AsList = BeforeValidator(_as_list)
+AnyCase = BeforeValidator(_as_lower)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)

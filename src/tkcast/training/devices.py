@@ -1,0 +1,16 @@
+"""Where a network trains, and in what precision."""
+
+import torch
+
+from tkcast.config.params import TrainParams
+from tkcast.errors import InputError
+
+
+def choose_device(params: TrainParams) -> torch.device:
+    if params.device == "cuda" and not torch.cuda.is_available():
+        raise InputError("train.device is 'cuda', but torch finds no GPU. Set it to auto or cpu.")
+    return torch.device(params.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+
+def gains_from_mixed_precision(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
