@@ -75,3 +75,12 @@ def test_the_time_of_year_is_used_where_the_rows_repeat_it():
     days, noise = pd.date_range("2015-01-01", periods=2000), np.random.default_rng(0).normal(size=2000)
     for y, expected in ((10 * np.sin(days.day_of_year / 58.1) + noise, True), (noise.cumsum(), False)):
         assert prepared(pd.DataFrame({"time": days, "y": y}), tiny_params())[1].encoding.yearly is expected
+
+
+def test_the_profile_has_a_weekly_shape_only_where_the_weeks_agree(load):
+    def weekly_part(frame):
+        days = prepared(frame, tiny_params())[1].decomposition.profile.reshape(7, 24)
+        return np.abs(days - days.mean(0)).max()
+
+    assert weekly_part(load) < 1e-9
+    assert weekly_part(load.assign(y=load["y"] - 60 * (load["time"].dt.day_of_week >= 5))) > 30

@@ -11,6 +11,7 @@ from tkcast.data.power import box_cox, fit_powers
 from tkcast.stored import Array, Stored
 
 FEWEST_CYCLES = 4
+LONGER_CYCLE_SIGNAL = 0.8
 
 
 class Decomposition(Stored):
@@ -72,7 +73,9 @@ def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.n
         # What odd and even cycles share is signal; the rest is noise that a profile should not carry.
         power = (shape**2).sum(axis=1, keepdims=True)
         shared = (even * odd).sum(axis=1, keepdims=True)
-        profile = profile + shape * np.clip(shared / np.where(power > 0, power, 1), 0, 1)
+        signal = np.clip(shared / np.where(power > 0, power, 1), 0, 1)
+        # A longer cycle has fewer repeats to go by, and wandering levels can pass for half a pattern.
+        profile = profile + shape * signal * (signal > (0 if period == periods[0] else LONGER_CYCLE_SIGNAL))
     # Rounding in the rolling mean must not give a constant series a shape.
     varies = (training.by_series(values).max() > training.by_series(values).min()).to_numpy()
     return profile * varies[:, None, :]

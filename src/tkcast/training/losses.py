@@ -1,12 +1,18 @@
 """The training loss."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from tkcast.config.params import TrainParams
 
-POINT_LOSSES = {"mae": functional.l1_loss, "mse": functional.mse_loss, "huber": functional.huber_loss}
+POINT_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "mae": functional.l1_loss,
+    "mse": functional.mse_loss,
+    "huber": functional.huber_loss,
+}
 
 
 def forecast_loss(forecast: Tensor, labels: Tensor, params: TrainParams) -> Tensor:
