@@ -66,7 +66,7 @@ class Forecaster:
         preparation = prepare(training, self.params)
         note_dropped(preparation.encoding)
         winners = search(panel, preparation, split, self.params).winners
-        recipe = changed(resolve(self.params, training), winners)
+        recipe = resolve(changed(self.params, winners), training)
         evaluated, histories = fit_evaluated(panel, preparation, split, recipe)
         self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, evaluated, histories)}
         return self

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import hourly_load, prepared, tiny_params
+from tests.support import hourly_load, prepared, tiny, tiny_params
 from tkcast.config.loading import changed
 from tkcast.data.preparation import training_rows
 from tkcast.training import search as search_module
@@ -108,7 +108,8 @@ def test_the_look_back_that_reaches_a_cycle_is_chosen():
     params = tiny_params({"tune.enabled": True, "tune.trials": 1, "tune.steps": 2, "tune.lookbacks": [24, 96, 5000]})
     result = search(*prepared(rows, params), params)
     assert [trial.settings["window.lookback"] for trial in result.stages[0].trials] == [48, 24, 96]
-    assert result.winners["window.lookback"] == 96
+    fitted = tiny(settings=params.flat()).fit(rows).evaluated.params
+    assert (fitted.window.lookback, fitted.model.patch) == (96, 24)
 
 
 def test_too_few_validation_windows_skip_the_search():

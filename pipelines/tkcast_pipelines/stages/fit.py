@@ -39,7 +39,7 @@ def tune(workspace: Workspace, params: Params) -> None:
 def train(workspace: Workspace, params: Params) -> None:
     panel, preparation, split = _prepared(workspace, params)
     winners = json.loads((workspace.outputs("tune") / "winners.json").read_bytes())
-    recipe = changed(resolve(params, training_rows(panel, split.validation)), winners)
+    recipe = resolve(changed(params, winners), training_rows(panel, split.validation))
     with blaming(RAW):
         model, histories = fit_evaluated(panel, preparation, split, recipe)
     save_models(workspace.outputs("train"), {"evaluated": model})
