@@ -119,8 +119,11 @@ def test_too_few_validation_windows_skip_the_search():
 
 
 def test_more_trials_on_an_old_journal_give_what_a_fresh_search_gives(tmp_path):
-    few = changed(PARAMS, {"seed": 1, "tune.steps": 12, "tune.trials": 2, "train.checks": 2})
-    more, data = changed(few, {"tune.trials": 4}), prepared(hourly_load(), few)
+    # From so low a rate, any higher one wins, and more trials find one.
+    few = changed(
+        PARAMS, {"seed": 1, "tune.steps": 6, "tune.trials": 2, "train.checks": 1, "train.learning_rate": 1e-3}
+    )
+    more, data = changed(few, {"tune.trials": 6}), prepared(hourly_load(), few)
     before, after = (search(*data, params, tmp_path / "journal") for params in (few, more))
     assert before.stages[0].winner != after.stages[0].winner
     assert after == search(*data, more)
