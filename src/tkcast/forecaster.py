@@ -98,7 +98,7 @@ class Forecaster:
     def score(self, frame: pd.DataFrame) -> Scores:
         """The evaluated model's errors beside the baselines'. `frame` must hold the rows that it was fitted on."""
         model = self.evaluated
-        return score(model, read_history(frame, model.preparation), model.split)
+        return score(model, read_history(frame, model.preparation))
 
     def save(self, folder: str | PathLike[str]) -> None:
         save_models(Path(folder), {"evaluated": self.evaluated, "deployed": self.deployed})

@@ -23,7 +23,7 @@ CHAMPION = "champion"
 
 
 def register(workspace: Workspace) -> Registration:
-    """Safe to repeat: a model is known by its hash, and is judged once."""
+    """Safe to repeat: a model is known by its hash, and is judged again only if the champion does another job."""
     run, client, name = track_run(workspace), connect(workspace), configured_params(workspace).name
     tags = {key: run.data.tags[key] for key in ("model_hash", "data_hash", "code_version")}
     if not client.search_registered_models(f"name = '{name}'"):

@@ -18,6 +18,9 @@ class Verdict:
     reason: str
 
 
+NO_FAIR_ROWS = Verdict(False, "it has no validation rows that the champion did not train on")
+
+
 def compare(challenger: FittedModel, champion: FittedModel, rows: pd.DataFrame) -> Verdict:
     """Score two evaluated models on the challenger's validation rows, less any that the champion trained on."""
     if changes := task_changes(challenger, champion):
@@ -36,10 +39,10 @@ def compare(challenger: FittedModel, champion: FittedModel, rows: pd.DataFrame) 
             for model, own in ((challenger, panel), (champion, old_panel))
         )
     except InputError:
-        return Verdict(False, "it has no validation rows that the champion did not train on")
+        return NO_FAIR_ROWS
     both = new.assign(mae_champion=old["mae"]).dropna()
     if both.empty:
-        return Verdict(False, "it has no validation rows that the champion did not train on")
+        return NO_FAIR_ROWS
     # Each series and target counts in units of its own spread, so that the largest does not decide alone.
     unit = both["spread"] if len(both) > 1 else 1
     ours, theirs = (both["mae"] / unit).mean(), (both["mae_champion"] / unit).mean()

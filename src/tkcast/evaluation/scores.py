@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.panel import Panel
-from tkcast.data.split import Split
 from tkcast.evaluation.backtest import Rolling, roll
 from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, naive_error
 from tkcast.evaluation.metrics import Errors, Forecasts
@@ -28,7 +27,8 @@ class Scores:
     unscored: list[str]
 
 
-def score(model: FittedModel, panel: Panel, split: Split) -> Scores:
+def score(model: FittedModel, panel: Panel) -> Scores:
+    split = model.split
     test = roll(model, panel, range(split.test, split.end))
     windows, training = test.windows, test.windows.panel.before(split.validation)
     naive = fit_seasonal_naive(training)
@@ -39,7 +39,7 @@ def score(model: FittedModel, panel: Panel, split: Split) -> Scores:
     }
     unit = naive_error(training, naive.period)
     errors = {name: Errors(method, windows, test.origins) for name, method in methods.items()}
-    validation = _validation_errors(methods, model, panel.only(np.isin(panel.series, windows.panel.series)), split)
+    validation = _validation_errors(methods, model, panel.only(np.isin(panel.series, windows.panel.series)))
     index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
     by_series = pd.DataFrame({name: e.mae_by_series.ravel() for name, e in errors.items()}, index)
     by_series["mase"] = by_series["model"] / np.where(unit > 0, unit, np.nan).ravel()
@@ -59,9 +59,8 @@ def score(model: FittedModel, panel: Panel, split: Split) -> Scores:
     )
 
 
-def _validation_errors(
-    methods: dict[str, Forecasts], model: FittedModel, panel: Panel, split: Split
-) -> dict[str, Errors]:
+def _validation_errors(methods: dict[str, Forecasts], model: FittedModel, panel: Panel) -> dict[str, Errors]:
+    split = model.split
     panel = panel.before(split.test).only(np.isin(panel.series, model.preparation.series))
     windows = model.windows(panel, np.full(len(panel.series), split.validation))
     origins = windows.scored_origins(split.validation, split.test)
