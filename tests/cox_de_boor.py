@@ -16,5 +16,5 @@ def cox_de_boor(x, intervals, degree=3):
 
 
 def textbook_forward(layer, x):
-    basis = cox_de_boor(torch.tanh(x), layer.intervals).transpose(-1, -2).flatten(-2)
+    basis = cox_de_boor(torch.tanh(x), layer.intervals).flatten(-2)
     return layer.linear(x) + basis @ layer.coefficients.T

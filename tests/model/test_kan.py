@@ -53,7 +53,7 @@ def test_either_basis_learns_a_curve(basis):
 def test_a_layer_starts_linear_and_only_bends_count_as_rough():
     layer, x = KANLayer(2, 1, 5), torch.randn(9, 2)
     torch.testing.assert_close(layer(x), layer.linear(x))
-    layer.coefficients.data = torch.arange(8.0).repeat_interleave(2)[None]
+    layer.coefficients.data = torch.arange(8.0).repeat(2)[None]
     assert layer.roughness() == 0
     layer.coefficients.data[0, 6] += 1
     assert layer.roughness() > 0

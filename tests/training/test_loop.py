@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -114,3 +115,9 @@ def test_asking_for_an_absent_gpu_is_refused():
     assert choose_device(TrainParams()).type == "cpu"
     with pytest.raises(InputError, match="finds no GPU"):
         choose_device(TrainParams(device="cuda"))
+
+
+def test_the_trend_term_learns_to_carry_a_rise_on(load):
+    rising = load.assign(y=np.cumsum(np.random.default_rng(0).normal(size=len(load) // 200).repeat(200)))
+    examples, recipe = examples_of(rising, {"model.instance_norm": "revin_trend", "model.skip": False})
+    assert (train_network(examples, Job(recipe, seed=0))[0].trend.share > 0).all()

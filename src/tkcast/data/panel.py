@@ -63,6 +63,10 @@ class Panel:
         )
         return start, end
 
+    def rows(self, series: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The row number of each series at each position, which must lie within it."""
+        return self.starts[series] + positions - self.first[series]
+
     def reframed(self, first: np.ndarray, end: np.ndarray) -> "Panel":
         """Each series cut or padded with empty rows to run from `first` up to `end`."""
         lengths = np.maximum(end - first, 0)

@@ -19,7 +19,7 @@ from tkcast.model.embeddings.shifted import ShiftedTables
 from tkcast.model.encoder import Encoder
 from tkcast.model.expectation import Expectation
 from tkcast.model.heads import Encoded, make_head
-from tkcast.model.normalise import normalise
+from tkcast.model.normalise import TrendTerm, normalise
 from tkcast.model.tokens import Tokens
 
 # Sized to stay within a processor's cache.
@@ -40,6 +40,7 @@ class Network(nn.Module):
         self.step_time = TimeEmbedding(sizes, params, params.step_width) if known and params.expectation else None
         self.expectation = Expectation(sizes, params) if known and params.expectation else None
         self.skip = nn.Linear(sizes.lookback, sizes.horizon) if params.skip else None
+        self.trend = TrendTerm(sizes.horizon) if params.instance_norm == "revin_trend" else None
         self.tokens = Tokens(sizes, params)
         self.encoder = Encoder(params, sizes.targets)
         self.head = make_head(sizes, params, self.tokens.count)
@@ -62,8 +63,9 @@ class Network(nn.Module):
         """[B, H] in scaled units, as departures from the seasonal profile."""
         lookback, horizon, steps = self.sizes.lookback, self.sizes.horizon, self._steps(batch)
         expected = self.expectation(batch, steps) if self.expectation else torch.zeros_like(batch.seasonal)
-        past = normalise(batch.past - expected[:, :lookback], batch, self.params, horizon)
+        past = normalise(batch.past - expected[:, :lookback], batch, self.params)
         linear = self.skip(past.values) if self.skip else torch.zeros_like(expected[:, -horizon:])
+        linear = linear + self.trend(past) if self.trend else linear
         with torch.autocast(linear.device.type, torch.bfloat16, enabled=mixed_precision):
             tokens, visible = self.tokens(batch, past, linear, steps)
             tokens = self.encoder(tokens.to(linear.dtype), visible)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Batch
@@ -12,7 +12,7 @@ from tkcast.data.windows import Batch
 @dataclass(frozen=True)
 class Normalised:
     values: Tensor  # [B, L]
-    level: Tensor  # [B, 1], or [B, H] with a trend
+    level: Tensor  # [B, 1]
     spread: Tensor  # [B, 1]
     differenced: bool
 
@@ -25,9 +25,9 @@ class Normalised:
         return labels.diff(prepend=torch.zeros_like(labels[:, :1])) if self.differenced else labels
 
 
-def normalise(past: Tensor, batch: Batch, params: ModelParams, horizon: int) -> Normalised:
+def normalise(past: Tensor, batch: Batch, params: ModelParams) -> Normalised:
     past = _carried_forward(past, batch.past_present) if params.mask_missing else past * batch.past_present
-    kind, lookback = params.instance_norm, past.shape[1]
+    kind = params.instance_norm
     if kind == "none":
         return Normalised(past, torch.zeros_like(past[:, :1]), torch.ones_like(past[:, :1]), differenced=False)
     if kind == "difference":
@@ -35,15 +35,23 @@ def normalise(past: Tensor, batch: Batch, params: ModelParams, horizon: int) -> 
     else:
         level = past.mean(1, keepdim=True)
         past = past - level
-    if kind == "revin_trend":
-        centred = torch.arange(lookback, device=past.device) - (lookback - 1) / 2
-        slope = (past * centred).sum(1, keepdim=True) / centred.square().sum()
-        # The line is continued ever less steeply: a long horizon would otherwise follow it off the chart.
-        ahead = torch.arange(batch.clock.shape[1] - lookback, device=past.device)[-horizon:] + 1
-        level = level + slope * (centred[-1] + lookback / 4 * torch.tanh(4 * ahead / lookback))
-        past = past - slope * centred
     spread = (past.square().mean(1, keepdim=True) + 1e-5).sqrt()
     return Normalised(past / spread, level, spread, differenced=kind == "difference")
+
+
+class TrendTerm(nn.Module):
+    """Carries the look-back's rise on, by a learned share for each step ahead.
+
+    A fixed continuation would take a window's part of a cycle for a trend, and follow it off the chart.
+    """
+
+    def __init__(self, horizon: int) -> None:
+        super().__init__()
+        self.share = nn.Parameter(torch.zeros(horizon))
+
+    def forward(self, past: Normalised) -> Tensor:
+        place = torch.linspace(-0.5, 0.5, past.values.shape[1], device=past.values.device)
+        return (past.values @ place / place.square().sum())[:, None] * self.share
 
 
 def _carried_forward(past: Tensor, present: Tensor) -> Tensor:

@@ -25,50 +25,55 @@ def spline_basis(x: Tensor, intervals: int) -> Tensor:
     return ((2 - distance).relu() ** 3 - 4 * (1 - distance).relu() ** 3) / 6
 
 
-def spline_powers(x: Tensor, intervals: int) -> Tensor:
-    """[in, N] within [-1, 1] to [basis - 1, in, N]: x, x², x³, then each knot's cube. The constant is left out."""
-    return _Powers.apply(x, intervals)
+def spline_features(x: Tensor, intervals: int) -> Tensor:
+    """[N, in] to [in, basis, N]: x itself, then the powers of t = tanh(x), which are t, t², t³ and each knot's cube."""
+    return _Features.apply(x, intervals)
 
 
 @functools.cache
 def change_of_basis(intervals: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """[power, basis]: each B-spline as a sum of the constant and the powers."""
+    """[basis, power]: each B-spline as a sum of the constant and the powers."""
     with torch.no_grad(), torch.inference_mode(False):
-        x = torch.linspace(-1, 1, 8 * basis_size(intervals), dtype=torch.float64)
-        powers = torch.cat([torch.ones_like(x)[None], spline_powers(x[None], intervals)[:, 0]])
-        return torch.linalg.lstsq(powers.T, spline_basis(x, intervals).T, driver="gels").solution.to(device, dtype)
+        t = torch.linspace(-0.999, 0.999, 8 * basis_size(intervals), dtype=torch.float64)
+        powers = spline_features(t.atanh()[:, None], intervals)[0]
+        powers[0] = 1
+        solution = torch.linalg.lstsq(powers.T, spline_basis(t, intervals).T, driver="gels").solution
+        return solution.T.contiguous().to(device, dtype)
 
 
 @functools.cache
 def _knots(intervals: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
     """Each inner knot's side and shift. Its cube grows away from the middle, which keeps rounding errors small."""
-    knots = (torch.arange(1, intervals, dtype=torch.float64) * (2 / intervals) - 1).to(device, dtype)[:, None, None]
-    side = torch.where(knots < 0, -1, 1).to(dtype)
+    knots = (torch.arange(1, intervals, dtype=torch.float64) * (2 / intervals) - 1).to(device, dtype)[:, None]
+    side = torch.ones_like(knots)
+    side[: len(knots) // 2] = -1
     return side, -side * knots
 
 
-class _Powers(torch.autograd.Function):
-    """Writes into one tensor and keeps one for the backward pass, where autograd would copy and keep several."""
+class _Features(torch.autograd.Function):
+    """Writes into one tensor and keeps one more for the backward pass, where autograd would copy and keep several."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, intervals: int) -> Tensor:
         side, shift = _knots(intervals, x.dtype, x.device)
-        powers = x.new_empty(basis_size(intervals) - 1, *x.shape)
-        powers[0] = x
-        torch.mul(torch.mul(x, x, out=powers[1]), x, out=powers[2])
-        beyond = torch.mul(x, side, out=powers[3:]).add_(shift).clamp_(min=0)
+        features = x.new_empty(x.shape[1], basis_size(intervals), len(x))
+        features[:, 0] = x.T
+        t = torch.tanh(features[:, 0], out=features[:, 1])
+        torch.mul(torch.mul(t, t, out=features[:, 2]), t, out=features[:, 3])
+        beyond = torch.mul(t[:, None], side, out=features[:, 4:]).add_(shift).clamp_(min=0)
         if not ctx.needs_input_grad[0]:
             beyond.pow_(3)
-            return powers
+            return features
         squared = beyond * beyond
         beyond.mul_(squared)
-        ctx.save_for_backward(x, squared.mul_(3 * side))
-        return powers
+        ctx.save_for_backward(features, squared)
+        return features
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        x, slopes = ctx.saved_tensors
-        total = torch.addcmul(gradient[0], x, torch.addcmul(gradient[1], x, gradient[2], value=1.5), value=2)
-        for part, slope in zip(gradient[3:], slopes, strict=True):
-            total.addcmul_(part, slope)
-        return total, None
+        features, squared = ctx.saved_tensors
+        t, t_squared, knots = features[:, 1], features[:, 2], squared.shape[1]
+        total = torch.addcmul(gradient[:, 1], t, gradient[:, 2], value=2).addcmul_(t_squared, gradient[:, 3], value=3)
+        for knot in range(knots):
+            total.addcmul_(gradient[:, 4 + knot], squared[:, knot], value=-3 if knot < knots // 2 else 3)
+        return total.addcmul_(total, t_squared, value=-1).add_(gradient[:, 0]).T, None
