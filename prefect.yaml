@@ -1,5 +1,14 @@
-# `prefect deploy --all`, typed in this folder, registers the deployment. A worker on the same machine runs it.
+# `prefect deploy --all`, typed in this folder, registers these deployments. The worker of `tkcast up` runs them.
 name: tkcast
+
+# Every schedule is set here. Deploy again after a change.
+definitions:
+  timezone: &timezone UTC
+  schedules:
+    ingest: &ingest {cron: "*/15 * * * *", timezone: *timezone}
+    forecast: &forecast {cron: "20 0 * * *", timezone: *timezone}
+    adapt: &adapt {cron: "5 4 * * 1", timezone: *timezone}
+    retrain: &retrain {cron: "5 5 1 * *", timezone: *timezone}
 
 build:
   - prefect.deployments.steps.run_shell_script:
@@ -8,13 +17,30 @@ build:
       stream_output: false
 
 deployments:
-  - name: monthly
-    description: Runs the pipeline on the raw data as it stands, and promotes the model if it is better.
+  - name: ingest
+    description: Takes in the files in data/inbox, and adapts at once if they show drift.
+    entrypoint: tkcast_pipelines.flows.ingest
+    parameters: {workspace: "{{ here.stdout }}"}
+    schedules: [*ingest]
+    work_pool: {name: tkcast}
+
+  - name: forecast
+    description: Forecasts with the champion, into outbox/ and the forecast log.
+    entrypoint: tkcast_pipelines.flows.forecast
+    parameters: {workspace: "{{ here.stdout }}"}
+    schedules: [*forecast]
+    work_pool: {name: tkcast}
+
+  - name: adapt
+    description: Fine-tunes a copy of the champion with LoRA, and puts it to the gate.
+    entrypoint: tkcast_pipelines.flows.adapt
+    parameters: {workspace: "{{ here.stdout }}"}
+    schedules: [*adapt]
+    work_pool: {name: tkcast}
+
+  - name: retrain
+    description: Runs the pipeline on the raw data as it stands, and puts the model to the gate.
     entrypoint: tkcast_pipelines.flows.retrain
-    parameters:
-      workspace: "{{ here.stdout }}"
-    schedules:
-      - cron: "0 2 1 * *"
-        timezone: UTC
-    work_pool:
-      name: tkcast
+    parameters: {workspace: "{{ here.stdout }}"}
+    schedules: [*retrain]
+    work_pool: {name: tkcast}

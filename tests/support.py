@@ -85,3 +85,14 @@ def same_weights(first, second):
         for network, other in zip(first, second, strict=True)
         for name, tensor in network.state_dict().items()
     )
+
+
+def drifting_load(days, changed_from=None, seed=0):
+    """A daily and a weekly cycle under autocorrelated noise. From day `changed_from` on, the daily shape is another."""
+    random, hours = np.random.default_rng(seed), np.arange(24 * days)
+    shape = 20 * np.sin(2 * np.pi * hours / 24) - 8 * (hours // 24 % 7 >= 5)
+    if changed_from is not None:
+        shape += 14 * np.sin(2 * np.pi * hours / 8) * (hours >= 24 * changed_from)
+    noise = 4 * pd.Series(random.normal(size=len(hours))).ewm(alpha=0.3).mean()
+    time = pd.date_range("2024-01-01", periods=len(hours), freq="h")
+    return pd.DataFrame({"time": time, "y": (100 + shape + noise).round(3)})

@@ -1,8 +1,12 @@
-"""Which Prefect a workspace talks to: a temporary server on its own database, or the one in PREFECT_API_URL."""
+"""Which Prefect a workspace talks to: the one in PREFECT_API_URL, that of `tkcast up`, or a temporary one."""
 
 import contextlib
 import os
+from collections.abc import Iterator
 
+from filelock import FileLock, Timeout
+
+from tkcast_pipelines.services import HOST, Service, free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
 
 WORK_POOL = "tkcast"
@@ -10,17 +14,52 @@ WORK_POOL = "tkcast"
 
 def use_workspace_prefect(workspace: Workspace) -> None:
     """Call before Prefect is imported, which is when it reads its settings."""
-    settings = {
-        "PREFECT_HOME": str(workspace.private / "prefect"),
-        "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-        # A first start takes longer than the default 20 seconds.
-        "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "90",
-        # tkcast prints its own progress, and errors without a traceback.
-        "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-    }
     (workspace.private / "prefect").mkdir(parents=True, exist_ok=True)
-    for name, value in settings.items():
-        os.environ.setdefault(name, value)
+    os.environ.setdefault("PREFECT_HOME", str(workspace.private / "prefect"))
+    # tkcast prints its own progress, and errors without a traceback.
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+
+
+@contextlib.contextmanager
+def any_prefect(workspace: Workspace) -> Iterator[None]:
+    use_workspace_prefect(workspace)
+    if address := os.environ.get("PREFECT_API_URL") or _address_of_up(workspace):
+        os.environ["PREFECT_API_URL"] = address
+        yield
+        return
+    with prefect_server(workspace, free_port(), lasting=False):
+        try:
+            yield
+        finally:
+            from prefect.events.worker import EventsWorker
+            from prefect.logging.handlers import APILogWorker
+
+            # Otherwise they would be sent at exit, when the server has gone.
+            EventsWorker.drain_all()
+            APILogWorker.drain_all()
+
+
+@contextlib.contextmanager
+def prefect_server(workspace: Workspace, port: int, *, lasting: bool) -> Iterator[Service]:
+    """On the workspace's own database. PREFECT_API_URL is set to it."""
+    home, address = workspace.private / "prefect", f"http://{HOST}:{port}"
+    os.environ["PREFECT_API_URL"] = f"{address}/api"
+    command = ["prefect", "server", "start", "--host", HOST, "--port", str(port)]
+    command += [] if lasting else ["--no-ui", "--no-scheduler", "--no-late-runs"]
+    # By default any web page that the user visits could call the server, and so run commands on its worker.
+    variables = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address, "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true"}
+    with contextlib.ExitStack() as stack:
+        with FileLock(home / "start.lock"):
+            # A database whose making was cut short holds nothing, and cannot be migrated.
+            for half_made in home.glob("prefect.db*") if (home / "making").exists() else []:
+                half_made.unlink()
+            if not (home / "prefect.db").exists():
+                (home / "making").touch()
+            name = "Prefect server" if lasting else "temporary Prefect server"
+            service = stack.enter_context(running(workspace, name, command, variables))
+            service.wait_until_healthy(port, "/api/health")
+            (home / "making").unlink(missing_ok=True)
+        yield service
 
 
 def ensure_work_pool() -> None:
@@ -37,3 +76,11 @@ def ensure_work_pool() -> None:
             template = ProcessWorker.get_default_base_job_template()
             with contextlib.suppress(ObjectAlreadyExists):
                 client.create_work_pool(WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template))
+
+
+def _address_of_up(workspace: Workspace) -> str | None:
+    try:
+        with workspace.up_lock.acquire(timeout=0):
+            return None
+    except Timeout:
+        return workspace.up_address.read_text() if workspace.up_address.exists() else None

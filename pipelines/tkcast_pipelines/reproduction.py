@@ -72,8 +72,8 @@ def _parent_run(client: MlflowClient, run_id: str) -> Run:
         raise InputError(f"there is no run {run_id!r}. Copy the id from a run's summary or the MLflow UI.") from None
     if "mlflow.parentRunId" in run.data.tags:
         return _parent_run(client, run.data.tags["mlflow.parentRunId"])
-    if "model_uri" not in run.data.tags:
-        raise InputError(f"run {run_id} is not a finished run of tkcast. Give the id from a run's summary.")
+    if "model_uri" not in run.data.tags or run.data.tags.get("kind") != "run":
+        raise InputError(f"run {run_id} is not a finished run of the pipeline. Give the id from a run's summary.")
     return run
 
 

@@ -1,5 +1,6 @@
 """The one object that goes everywhere: raw rows in, forecasts in original units out."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from os import PathLike
@@ -9,17 +10,21 @@ from typing import Self
 import pandas as pd
 
 from tkcast.config.loading import Settings, changed, make_params
+from tkcast.data.cadence import Cadence
 from tkcast.data.dataset import load_dataset, note_dropped
 from tkcast.data.future import forecastable, note_new_categories, with_future
 from tkcast.data.new_rows import read_future, read_history, with_targets
 from tkcast.data.preparation import prepare, training_rows
+from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.backtest import backtest, forecast_table
 from tkcast.evaluation.scores import Scores, score
 from tkcast.model.fitted import FittedModel
 from tkcast.model.storage import load_models, save_models
 from tkcast.training.fit import fit_deployed, fit_evaluated
+from tkcast.training.lora import adapt_model
 from tkcast.training.recipe import resolve
+from tkcast.training.results import History
 
 log = logging.getLogger(__name__)
 Names = str | Sequence[str]
@@ -47,6 +52,9 @@ class Forecaster:
         named = {f"data.{role}": [names] if isinstance(names, str) else list(names) for role, names in roles.items()}
         self.params = make_params({**named, "data.series": series, "window.horizon": horizon, **(settings or {})})
         self._models: dict[str, FittedModel] = {}
+        self.histories: list[History] = []
+        self.tuned: Settings = {}
+        """These two are left by `fit`: how each evaluated network's training went, and the search's winners."""
 
     @property
     def evaluated(self) -> FittedModel:
@@ -65,11 +73,24 @@ class Forecaster:
         training = training_rows(panel, split.validation)
         preparation = prepare(training, self.params)
         note_dropped(preparation.encoding)
-        winners = search(panel, preparation, split, self.params).winners
-        recipe = resolve(changed(self.params, winners), training)
-        evaluated, histories = fit_evaluated(panel, preparation, split, recipe)
-        self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, evaluated, histories)}
+        self.tuned = search(panel, preparation, split, self.params).winners
+        recipe = resolve(changed(self.params, self.tuned), training)
+        evaluated, self.histories = fit_evaluated(panel, preparation, split, recipe)
+        self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, evaluated, self.histories)}
         return self
+
+    def adapt(self, frame: pd.DataFrame) -> Self:
+        """A copy whose deployed model is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
+        model, params = self.deployed, self.params.adapt
+        panel = read_history(frame, model.preparation)
+        trusted = without_suspects(panel, Cadence.of(panel.grid, model.params.window, params).day)
+        return self.deploying(adapt_model(model, trusted, int(panel.observed_span[1].max()), params))
+
+    def deploying(self, model: FittedModel) -> Self:
+        """A copy that predicts with `model`."""
+        other = copy.copy(self)
+        other._models = self._models | {"deployed": model}
+        return other
 
     def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
         """Forecast the steps after each series' last target value.

@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 def show_progress() -> None:
@@ -10,3 +12,17 @@ def show_progress() -> None:
         logger.handlers = [logging.StreamHandler(sys.stderr)]
         logger.setLevel(logging.INFO)
         logger.propagate = False
+
+
+@contextmanager
+def only_from(speaker: logging.Logger) -> Iterator[None]:
+    """Silence the rest of the library, for work that repeats its fits and forecasts many times over."""
+    library = logging.getLogger("tkcast")
+    levels = library.level, speaker.level
+    speaker.setLevel(speaker.getEffectiveLevel())
+    library.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        library.setLevel(levels[0])
+        speaker.setLevel(levels[1])

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from tests.support import ROWS, TEST_ROW, VALIDATION_ROW, tiny
-from tkcast.evaluation.comparison import compare
 
 
 def test_scores_equal_those_worked_out_from_every_backtest_row(fitted, load):
@@ -28,32 +27,3 @@ def test_a_series_that_ends_early_is_named_and_the_rest_are_scored(load):
     frame = pd.concat([load.assign(site="whole"), load[:900].assign(site="closed")])
     scores = tiny(series="site").fit(frame).score(frame)
     assert (scores.unscored, scores.by_series["series"].tolist()) == (["closed"], ["whole"])
-
-
-def test_only_a_better_model_is_promoted(fitted, load):
-    weak = tiny(known="temperature", settings={"train.steps": 1}).fit(load).evaluated
-    assert compare(fitted.evaluated, weak, load).promote
-    assert not compare(weak, fitted.evaluated, load).promote
-    assert not compare(weak, weak, load).promote
-
-
-def test_models_are_never_compared_on_rows_that_the_champion_trained_on(fitted, load):
-    later = {"split.validation_start": 0.85, "split.test_start": 0.9, "train.steps": 1}
-    verdict = compare(fitted.evaluated, tiny(settings=later).fit(load).evaluated, load)
-    assert not verdict.promote
-    assert "no validation rows" in verdict.reason
-
-
-def test_a_champion_for_another_horizon_gives_way(fitted, load):
-    verdict = compare(
-        tiny(known="temperature", settings={"window.horizon": 6}).fit(load).evaluated, fitted.evaluated, load
-    )
-    assert verdict.promote
-    assert "horizon" in verdict.reason
-
-
-def test_a_tie_goes_to_the_model_refitted_on_newer_rows(load):
-    fixed = {"split.validation_start": "2024-01-25", "split.test_start": "2024-02-01"}
-    older, newer = (tiny(settings=fixed).fit(rows).evaluated for rows in (load[:900], load))
-    assert compare(newer, older, load).promote
-    assert not compare(older, newer, load).promote

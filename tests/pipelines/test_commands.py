@@ -106,6 +106,6 @@ def test_commands_say_what_they_need_first(monkeypatch, capsys):
     assert "not in a workspace" in capsys.readouterr().err
     main(["init", "site", "--sample"])
     monkeypatch.chdir("site")
-    for command in (["forecast"], ["backtest", "--out", "b.csv"], ["reproduce", "abc"]):
+    for command in (["forecast"], ["backtest", "--out", "b.csv"], ["reproduce", "abc"], ["adapt"], ["rollback"]):
         assert main(command) == 2
         assert "tkcast run" in capsys.readouterr().err

@@ -5,54 +5,19 @@ The tests run in order, and each leaves the workspace as the next expects it.
 
 import io
 import json
-import os
 import re
-import sqlite3
-import subprocess
 import sys
-import sysconfig
 
 import pandas as pd
 import pytest
-from mlflow import MlflowClient
 
+from tests.pipelines.user import User
 from tests.support import TINY, hourly_load, until
 from tkcast import Forecaster
 
 pytestmark = pytest.mark.xdist_group("workspace")
 SETTINGS = TINY | {"tune.enabled": True, "tune.trials": 2, "tune.steps": 10, "train.steps": 60}
 ROWS = until(hourly_load().assign(open=lambda rows: rows.index % 5 // 4), 1187)
-
-
-class User:
-    def __init__(self, folder):
-        self.root = folder / "load site"
-        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-        self.env = os.environ | {"PATH": path, "HOME": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "no-identity")}
-        self.env["DVC_SITE_CACHE_DIR"] = str(folder / "dvc-site")
-        self.env.pop("MLFLOW_TRACKING_URI", None)
-
-    def types(self, *command, status=0, cwd=None):
-        done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True)
-        assert done.returncode == status, done.stdout + done.stderr
-        assert "Traceback" not in done.stderr
-        return done
-
-    @property
-    def mlflow(self):
-        return MlflowClient(f"sqlite:///{self.root}/mlflow.db")
-
-    def runs(self, kind):
-        experiment = self.mlflow.get_experiment_by_name("load-site").experiment_id
-        return self.mlflow.search_runs([experiment], f"tags.kind = '{kind}'", order_by=["start_time"])
-
-    def registry(self):
-        versions = sorted(int(version.version) for version in self.mlflow.search_model_versions())
-        return versions, int(self.mlflow.get_model_version_by_alias("load-site", "champion").version)
-
-    def prefect(self, query):
-        with sqlite3.connect(self.root / ".tkcast/prefect/prefect.db") as database:
-            return database.execute(query).fetchall()
 
 
 def stages_run(done):
@@ -152,11 +117,11 @@ def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(user)
 
 
 def test_a_better_model_is_promoted_and_a_worse_one_is_not(user):
-    assert "It is the champion: validation MAE" in user.types("tkcast", "run").stdout
+    assert "Promoted trained version 2: validation MAE" in user.types("tkcast", "run").stdout
     params = (user.root / "params.yaml").read_text()
     ROWS[:-40].to_csv(user.root / "data/raw/load.csv", index=False)
     done = user.types("tkcast", "run", "--set", "train.steps=1", "--set", "tune.enabled=false")
-    assert "Version 2 stays the champion" in done.stdout
+    assert "Refused trained version 3" in done.stdout
     assert (user.registry(), (user.root / "params.yaml").read_text()) == (([1, 2, 3], 2), params)
 
 
@@ -186,11 +151,3 @@ def test_another_preset_runs_in_the_same_workspace_and_stands_beside_the_first(u
     assert (first.data.params["model.readout"], last.data.params["model.readout"]) == ("steps", "pooling")
     assert first.data.metrics.keys() == last.data.metrics.keys()
     assert user.runs("stage")[-2].info.run_name == "5.2 search: EMA scales"
-
-
-def test_prefect_deploy_registers_the_scheduled_retraining(user):
-    user.types("prefect", "--no-prompt", "deploy", "--all")
-    ((entrypoint, parameters),) = user.prefect("select entrypoint, parameters from deployment")
-    assert (entrypoint, json.loads(parameters)["workspace"]) == ("tkcast_pipelines.flows.retrain", str(user.root))
-    ((schedule,),) = user.prefect("select schedule from deployment_schedule")
-    assert json.loads(schedule).items() >= {"cron": "0 2 1 * *", "timezone": "UTC"}.items()

@@ -1,7 +1,7 @@
 """Commands and their options."""
 
 import importlib
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -69,9 +69,38 @@ def build_parser() -> ArgumentParser:
     reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
     reproduce.add_argument("run_id", metavar="RUN_ID")
 
+    ingest = command("ingest", "keeping", "add rows to the raw data, as a new DVC version")
+    ingest.add_argument("file", metavar="FILE", type=Path, nargs="?", help="default: every file in data/inbox")
+    ingest.add_argument("--accept", action="store_true", help="take it even if its values or times look wrong")
+
+    command("adapt", "keeping", "check for drift, fine-tune a copy of the champion, and put it to the gate")
+    command("rollback", "keeping", "go back to the previous champion")
+
+    status = command("status", "keeping", "the champion, its live error, drift and the last decisions")
+    status.add_argument("--json", action="store_true", help="print them as JSON")
+    _add_out(status, "write the forecast log, with actual values")
+
+    replay = command("replay", "keeping", "play history through the loop, under each update policy")
+    replay.add_argument("--from", dest="start", metavar="TIME", required=True, help="the first time to forecast")
+    replay.add_argument("--policy", metavar="A,B", default="", help="frozen, corrected, lora, retrain, default (all)")
+    replay.add_argument("--stride", metavar="N", type=int, help="steps between origins (default: the horizon)")
+    replay.add_argument("--quick", action="store_true", help="a small budget for each fit")
+    _add_settings(replay, "change a key of params.yaml for this replay only")
+    _add_out(replay, "write the forecasts and actual values", required=True)
+
+    up = command("up", "keeping", "run the Prefect server, a worker and the MLflow UI until Ctrl-C")
+    for name, port in (("prefect", 4200), ("mlflow", 5000)):
+        up.add_argument(f"--{name}-port", metavar="N", type=_port, default=port, help=f"default: {port}, if it is free")
+
     stage = command("stage", "running", "run one stage; dvc.yaml calls this")
     stage.add_argument("name", metavar="NAME")
     return parser
+
+
+def _port(text: str) -> int:
+    if not text.isdigit() or int(text) > 65_535:
+        raise ArgumentTypeError(f"{text!r} is not a port. Give a number up to 65535.")
+    return int(text)
 
 
 def _add_columns(parser: ArgumentParser) -> None:

@@ -5,9 +5,6 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-import pandas as pd
-
-from tkcast.config.loading import load_params
 from tkcast.data.read import read_file
 from tkcast.data.write import spreadsheet_safe, write_table
 from tkcast.errors import blaming
@@ -20,15 +17,12 @@ log = logging.getLogger(__name__)
 
 
 def forecast(arguments: Namespace) -> None:
-    from tkcast_pipelines.tracking.registry import open_forecaster
+    from tkcast_pipelines import upkeep
 
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data, arguments.future)
-    forecaster = open_forecaster(workspace, load_params(workspace.params).name, arguments.model)
-    frame = _history(workspace, arguments.data, forecaster)
-    future = read_file(arguments.future) if arguments.future else None
-    with blaming(frame.attrs["source"]):
-        table = forecaster.predict(frame, future)
+    rows, future = (read_file(path) if path else None for path in (arguments.data, arguments.future))
+    table = upkeep.forecast(workspace, arguments.model, rows, future)
     if arguments.out:
         write_table(table, arguments.out)
         log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
@@ -40,7 +34,8 @@ def backtest(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)
     forecaster = Forecaster.load(workspace.trained_model())
-    frame = _history(workspace, arguments.data, forecaster)
+    columns = forecaster.evaluated.preparation.columns
+    frame = read_file(arguments.data) if arguments.data else read_raw(workspace, columns)
     with blaming(frame.attrs["source"]):
         table = forecaster.backtest(frame, arguments.stride)
     write_table(table, arguments.out)
@@ -48,7 +43,3 @@ def backtest(arguments: Namespace) -> None:
     errors = (table["forecast"] - table["actual"]).abs().groupby(table["target"], sort=False).mean()
     for target, error in errors.items():
         print(f"MAE of {target}: {error:.6g}, from {table['origin'].nunique():,} origins")
-
-
-def _history(workspace: Workspace, data: Path | None, forecaster: Forecaster) -> pd.DataFrame:
-    return read_file(data) if data else read_raw(workspace, forecaster.evaluated.preparation.columns)

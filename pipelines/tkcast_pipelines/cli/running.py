@@ -15,18 +15,18 @@ log = logging.getLogger(__name__)
 
 def run(arguments: Namespace) -> None:
     from tkcast_pipelines.cli.summaries import describe_run
-    from tkcast_pipelines.orchestration import ensure_work_pool, use_workspace_prefect
+    from tkcast_pipelines.orchestration import any_prefect, ensure_work_pool
     from tkcast_pipelines.preflight import checked_params
 
     workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
     # The flow checks again under the lock. Here, bad input is answered without waiting for a server.
     checked_params(workspace, settings, quick=arguments.quick)
-    use_workspace_prefect(workspace)
     log.info("Starting Prefect.")
-    from tkcast_pipelines.flows import retrain
+    with any_prefect(workspace):
+        from tkcast_pipelines.flows import retrain
 
-    ensure_work_pool()
-    registration = retrain(str(workspace.root), arguments.quick, settings)
+        ensure_work_pool()
+        registration = retrain(str(workspace.root), arguments.quick, settings)
     print(describe_run(workspace, registration))
 
 

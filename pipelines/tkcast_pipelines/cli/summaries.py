@@ -59,12 +59,11 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
 
 def _describe_registration(registration: Registration) -> str:
     model = f"version {registration.version} of {registration.name}"
+    if registration.decision:
+        return f"{'Registered' if registration.is_new else 'This is'} {model}. {registration.decision.describe()}"
     promoted = registration.champion == registration.version
-    if not registration.is_new:
-        champion = "It is the champion" if promoted else f"The champion is version {registration.champion}"
-        return f"Nothing new: this model is already {model}. {champion}."
-    outcome = "It is the champion" if promoted else f"Version {registration.champion} stays the champion"
-    return f"Registered {model}. {outcome}: {registration.reason}."
+    champion = "It is the champion" if promoted else f"The champion is version {registration.champion}"
+    return f"Nothing new: this model is already {model}. {champion}."
 
 
 def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
@@ -74,7 +73,7 @@ def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
         "tkcast forecast" + (" --future FILE" if needs_future else ""): "the steps ahead",
         "tkcast backtest --out backtest.csv": "forecasts over the test part",
         "dvc plots show": "forecasts, errors and loss curves",
-        "mlflow --env-file mlflow.env ui": "every run and trial",
+        "tkcast up": "the MLflow UI, and Prefect for the schedules",
     }
     return [
         "Next",

@@ -13,11 +13,12 @@ from importlib import metadata
 from pathlib import Path
 
 import tkcast
-from tkcast.config.loading import load_params, make_params
+from tkcast.config.loading import make_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.files import write_json
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.settings import run_params
 
 PARAMS_VARIABLE = "TKCAST_PARAMS"
 """The whole settings of a run as JSON, which stand in for params.yaml."""
@@ -45,7 +46,9 @@ STAGES = {
     "tune": Needs(("split", "tune", *RECIPE), FITTING, "fit"),
     "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
     "refit": Needs((), FITTING, "fit"),
-    "evaluate": Needs(tuple(Params.model_fields), (*FITTING, "evaluation"), "evaluate"),
+    "evaluate": Needs(
+        tuple(name for name in Params.model_fields if name != "adapt"), (*FITTING, "evaluation"), "evaluate"
+    ),
 }
 
 
@@ -64,7 +67,7 @@ def stage_params(workspace: Workspace, stage: str) -> Params:
 
 
 def configured_params(workspace: Workspace) -> Params:
-    """The whole settings of the last run."""
+    """The settings of the last run, but for `adapt`, which no stage reads."""
     return make_params(json.loads(stamp_path(workspace, "evaluate").read_bytes())["params"])
 
 
@@ -95,4 +98,4 @@ def _stamp(stage: str, params: Params) -> dict:
 
 def _current_params(workspace: Workspace) -> Params:
     given = os.environ.get(PARAMS_VARIABLE)
-    return make_params(json.loads(given)) if given else load_params(workspace.params)
+    return make_params(json.loads(given)) if given else run_params(workspace)

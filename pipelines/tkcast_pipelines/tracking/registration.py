@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from tkcast.adaptation.decision import Decision
+
 
 @dataclass(frozen=True)
 class Registration:
@@ -10,4 +12,5 @@ class Registration:
     version: int
     is_new: bool
     champion: int
-    reason: str
+    decision: Decision | None
+    """None if the model had been judged before."""

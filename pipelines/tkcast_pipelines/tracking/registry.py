@@ -1,93 +1,166 @@
-"""Registering a run's model, and deciding whether it becomes the champion."""
+"""MLflow as the loop's registry: a version for each model, two aliases, and a run for each decision."""
 
 import logging
+import tempfile
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from mlflow import MlflowClient
+import mlflow
+from mlflow.entities import Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
+from tkcast.adaptation.decision import Decision
+from tkcast.config.loading import changed
+from tkcast.config.params import Params
 from tkcast.errors import InputError
-from tkcast.evaluation.comparison import Verdict, compare, task_changes
 from tkcast.forecaster import Forecaster
-from tkcast_pipelines.stages.configure import configured_params
-from tkcast_pipelines.tracking.models import load_forecaster
-from tkcast_pipelines.tracking.registration import Registration
-from tkcast_pipelines.tracking.runs import track_run
-from tkcast_pipelines.tracking.store import connect, has_store
+from tkcast.model.storage import model_hash
+from tkcast_pipelines.stages.configure import code_version
+from tkcast_pipelines.tracking.models import load_forecaster, log_model
+from tkcast_pipelines.tracking.runs import data_hash, log_inputs, log_values
+from tkcast_pipelines.tracking.store import connect, has_store, open_experiment
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import read_raw
 
 log = logging.getLogger(__name__)
-CHAMPION = "champion"
+CHAMPION, SHADOW = "champion", "challenger"
+VERSION_TAGS = ("model_hash", "data_hash", "code_version", "parent_version")
 
 
-def register(workspace: Workspace) -> Registration:
-    """Safe to repeat: a model is known by its hash, and is judged again only if the champion does another job."""
-    run, client, name = track_run(workspace), connect(workspace), configured_params(workspace).name
-    tags = {key: run.data.tags[key] for key in ("model_hash", "data_hash", "code_version")}
-    if not client.search_registered_models(f"name = '{name}'"):
-        client.create_registered_model(name, description="Raw rows in, forecasts in original units out.")
-    same = client.search_model_versions(f"name = '{name}' and tags.model_hash = '{tags['model_hash']}'")
-    uri = run.data.tags["model_uri"]
-    version = (
-        same[0] if same else client.create_model_version(name, uri, run.info.run_id, tags, model_id=Path(uri).name)
-    )
-    champion, reason = find_version(client, name, CHAMPION), version.tags.get("decision")
-    if reason is None or champion is None or _does_another_job(champion, version):
-        verdict = _judge(workspace, version, champion)
-        if verdict.promote:
-            client.set_registered_model_alias(name, CHAMPION, version.version)
-        champion, reason = version if verdict.promote or champion is None else champion, verdict.reason
-        client.set_model_version_tag(name, version.version, "decision", reason)
-    return Registration(run.info.run_id, name, int(version.version), not same, int(champion.version), reason)
+class MlflowRegistry:
+    """Aliases are read once, so that a reader sees one state. They may be moved by hand between commands."""
+
+    def __init__(self, workspace: Workspace, params: Params) -> None:
+        self.workspace, self.params, self.name = workspace, params, params.name
+        self.client, self._loaded = connect(workspace), dict[int, Forecaster]()
+        found = self.client.search_registered_models(f"name = '{self.name}'")
+        self._exists, aliases = bool(found), self.client.get_registered_model(self.name).aliases if found else {}
+        self.champion, self.shadow = (int(aliases[a]) if a in aliases else None for a in (CHAMPION, SHADOW))
+
+    @cached_property
+    def decisions(self) -> list[Decision]:
+        return [Decision.model_validate_json(run.data.tags["decision"]) for run in self._runs("decision")]
+
+    def load(self, version: int) -> Forecaster:
+        if version not in self._loaded:
+            if not self.find(str(version)):
+                raise InputError(f"version {version} of {self.name} has been deleted from MLflow.")
+            self._loaded[version] = load_forecaster(f"models:/{self.name}/{version}")
+        return self._loaded[version]
+
+    def find(self, reference: str) -> ModelVersion | None:
+        """By number or by alias."""
+        try:
+            if reference.isdigit():
+                return self.client.get_model_version(self.name, reference)
+            return self.client.get_model_version_by_alias(self.name, reference)
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                return None
+            raise
+
+    def lineage(self, version: int) -> dict[str, Any]:
+        found, model = self.client.get_model_version(self.name, str(version)), self.load(version).deployed
+        parent = found.tags.get("parent_version")
+        return {
+            "name": self.name,
+            "version": version,
+            "kind": "adapted" if model.adapter else "trained",
+            "parent": parent and int(parent),
+            "fitted_until": model.preparation.grid.time(model.fitted_until - 1).isoformat(),
+            "run_id": found.run_id,
+            "data_hash": found.tags.get("data_hash"),
+        }
+
+    def add_run(self, run: Run) -> tuple[int, bool]:
+        """The version of a run's model, and whether it is new. A model is known by its hash."""
+        if not self._exists:
+            self.client.create_registered_model(self.name, description="Raw rows in, forecasts in original units out.")
+            self._exists = True
+        if same := self._with_hash(run.data.tags["model_hash"]):
+            return same, False
+        tags, uri = (
+            {key: run.data.tags[key] for key in VERSION_TAGS if key in run.data.tags},
+            run.data.tags["model_uri"],
+        )
+        version = self.client.create_model_version(self.name, uri, run.info.run_id, tags, model_id=Path(uri).name)
+        return int(version.version), True
+
+    def add(self, forecaster: Forecaster, parent: int | None) -> int:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch) / "model"
+            forecaster.save(folder)
+            version = self._with_hash(model_hash(folder)) or self.add_run(self._track(folder, forecaster, parent))[0]
+        self._loaded[version] = forecaster
+        return version
+
+    def apply(self, decision: Decision) -> None:
+        """The run is made first, whole, so that a kill part-way leaves the next writer all it needs to finish."""
+        number, subject = len(self.decisions) + 1, f"version {decision.version}" if decision.version else "an adapter"
+        tags = {"kind": "decision", "action": decision.action, "decision": decision.model_dump_json()}
+        tags |= {"number": str(number), "mlflow.note.content": decision.describe()}
+        name = f"decision {number}: {decision.action} {subject}"
+        self._carry_out(self.client.create_run(self._experiment, run_name=name, tags=tags), decision)
+        self.decisions.append(decision)
+
+    def finish_interrupted(self) -> None:
+        """For the holder of the workspace's lock."""
+        for run in self._runs("decision", "and attributes.status = 'RUNNING'"):
+            self._carry_out(run, Decision.model_validate_json(run.data.tags["decision"]))
+        for run in self._runs("adaptation", "and attributes.status = 'RUNNING'"):
+            self.client.set_terminated(run.info.run_id, "KILLED")
+
+    @cached_property
+    def _experiment(self) -> str:
+        return open_experiment(self.client, self.workspace, self.name)
+
+    def _runs(self, kind: str, condition: str = "") -> list[Run]:
+        runs = self.client.search_runs([self._experiment], f"tags.kind = '{kind}' {condition}", ViewType.ALL, 50_000)
+        return sorted(runs, key=lambda run: int(run.data.tags.get("number", 0)))
+
+    def _with_hash(self, digest: str) -> int | None:
+        same = self.client.search_model_versions(f"name = '{self.name}' and tags.model_hash = '{digest}'")
+        return int(same[0].version) if same else None
+
+    def _track(self, folder: Path, forecaster: Forecaster, parent: int | None) -> Run:
+        tags = {"kind": "adaptation", "parent_version": str(parent), "model_hash": model_hash(folder)}
+        tags |= {"data_hash": data_hash(self.workspace), "code_version": code_version("evaluate")}
+        run_id = self.client.create_run(
+            self._experiment, run_name=f"adapter of version {parent}", tags=tags
+        ).info.run_id
+        with mlflow.start_run(run_id, self._experiment):
+            log_values(self.client, run_id, {f"adapt.{key}": value for key, value in self.params.adapt}, [])
+            log_inputs(self.client, run_id, self.workspace, self.params)
+            self.client.set_tag(run_id, "model_uri", log_model(folder, forecaster.deployed.preparation))
+        return self.client.get_run(run_id)
+
+    def _carry_out(self, run: Run, decision: Decision) -> None:
+        self.client.set_registered_model_alias(self.name, CHAMPION, str(decision.champion))
+        if decision.shadow:
+            self.client.set_registered_model_alias(self.name, SHADOW, str(decision.shadow))
+        else:
+            self.client.delete_registered_model_alias(self.name, SHADOW)
+        self.champion, self.shadow = decision.champion, decision.shadow
+        if decision.version:
+            self.client.set_model_version_tag(self.name, str(decision.version), "decision", decision.describe())
+        log_values(self.client, run.info.run_id, {}, [(name, value, 0) for name, value in decision.figures.items()])
+        self.client.set_terminated(run.info.run_id)
 
 
-def find_version(client: MlflowClient, name: str, reference: str) -> ModelVersion | None:
-    """By number or by alias."""
-    try:
-        if reference.isdigit():
-            return client.get_model_version(name, reference)
-        return client.get_model_version_by_alias(name, reference)
-    except MlflowException as error:
-        if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-            return None
-        raise
-
-
-def open_forecaster(workspace: Workspace, name: str, reference: str | None) -> Forecaster:
-    """The champion; or a version, an alias, a models:/ URI or the folder of a saved model."""
+def open_forecaster(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
+    """The champion; or a version, an alias, a models:/ URI or the folder of a saved model. Also its version."""
     if reference and Path(reference).is_dir():
-        return Forecaster.load(reference)
-    wanted = reference or CHAMPION
+        return Forecaster.load(reference), None
+    name, wanted = params.name, reference or CHAMPION
     if wanted.startswith("models:/"):
         name, _, wanted = wanted.removeprefix("models:/").replace("@", "/").partition("/")
-    version = find_version(connect(workspace), name, wanted.lstrip("@")) if has_store(workspace) else None
-    if version:
-        log.info("Using version %s of %s.", version.version, name)
-        return _load(version)
+    registry = MlflowRegistry(workspace, changed(params, {"name": name})) if has_store(workspace) else None
+    if registry and (found := registry.find(wanted.lstrip("@"))):
+        log.info("Using version %s of %s.", found.version, name)
+        return registry.load(int(found.version)), int(found.version) if name == params.name else None
     if reference:
         raise InputError(f"--model {reference}: {name!r} has no such version or alias, and there is no such folder.")
     forecaster = Forecaster.load(workspace.trained_model())
     log.warning("There is no champion of %r yet, so the workspace's own model is used.", name)
-    return forecaster
-
-
-def _does_another_job(champion: ModelVersion, version: ModelVersion) -> bool:
-    """As after one run with another horizon: going back to params.yaml must bring its model back."""
-    return champion.version != version.version and bool(
-        task_changes(_load(version).evaluated, _load(champion).evaluated)
-    )
-
-
-def _judge(workspace: Workspace, version: ModelVersion, champion: ModelVersion | None) -> Verdict:
-    if champion is None:
-        return Verdict(True, "there was no champion")
-    if int(champion.version) == int(version.version):
-        return Verdict(True, "it was promoted by a run that was then interrupted")
-    challenger = Forecaster.load(workspace.model).evaluated
-    return compare(challenger, _load(champion).evaluated, read_raw(workspace, configured_params(workspace).data))
-
-
-def _load(version: ModelVersion) -> Forecaster:
-    return load_forecaster(f"models:/{version.name}/{version.version}")
+    return forecaster, None

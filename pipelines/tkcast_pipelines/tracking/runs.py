@@ -29,7 +29,7 @@ def track_run(workspace: Workspace) -> Run:
     client, params = connect(workspace), configured_params(workspace)
     experiment = open_experiment(client, workspace, params.name)
     hashes = {
-        "data_hash": YAML(typ="safe").load(workspace.raw_pointer)["outs"][0]["md5"].removesuffix(".dir"),
+        "data_hash": data_hash(workspace),
         "model_hash": model_hash(workspace.model),
     }
     key = hashlib.sha256(stamp_path(workspace, "evaluate").read_bytes() + str(hashes).encode()).hexdigest()[:16]
@@ -51,6 +51,16 @@ def track_run(workspace: Workspace) -> Run:
     return client.get_run(parent.info.run_id)
 
 
+def data_hash(workspace: Workspace) -> str:
+    return str(YAML(typ="safe").load(workspace.raw_pointer)["outs"][0]["md5"].removesuffix(".dir"))
+
+
+def log_inputs(client: MlflowClient, run_id: str, workspace: Workspace, params: Params) -> None:
+    """The data's pointer and the resolved settings, so that history needs no commit."""
+    client.log_dict(run_id, params.model_dump(), PARAMS_ARTIFACT)
+    client.log_artifact(run_id, str(workspace.raw_pointer))
+
+
 def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, float]:
     """Named so that a model's error sorts beside the baselines': test_mae, test_mae_linear."""
     return {
@@ -64,15 +74,14 @@ def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> di
 def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: Params) -> None:
     run_id, model = run.info.run_id, load_models(workspace.model)["deployed"]
     # The values that the model was trained with, so that a comparison shows the search's winners.
-    used = params.flat() | {
+    used = {k: v for k, v in params.flat().items() if not k.startswith("adapt.")} | {
         k: v for k, v in model.params.flat().items() if k.startswith(("window.", "model.", "train."))
     }
     scores = flat_metrics(json.loads((workspace.reports / "metrics.json").read_bytes()))
     curves = mean_curves(load_histories(workspace)).set_index("step").stack().dropna()
     points = [(name, value, step) for (step, name), value in curves.items()]
-    _log(client, run_id, used, [*points, *((name, value, 0) for name, value in scores.items())])
-    client.log_dict(run_id, params.model_dump(), PARAMS_ARTIFACT)
-    client.log_artifact(run_id, str(workspace.raw_pointer))
+    log_values(client, run_id, used, [*points, *((name, value, 0) for name, value in scores.items())])
+    log_inputs(client, run_id, workspace, params)
     for name in (
         "validation.json",
         "cleaning.json",
@@ -87,7 +96,7 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
 def _log_stage(client: MlflowClient, parent: Run, label: str, stage: StageResult) -> None:
     run = _child(client, parent, f"{label} search: {stage.name}", {"kind": "stage"})
     errors = [("trial_error", trial.error, trial.number) for trial in stage.trials]
-    _log(
+    log_values(
         client,
         run.info.run_id,
         stage.winner.settings,
@@ -102,7 +111,7 @@ def _log_stage(client: MlflowClient, parent: Run, label: str, stage: StageResult
             name + (" (winner)" if outcome == "winner" else ""),
             {"kind": "trial", "outcome": outcome},
         )
-        _log(
+        log_values(
             client,
             child.info.run_id,
             trial.settings,
@@ -122,7 +131,9 @@ def _points(history: History) -> Iterator[tuple[str, float, int]]:
         yield from ((name, value, check.step) for name, value in check if name != "step" and value is not None)
 
 
-def _log(client: MlflowClient, run_id: str, params: Mapping[str, Any], points: list[tuple[str, float, int]]) -> None:
+def log_values(
+    client: MlflowClient, run_id: str, params: Mapping[str, Any], points: list[tuple[str, float, int]]
+) -> None:
     now = int(time.time() * 1000)
     client.log_batch(
         run_id,

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import sqlite3
+import tempfile
 from pathlib import Path
 from urllib.parse import quote
 
@@ -28,6 +29,7 @@ def connect(workspace: Workspace) -> MlflowClient:
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     if not SERVER:
+        _create(_home(workspace))
         _relocate(_home(workspace))
     mlflow.set_tracking_uri(SERVER or _uri(_home(workspace) / "mlflow.db"))
     return MlflowClient()
@@ -59,6 +61,17 @@ def _uri(database: Path) -> str:
 
 def _artifacts(home: Path) -> str:
     return (home / "mlartifacts").as_uri()
+
+
+def _create(home: Path) -> None:
+    """Elsewhere first: MLflow cannot open a database whose making was cut short."""
+    if (home / "mlflow.db").exists():
+        return
+    with tempfile.TemporaryDirectory(prefix="mlflow.db.", dir=home) as folder:
+        scratch = Path(folder) / "mlflow.db"
+        MlflowClient(_uri(scratch)).search_experiments()
+        with contextlib.suppress(FileExistsError):
+            (home / "mlflow.db").hardlink_to(scratch)
 
 
 def _relocate(home: Path) -> None:

@@ -11,7 +11,7 @@ from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.layout import RAW, Workspace
-from tkcast_pipelines.workspace.repository import quiet_dvc
+from tkcast_pipelines.workspace.repository import quiet_dvc, version_raw_data
 
 SHIPPED = ("dvc.yaml", "prefect.yaml", "prefect.toml", "mlflow.env")
 
@@ -53,11 +53,13 @@ def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Ite
     current = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
     write_text(workspace.params, edited_yaml(current, params, keys))
     for name in SHIPPED:
-        write_text(root / name, template(name))
+        write_text(root / name, template(name).replace("&timezone UTC", f"&timezone {params.data.timezone or 'UTC'}"))
     _ignore(root / ".gitignore", template("gitignore").splitlines())
     with replacing(workspace.raw / data.name) as scratch:
         shutil.copyfile(data, scratch)
-    _version_raw_data(workspace)
+    _start_dvc(root)
+    version_raw_data(workspace)
+    workspace.inbox.mkdir(exist_ok=True)
     if ours:
         made = [
             ".dvc",
@@ -72,14 +74,15 @@ def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Ite
         _git(root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace")
 
 
-def _version_raw_data(workspace: Workspace) -> None:
+def _start_dvc(root: Path) -> None:
     from dvc.repo import Repo
 
-    root = workspace.root
-    with quiet_dvc(root), Repo(str(root)) if (root / ".dvc").is_dir() else Repo.init(str(root)) as repo:
-        with repo.config.edit() as config:
-            config["core"].update(analytics=False, check_update=False)
-        repo.add(str(RAW))
+    with (
+        quiet_dvc(root),
+        Repo(str(root)) if (root / ".dvc").is_dir() else Repo.init(str(root)) as repo,
+        repo.config.edit() as config,
+    ):
+        config["core"].update(analytics=False, check_update=False)
 
 
 def _ignore(path: Path, patterns: list[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from tkcast.errors import InputError
+from tkcast_pipelines.workspace.recovery import recover
 
 log = logging.getLogger(__name__)
 RAW = Path("data/raw")
@@ -41,6 +42,26 @@ class Workspace:
         return self.raw.with_suffix(".dvc")
 
     @property
+    def ingested(self) -> Path:
+        return self.raw / "ingested"
+
+    @property
+    def inbox(self) -> Path:
+        return self.root / "data" / "inbox"
+
+    @property
+    def set_aside(self) -> Path:
+        return self.root / "data" / "set_aside"
+
+    @property
+    def outbox(self) -> Path:
+        return self.root / "outbox"
+
+    @property
+    def forecast_log(self) -> Path:
+        return self.root / "forecasts.db"
+
+    @property
     def model(self) -> Path:
         return self.root / "model"
 
@@ -52,6 +73,15 @@ class Workspace:
     def private(self) -> Path:
         """State that neither git nor DVC keeps: the lock, search journals and Prefect's database."""
         return self.root / ".tkcast"
+
+    @property
+    def up_lock(self) -> FileLock:
+        """Held while `tkcast up` runs, which leaves its Prefect's address in `up_address`."""
+        return FileLock(self.private / "up.lock")
+
+    @property
+    def up_address(self) -> Path:
+        return self.private / "up.address"
 
     def trained_model(self) -> Path:
         if not self.model.is_dir():
@@ -71,7 +101,12 @@ class Workspace:
         except Timeout:
             log.info("Waiting for another tkcast command in this workspace.")
             lock.acquire()
+        unfinished = self.private / "writing"
         try:
+            if unfinished.exists():
+                recover(self.root)
+            unfinished.touch()
             yield
         finally:
+            unfinished.unlink(missing_ok=True)
             lock.release()

@@ -1,23 +1,35 @@
-"""The raw data: every file in data/raw, read as one table."""
+"""The raw data: every file in data/raw read as one table, with the ingested batches laid over it."""
+
+from pathlib import Path
 
 import pandas as pd
 
 from tkcast.config.params import DataParams
+from tkcast.data.batch import with_batches
 from tkcast.data.read import read_file
 from tkcast.data.table import find_column
 from tkcast.errors import InputError, blaming
+from tkcast_pipelines.workspace.batches import batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
+
+
+def data_files(folder: Path) -> list[Path]:
+    # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
+    return sorted(p for p in folder.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
 
 
 def read_raw(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
     """`attrs["source"]` names the file, for messages."""
-    # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
-    paths = sorted(p for p in workspace.raw.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
+    paths = data_files(workspace.raw)
     if not paths:
         raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
     frames = {path.name: read_file(path) for path in paths}
     frame = frames[paths[0].name] if len(paths) == 1 else _joined(frames, columns)
     frame.attrs["source"] = str(RAW / paths[0].name if len(paths) == 1 else RAW)
+    if batches := batch_paths(workspace):
+        with blaming(frame.attrs["source"]):
+            frame = with_batches(frame, [read_batch(path) for path in batches], columns)
+        frame.attrs = {"source": str(RAW)}
     return frame
 
 

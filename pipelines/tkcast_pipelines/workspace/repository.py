@@ -9,7 +9,7 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.layout import RAW, Workspace
 
 
 class PipelineError(RuntimeError):
@@ -40,14 +40,25 @@ def reproduce(workspace: Workspace, target: str, variables: Mapping[str, str], *
     """Bring one stage up to date, and say whether it was out of date. With `reuse`, an earlier result may serve."""
     from dvc.repo import Repo
 
-    # The stage must be this tkcast, even where its environment is not active.
-    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
     with (
         quiet_dvc(workspace.root),
-        _environment({**variables, "PATH": path}),
+        _environment({**variables, "PATH": path_with_tkcast()}),
         Repo(str(workspace.root)) as repo,
     ):
         return bool(repo.reproduce(target, single_item=True, run_cache=reuse))
+
+
+def version_raw_data(workspace: Workspace) -> None:
+    from dvc.repo import Repo
+
+    with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
+        # Relinking would delete each file and copy it back, and a kill or a reader could come in between.
+        repo.add(str(RAW), relink=False)
+
+
+def path_with_tkcast() -> str:
+    """A child's `tkcast` must be this one, even where its environment is not active."""
+    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
 
 
 @contextlib.contextmanager

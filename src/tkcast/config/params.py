@@ -188,6 +188,20 @@ class TuneParams(Section):
     lookbacks: Annotated[list[Annotated[int, Field(ge=2, le=10_000)]], AsList] = []
 
 
+class AdaptParams(Section):
+    day: Count | None = None
+    holdout: Annotated[int, Field(ge=3, le=1000)] = 7
+    least_gain: Share = 0.03
+    rank: Annotated[int, Field(ge=1, le=256)] = 8
+    steps: Count | None = None
+    learning_rate: Positive = 5e-3
+    half_life: Positive = 14.0
+    older_share: Share = 0.2
+    drift_error: Annotated[float, Field(gt=1)] = 1.5
+    drift_shift: Positive = 3.5
+    correct: bool = True
+
+
 class Params(Section):
     format: int = FORMAT
     name: str = "tkcast"
@@ -201,6 +215,7 @@ class Params(Section):
     model: ModelParams = ModelParams()
     train: TrainParams = TrainParams()
     tune: TuneParams = TuneParams()
+    adapt: AdaptParams = AdaptParams()
 
     @field_validator("name")
     @classmethod

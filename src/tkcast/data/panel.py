@@ -110,7 +110,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     """Sort, merge duplicates and fill absent steps with empty rows. A fitted model brings its own `grid`."""
     rows = table.rows
     codes, names = pd.factorize(rows[SERIES], sort=True)
-    times = _zoned_times(table, grid)
+    times = zoned_times(table, grid)
     if grid is None:
         grid = infer_grid(times, codes, table.columns.freq)
     else:
@@ -142,7 +142,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     return Panel(grid, table.columns, list(names), first, lengths, values), placement
 
 
-def _zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
+def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
     times = table.rows[TIME]
     zone = grid.zone if grid else table.columns.timezone
     if zone:

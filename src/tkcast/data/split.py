@@ -32,6 +32,12 @@ def locate_split(panel: Panel, params: SplitParams) -> Split:
     return Split(start=start, validation=position(params.validation_start), test=position(params.test_start), end=end)
 
 
+def rolled(params: SplitParams, passed: pd.Timedelta) -> SplitParams:
+    """Times move on as far as the data has, as fractions do by themselves."""
+    times = {name: (pd.Timestamp(value) + passed).isoformat() for name, value in params if isinstance(value, str)}
+    return params.model_copy(update=times)
+
+
 def check_split(split: Split, panel: Panel, params: SplitParams) -> None:
     if not split.start < split.validation < split.test < split.end:
         raise InputError(

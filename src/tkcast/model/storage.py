@@ -16,6 +16,7 @@ from tkcast.data.split import Split
 from tkcast.data.windows import InputSizes
 from tkcast.errors import InputError, blaming
 from tkcast.files import replacing, write_text
+from tkcast.model.adapter import Adapter
 from tkcast.model.fitted import FittedModel
 from tkcast.model.network import Network
 
@@ -30,6 +31,12 @@ def save_models(folder: Path, models: Mapping[str, FittedModel]) -> None:
         for member, network in enumerate(model.networks)
         for name, tensor in network.state_dict().items()
     }
+    tensors |= {
+        f"{role}.adapter.{member}.{name}": factor
+        for role, model in models.items()
+        for member, factors in enumerate(model.adapter.factors if model.adapter else [])
+        for name, factor in factors.items()
+    }
     content = safetensors.torch.save(tensors)
     # Named by content and written first, so that an interrupted save leaves the earlier model whole.
     weights = folder / _weights_name(content)
@@ -42,6 +49,7 @@ def save_models(folder: Path, models: Mapping[str, FittedModel]) -> None:
             "params": model.params.model_dump(mode="json"),
             "split": model.split.model_dump(),
             "preparation": model.preparation.model_dump(mode="json"),
+            "adapted_until": model.adapter and model.adapter.fitted_until,
         }
         for role, model in models.items()
     }
@@ -86,8 +94,14 @@ def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> F
     for member in range(described["members"]):
         with torch.random.fork_rng([]):
             network = Network(InputSizes(**described["sizes"]), params.model)
-        prefix = f"{role}.{member}."
-        network.load_state_dict({k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)})
+        network.load_state_dict(_under(f"{role}.{member}.", tensors))
         networks.append(network.frozen())
+    adapter = None
+    if (until := described["adapted_until"]) is not None:
+        adapter = Adapter([_under(f"{role}.adapter.{member}.", tensors) for member in range(len(networks))], until)
     preparation = Preparation.model_validate(described["preparation"])
-    return FittedModel(params, preparation, Split.model_validate(described["split"]), networks)
+    return FittedModel(params, preparation, Split.model_validate(described["split"]), networks, adapter)
+
+
+def _under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}

@@ -22,14 +22,16 @@ def fit_evaluated(
     return _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
 
 
-def fit_deployed(panel: Panel, evaluated: FittedModel, histories: Sequence[History]) -> FittedModel:
-    """Each network trains for as long as its evaluated twin did best with."""
-    split, recipe = evaluated.split, evaluated.params
-    preparation = prepare(training_rows(panel, split.end), recipe)
+def fit_deployed(
+    panel: Panel, evaluated: FittedModel, histories: Sequence[History], until: int | None = None
+) -> FittedModel:
+    """Each network trains for as long as its evaluated twin did best with, on every row or those before `until`."""
+    split, recipe, until = evaluated.split, evaluated.params, until or evaluated.split.end
+    preparation = prepare(training_rows(panel, until), recipe)
     # A column that the evaluated model dropped has never been scored, and users were told that it is not needed.
     encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
     preparation = preparation.model_copy(update={"encoding": encoding})
-    examples = gather_examples(panel, preparation, recipe, range(split.end, split.end))
+    examples = gather_examples(panel, preparation, recipe, range(until, until))
     return _fit(examples, preparation, split, recipe, histories)[0]
 
 

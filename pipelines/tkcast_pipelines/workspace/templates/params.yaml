@@ -120,3 +120,17 @@ tune:
   steps: 800  # for each trial
   folds: auto  # stretches that a trial is validated on: 1, or 3 if the validation part is short
   lookbacks: []  # look-backs to choose among first, such as [336, 720]
+
+# Keeping the champion accurate. No stage reads these, so changing them retrains nothing.
+adapt:
+  day: auto  # the steps that count as a day below: a calendar day, or one step if that is longer
+  holdout: 7  # days on which a challenger is judged; at least two horizons
+  least_gain: 0.03  # the share of the champion's error that a challenger must save, besides beating the noise
+  rank: 8  # of a new LoRA adapter
+  steps: auto  # of an adaptation; auto is a 25th of train.steps, and at least 30
+  learning_rate: 0.005  # of an adaptation
+  half_life: 14  # days after which a recent row is drawn half as often
+  older_share: 0.2  # the share of windows drawn evenly from all the rows
+  drift_error: 1.5  # drift is an error of this many times the expected one,
+  drift_shift: 3.5  # or a column that moves this many times as far as usual
+  correct: true  # correct forecasts by their recent residuals, while that helps

@@ -1,0 +1,108 @@
+"""Taking new rows into the raw data: check them, store them, version them, and record it."""
+
+import logging
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tkcast.config.loading import load_params
+from tkcast.config.params import Params
+from tkcast.data.batch import Batch, checked_batch
+from tkcast.data.read import read_file
+from tkcast.errors import InputError, blaming
+from tkcast.files import replacing, write_text
+from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_note, store_batch
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import data_files, read_raw
+from tkcast_pipelines.workspace.repository import version_raw_data
+
+log = logging.getLogger(__name__)
+SETTLING_SECONDS = 3
+STILL_ARRIVING = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
+
+
+@dataclass(frozen=True)
+class Ingested:
+    file: str
+    summary: str
+    changed: bool = False
+    set_aside: bool = False
+
+
+def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False) -> Ingested:
+    """The file itself stays where it is."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file. Give the path of a CSV or Parquet file.")
+    with workspace.writing():
+        return _ingest(workspace, path, accept=accept)
+
+
+def ingest_inbox(workspace: Workspace) -> Iterator[Ingested]:
+    """Every file in the drop folder, the oldest first. Each then moves to `done` there, or is set aside."""
+    workspace.inbox.mkdir(parents=True, exist_ok=True)
+    if not _dropped(workspace):
+        return
+    with workspace.writing():
+        dropped = _dropped(workspace)
+        time.sleep(SETTLING_SECONDS if any(time.time() - s[0] < SETTLING_SECONDS for s in dropped.values()) else 0)
+        for path in sorted(dropped, key=lambda path: (dropped[path][0], path.name)):
+            # One that is still being written waits for the next run.
+            if _dropped(workspace).get(path) == dropped[path]:
+                outcome = _ingest(workspace, path, accept=False)
+                if not outcome.set_aside:
+                    _keep_copy(path, workspace.inbox / "done")
+                if _dropped(workspace).get(path) == dropped[path]:
+                    path.unlink()
+                yield outcome
+
+
+def _dropped(workspace: Workspace) -> dict[Path, tuple[float, int]]:
+    files = (path for path in data_files(workspace.inbox) if path.suffix.lower() not in STILL_ARRIVING)
+    return {path: (path.stat().st_mtime, path.stat().st_size) for path in files}
+
+
+def _ingest(workspace: Workspace, path: Path, *, accept: bool) -> Ingested:
+    from tkcast_pipelines.tracking.ingests import track_ingest
+
+    params, digest = load_params(workspace.params), digest_of(path)
+    stored = next((batch for batch in batch_paths(workspace) if batch.stem.endswith(digest)), None)
+    is_new = stored is None and digest not in map(digest_of, data_files(workspace.raw))
+    if is_new:
+        checked = _checked(workspace, path, params, accept=accept)
+        if isinstance(checked, Ingested):
+            return checked
+        stored = store_batch(workspace, checked, path.name, digest) if len(checked.rows) else None
+    if stored is None:
+        return Ingested(path.name, "nothing new: the data already holds all of it")
+    # Done for a repeat too, since the first attempt may have been killed after storing the rows.
+    version_raw_data(workspace)
+    note = read_note(stored)
+    track_ingest(workspace, params, stored.name, note)
+    if not is_new:
+        return Ingested(path.name, "nothing new: this file was ingested before")
+    counts = f"{note.new_rows:,} new rows, {note.new_values:,} new values, {note.revised_values:,} revised values"
+    return Ingested(path.name, f"{counts}; the targets run to {note.end.replace('T', ' ')}", changed=True)
+
+
+def _checked(workspace: Workspace, path: Path, params: Params, *, accept: bool) -> Batch | Ingested:
+    history = read_raw(workspace, params.data)
+    try:
+        with blaming(path):
+            return checked_batch(history, read_file(path), params.data, plausible=not accept)
+    except InputError as error:
+        if not str(error).startswith(str(path)):
+            raise  # the workspace's own data is at fault
+        reason, copy = str(error).removeprefix(f"{path}: "), _keep_copy(path, workspace.set_aside)
+        write_text(copy.with_name(f"{copy.name}.reason.txt"), reason + "\n")
+        return Ingested(path.name, f"set aside as {copy.relative_to(workspace.root)}: {reason}", set_aside=True)
+
+
+def _keep_copy(path: Path, folder: Path) -> Path:
+    """Named by its content too, since feeds often reuse a name."""
+    mark = f"{digest_of(path)[:8]}-"
+    copy = folder / (mark + path.name.removeprefix(mark)[-150:])
+    with replacing(copy) as scratch:
+        shutil.copyfile(path, scratch)
+    return copy

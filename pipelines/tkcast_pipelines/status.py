@@ -1,0 +1,53 @@
+"""What `tkcast status` reports. It takes no lock and changes nothing."""
+
+import contextlib
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from tkcast.adaptation.log import ForecastLog
+from tkcast.adaptation.loop import Loop
+from tkcast.errors import blaming
+from tkcast_pipelines.tracking.registry import MlflowRegistry
+from tkcast_pipelines.upkeep import champions_evidence, registry_with_champion
+from tkcast_pipelines.workspace.layout import Workspace
+
+LIVE_WEEKS, LAST_FEW = 4, 8
+
+
+def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The facts, and the forecast log with its actual values."""
+    reasons = sorted(workspace.set_aside.glob("*.reason.txt"), key=lambda path: path.stat().st_mtime)[-LAST_FEW:]
+    set_aside = [{"file": p.name.removesuffix(".reason.txt"), "reason": p.read_text("utf-8").strip()} for p in reasons]
+    facts: dict[str, Any] = dict.fromkeys(["champion", "shadow", "rows_until", "drift"])
+    facts |= {"live_error": {}, "decisions": [], "set_aside": set_aside}
+    registry = registry_with_champion(workspace)
+    if not registry or not registry.champion:
+        return facts, pd.DataFrame()
+    evidence, model = champions_evidence(workspace, registry), registry.load(registry.champion).deployed
+    with blaming(evidence.rows.attrs["source"]):
+        drift, panel, end = Loop(registry).drift(evidence), evidence.recorded(model), evidence.end(model)
+    since = end - LIVE_WEEKS * evidence.cadence(model).week - model.params.window.lead
+    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as book:
+        logged = book.scored(panel, None if whole_log else since)
+    facts |= {
+        "champion": registry.lineage(registry.champion),
+        "shadow": registry.shadow and registry.lineage(registry.shadow),
+        "rows_until": panel.grid.time(end - 1).isoformat(),
+        "drift": asdict(drift) | {"found": drift.found, "reason": drift.describe()},
+        "live_error": _live_error(logged[logged["origin"] >= panel.grid.time(since)], registry),
+        "decisions": [decision.model_dump() for decision in registry.decisions[-LAST_FEW:]],
+    }
+    return facts, logged
+
+
+def _live_error(logged: pd.DataFrame, registry: MlflowRegistry) -> dict[str, dict[str, float]]:
+    """By target, of the champions' forecasts. One for a time that its model had already seen is no forecast."""
+    champions = logged["version"].isin({registry.champion, *(decision.champion for decision in registry.decisions)})
+    logged = logged[champions].dropna(subset="actual")
+    unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
+    logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
+    logged = logged.drop_duplicates(["series", "target", "origin", "step"], keep="last")
+    errors = (logged["forecast"] - logged["actual"]).abs().groupby(logged["target"], sort=False)
+    return {str(target): {"mae": float(own.mean()), "values": len(own)} for target, own in errors}

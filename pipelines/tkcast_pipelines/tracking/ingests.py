@@ -1,0 +1,21 @@
+"""The record of an ingest: its counts, and the version of the data that it made."""
+
+from tkcast.config.params import Params
+from tkcast_pipelines.tracking.runs import data_hash, log_inputs, log_values
+from tkcast_pipelines.tracking.store import connect, open_experiment
+from tkcast_pipelines.workspace.batches import Note
+from tkcast_pipelines.workspace.layout import Workspace
+
+
+def track_ingest(workspace: Workspace, params: Params, batch: str, note: Note) -> None:
+    """Once for each batch."""
+    client = connect(workspace)
+    experiment = open_experiment(client, workspace, params.name)
+    earlier = client.search_runs([experiment], f"tags.batch = '{batch}'")
+    if any(run.info.status == "FINISHED" for run in earlier):
+        return
+    tags = {"kind": "ingest", "batch": batch, "data_hash": data_hash(workspace), "rows_until": note.end}
+    run = earlier[0] if earlier else client.create_run(experiment, run_name=f"ingest: {note.source}"[:200], tags=tags)
+    log_values(client, run.info.run_id, {}, [(name, n, 0) for name, n in note if name != "format" and type(n) is int])
+    log_inputs(client, run.info.run_id, workspace, params)
+    client.set_terminated(run.info.run_id)

@@ -1,0 +1,84 @@
+"""The loop on a workspace: its raw data, its MLflow registry and its forecast log."""
+
+import contextlib
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tkcast.adaptation.decision import Decision
+from tkcast.adaptation.evidence import Evidence
+from tkcast.adaptation.issue import issue_forecast
+from tkcast.adaptation.log import ForecastLog
+from tkcast.adaptation.loop import Loop, Pass
+from tkcast.config.loading import load_params
+from tkcast.config.params import Params
+from tkcast.errors import InputError, blaming
+from tkcast_pipelines.stages.fit import load_histories
+from tkcast_pipelines.tracking.registration import Registration
+from tkcast_pipelines.tracking.registry import MlflowRegistry, open_forecaster
+from tkcast_pipelines.tracking.runs import track_run
+from tkcast_pipelines.tracking.store import has_store
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_raw
+from tkcast_pipelines.workspace.repository import version_raw_data
+
+
+def register(workspace: Workspace, params: Params) -> Registration:
+    """Register the workspace's model and put it to the gate. Safe to repeat. The caller holds the lock."""
+    run, registry = track_run(workspace), MlflowRegistry(workspace, params)
+    registry.finish_interrupted()
+    version, is_new = registry.add_run(run)
+    evidence = Evidence(read_raw(workspace, params.data), params.adapt)
+    decision = Loop(registry).consider(version, evidence, load_histories(workspace))
+    assert registry.champion is not None
+    return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision)
+
+
+def run_loop(workspace: Workspace, *, due: bool) -> Pass:
+    with _writing(workspace) as registry:
+        version_raw_data(workspace)
+        evidence = champions_evidence(workspace, registry)
+        with blaming(evidence.rows.attrs["source"]):
+            return Loop(registry).run(evidence, due=due)
+
+
+def roll_back(workspace: Workspace) -> Decision:
+    with _writing(workspace) as registry:
+        return Loop(registry).rollback()
+
+
+def forecast(
+    workspace: Workspace,
+    reference: str | None = None,
+    rows: pd.DataFrame | None = None,
+    future: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """Takes no lock. A model that is asked for by `reference` is not corrected."""
+    params = load_params(workspace.params)
+    forecaster, version = open_forecaster(workspace, params, reference)
+    rows = read_raw(workspace, forecaster.evaluated.preparation.columns) if rows is None else rows
+    adapting = params.adapt.model_copy(update={"correct": False}) if reference else params.adapt
+    with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
+        return issue_forecast(forecaster, version, Evidence(rows, adapting), book, future)
+
+
+def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:
+    registry = MlflowRegistry(workspace, load_params(workspace.params)) if has_store(workspace) else None
+    return registry if registry and registry.champion else None
+
+
+def champions_evidence(workspace: Workspace, registry: MlflowRegistry) -> Evidence:
+    assert registry.champion is not None
+    columns = registry.load(registry.champion).evaluated.preparation.columns
+    return Evidence(read_raw(workspace, columns), registry.params.adapt)
+
+
+@contextlib.contextmanager
+def _writing(workspace: Workspace) -> Iterator[MlflowRegistry]:
+    with workspace.writing():
+        registry = MlflowRegistry(workspace, load_params(workspace.params)) if has_store(workspace) else None
+        if registry:
+            registry.finish_interrupted()
+        if not registry or not registry.champion:
+            raise InputError("there is no champion yet. Train one with `tkcast run`.")
+        yield registry

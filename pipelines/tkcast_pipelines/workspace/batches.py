@@ -1,0 +1,68 @@
+"""Ingested batches: a Parquet file each in data/raw/ingested, numbered in order of arrival and never changed."""
+
+import hashlib
+from pathlib import Path
+
+import pandas as pd
+
+from tkcast.data.batch import Batch
+from tkcast.errors import InputError
+from tkcast.files import replacing
+from tkcast.stored import Stored
+from tkcast_pipelines.workspace.layout import Workspace
+
+FORMAT = 1
+
+
+class Note(Stored):
+    """Kept in the file's metadata."""
+
+    format: int = FORMAT
+    source: str
+    new_rows: int
+    new_values: int
+    revised_values: int
+    end_before: str
+    end: str
+    """The time of the last target value, without the batch and with it."""
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()[:16]
+
+
+def batch_paths(workspace: Workspace) -> list[Path]:
+    return sorted(workspace.ingested.glob("[0-9]*.parquet"))
+
+
+def store_batch(workspace: Workspace, batch: Batch, source: str, digest: str) -> Path:
+    number = max((int(path.name.partition("-")[0]) for path in batch_paths(workspace)), default=0) + 1
+    counts = {name: getattr(batch.changes, name) for name in ("new_rows", "new_values", "revised_values")}
+    rows = batch.rows.copy(deep=False)
+    rows.attrs = Note(
+        source=source, end_before=batch.end_before.isoformat(), end=batch.end.isoformat(), **counts
+    ).model_dump()
+    path = workspace.ingested / f"{number:08d}-{digest}.parquet"
+    with replacing(path) as scratch:
+        rows.to_parquet(scratch, index=False)
+    return path
+
+
+def read_batch(path: Path) -> pd.DataFrame:
+    rows = pd.read_parquet(path)
+    if not 0 < rows.attrs.get("format", 0) <= FORMAT:
+        raise InputError(f"{path}: not a batch that this tkcast reads. Move it away, or upgrade tkcast.")
+    return rows
+
+
+def read_note(path: Path) -> Note:
+    return Note(**read_batch(path).attrs)
+
+
+def ingested_span(workspace: Workspace) -> tuple[pd.Timestamp, pd.Timestamp] | None:
+    """Where the targets ended before the first batch, and where they end now, both on the wall clock."""
+    if not (paths := batch_paths(workspace)):
+        return None
+    before, now = read_note(paths[0]).end_before, read_note(paths[-1]).end
+    return pd.Timestamp(before).tz_localize(None), pd.Timestamp(now).tz_localize(None)

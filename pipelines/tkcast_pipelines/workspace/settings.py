@@ -1,0 +1,21 @@
+"""The settings that a run uses: params.yaml, with its split rolled forward over the rows ingested since."""
+
+from tkcast.config.loading import Settings, changed, load_params
+from tkcast.config.params import Params
+from tkcast_pipelines.workspace.layout import Workspace
+
+
+def run_params(workspace: Workspace, settings: Settings | None = None) -> Params:
+    """A split time that `settings` gives, or that lies among the ingested rows, was meant as it stands."""
+    params = load_params(workspace.params, settings)
+    times = [boundary for _, boundary in params.split if isinstance(boundary, str)]
+    if not times or not workspace.ingested.is_dir() or any(key.startswith("split") for key in settings or {}):
+        return params
+    # Imported only now: the stage `configure` always runs, and should not pay for pandas.
+    from tkcast.data.split import rolled
+    from tkcast_pipelines.workspace.batches import ingested_span
+
+    span = ingested_span(workspace)
+    if not span or max(times)[:19] > span[0].isoformat():
+        return params
+    return changed(params, {"split": rolled(params.split, span[1] - span[0]).model_dump()})

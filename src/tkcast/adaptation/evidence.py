@@ -1,0 +1,82 @@
+"""The rows so far, and each model's daily errors on them.
+
+Errors are worked out afresh from each origin rather than read from the forecast log. By the rules of time the two
+agree, and this way a model can be judged on days for which nobody asked it for a forecast.
+"""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import AdaptParams
+from tkcast.data.cadence import Cadence
+from tkcast.data.new_rows import read_history
+from tkcast.data.panel import Panel
+from tkcast.data.preparation import Preparation
+from tkcast.data.suspect import without_suspects
+from tkcast.errors import InputError
+from tkcast.evaluation.backtest import roll
+from tkcast.model.fitted import FittedModel, in_chunks
+
+ORIGINS_A_DAY, MOST_WINDOWS = 4, 2048
+
+
+class Evidence:
+    def __init__(self, rows: pd.DataFrame, params: AdaptParams) -> None:
+        self.rows, self.params = rows, params
+        self._panels: list[tuple[Preparation, Panel, Panel]] = []
+
+    def recorded(self, model: FittedModel) -> Panel:
+        return self._read(model)[0]
+
+    def trusted(self, model: FittedModel) -> Panel:
+        """With suspect readings blank."""
+        return self._read(model)[1]
+
+    def end(self, model: FittedModel) -> int:
+        """The position after the last target value."""
+        return int(self.recorded(model).observed_span[1].max())
+
+    def cadence(self, model: FittedModel) -> Cadence:
+        return Cadence.of(model.preparation.grid, model.params.window, self.params)
+
+    def errors(self, model: FittedModel, stretch: range) -> pd.DataFrame:
+        """`error` (MAE) and `unit` by series, target and day, where there is one. The last day is -1."""
+        panel, day = self.trusted(model).before(stretch.stop), self.cadence(model).day
+        horizon, targets = model.params.window.horizon, len(panel.columns.target)
+        stride = max(day // ORIGINS_A_DAY, len(stretch) * len(panel.series) * targets // MOST_WINDOWS, 1)
+        try:
+            rolling = roll(model, panel, stretch, min(stride, horizon))
+        except InputError:
+            return pd.DataFrame({"error": [], "unit": []}, pd.MultiIndex.from_arrays([[]] * 3))
+        windows, days = rolling.windows, -(-len(stretch) // day)
+        total, count = np.zeros((2, len(windows.panel.series), targets, days))
+        for origins, target in in_chunks(rolling.origins, targets):
+            rows = windows.forecast_rows(origins)
+            error = np.abs(model.forecast(windows, origins, target) - windows.panel.targets[rows, target[:, None]])
+            # A stretch shorter than the horizon ends within the forecast, where nothing is recorded.
+            when = np.minimum((windows.panel.positions[rows] - stretch.stop) // day, -1)
+            cell = windows.panel.series_of_row[rows], target[:, None], when
+            np.add.at(total, cell, np.nan_to_num(error))
+            np.add.at(count, cell, ~np.isnan(error))
+        index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target, range(-days, 0)])
+        error, unit = total / np.where(count > 0, count, np.nan), windows.scaler.unit.repeat(days)
+        return pd.DataFrame({"error": error.ravel(), "unit": unit}, index).dropna()
+
+    def _read(self, model: FittedModel) -> tuple[Panel, Panel]:
+        for preparation, recorded, trusted in self._panels:
+            if preparation is model.preparation:
+                return recorded, trusted
+        recorded = read_history(self.rows, model.preparation)
+        trusted = without_suspects(recorded, self.cadence(model).day)
+        self._panels.append((model.preparation, recorded, trusted))
+        return recorded, trusted
+
+
+def by_day(errors: pd.DataFrame, *, scaled: bool) -> pd.DataFrame:
+    """The mean over series and targets, each in units of its own spread if `scaled`, so that none decides alone."""
+    values = errors.drop(columns="unit")
+    return (values.div(errors["unit"], axis=0) if scaled else values).groupby(level=2).mean()
+
+
+def is_several(model: FittedModel) -> bool:
+    return len(model.preparation.columns.target) > 1 or model.preparation.columns.series is not None

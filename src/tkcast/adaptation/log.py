@@ -1,0 +1,82 @@
+"""Every forecast issued, in a SQLite file that can only grow. Writing to it takes no workspace lock."""
+
+import sqlite3
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.panel import Panel
+from tkcast.errors import InputError
+
+FORMAT = 1
+COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "uncorrected"]
+SCHEMA = f"""
+begin immediate;
+create table if not exists forecasts (
+    issued text not null, model text not null, version integer, series text not null, target text not null,
+    origin text not null, time text not null, step integer not null, forecast real, uncorrected real
+);
+create index if not exists by_origin on forecasts (model, origin);
+create trigger if not exists no_update before update on forecasts begin select raise(abort, 'append only'); end;
+create trigger if not exists no_delete before delete on forecasts begin select raise(abort, 'append only'); end;
+pragma user_version = {FORMAT};
+commit;
+"""
+
+
+class ForecastLog:
+    """Times are ISO text: in UTC with a final Z if they have a zone, and as they stand if not."""
+
+    def __init__(self, model: str, path: Path | None = None) -> None:
+        """Without a path it lives in memory."""
+        self.model, self._database = model, sqlite3.connect(path or ":memory:", timeout=60)
+        (found,) = self._database.execute("pragma user_version").fetchone()
+        if found > FORMAT:
+            raise InputError(f"{path}: log format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
+        if not found:
+            self._database.executescript(SCHEMA)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def append(self, table: pd.DataFrame, uncorrected: pd.Series, version: int | None) -> None:
+        issued = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        times = {name: _as_text(pd.DatetimeIndex(table[name])) for name in ("origin", "time")}
+        rows = table.assign(issued=issued, model=self.model, version=version, uncorrected=uncorrected, **times)
+        with self._database:
+            self._database.executemany(
+                f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})",
+                rows[COLUMNS].astype(object).itertuples(index=False),
+            )
+
+    def scored(self, panel: Panel, since: int | None = None) -> pd.DataFrame:
+        """Rows in the order of issue, perhaps from the origin at position `since` on, with `actual` from `panel`.
+
+        Actual values are looked up when asked for, so a revised one counts and the log need never change.
+        """
+        query, arguments = "select * from forecasts where model = ?", [self.model]
+        if since is not None:
+            query, arguments = f"{query} and origin >= ?", [*arguments, *_as_text(panel.grid.times(np.array([since])))]
+        rows = pd.read_sql_query(f"{query} order by rowid", self._database, params=arguments)
+        # Forecasts from before the workspace had, or lost, a time zone are of other times.
+        zone = panel.grid.zone
+        rows = rows[rows["time"].astype("str").str.endswith("Z") == bool(zone)].reset_index(drop=True)
+        for name in ("origin", "time"):
+            times = pd.to_datetime(rows[name], format="ISO8601", utc=bool(zone)).dt.as_unit("us")
+            rows[name] = times.dt.tz_convert(zone) if zone else times
+        return rows.assign(actual=_actuals(panel, rows))
+
+
+def _as_text(times: pd.DatetimeIndex) -> list[str]:
+    plain = times.tz_convert(None) if times.tz else times
+    return np.datetime_as_string(plain.to_numpy(), "us", "UTC" if times.tz else "naive").tolist()
+
+
+def _actuals(panel: Panel, rows: pd.DataFrame) -> np.ndarray:
+    series = pd.Index(panel.series).get_indexer(rows["series"])
+    target = pd.Index(panel.columns.target).get_indexer(rows["target"])
+    age = panel.grid.positions(pd.DatetimeIndex(rows["time"])) - panel.first[series]
+    found = (series >= 0) & (target >= 0) & (age >= 0) & (age < panel.lengths[series])
+    return np.where(found, panel.targets[np.where(found, panel.starts[series] + age, 0), target], np.nan)

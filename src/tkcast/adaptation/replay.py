@@ -1,0 +1,152 @@
+"""History played through the production loop with a simulated clock, once for each update policy."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from tkcast.adaptation.decision import Decision
+from tkcast.adaptation.evidence import Evidence
+from tkcast.adaptation.issue import issue_forecast
+from tkcast.adaptation.log import ForecastLog
+from tkcast.adaptation.loop import Loop
+from tkcast.adaptation.registry import MemoryRegistry
+from tkcast.config.loading import changed
+from tkcast.config.params import Params, SplitParams
+from tkcast.data.dataset import read_table
+from tkcast.data.merge import as_raw
+from tkcast.data.panel import place_on_grid, zoned_times
+from tkcast.data.split import rolled
+from tkcast.errors import InputError, blaming, listing
+from tkcast.forecaster import Forecaster
+from tkcast.progress import only_from
+from tkcast.training.workers import cpu_seconds
+
+log = logging.getLogger(__name__)
+POLICIES = ("frozen", "corrected", "lora", "retrain", "default")
+RETRAIN_DAYS = 30
+
+
+@dataclass
+class Played:
+    policy: str
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    cpu_seconds: float = 0
+    """Of forecasts and updates, without the first fit."""
+    updates: int = 0
+    """Changes of the model in use."""
+    decisions: list[Decision] = field(default_factory=list)
+
+    @property
+    def errors(self) -> pd.Series:
+        """MAE by target."""
+        return (self.table["forecast"] - self.table["actual"]).abs().groupby(self.table["target"], sort=False).mean()
+
+
+def checked_policies(names: Sequence[str]) -> list[str]:
+    """All of them, if none is named."""
+    for name in (name for name in names if name not in POLICIES):
+        raise InputError(f"there is no policy {name!r}. Give some of {listing(POLICIES)}.")
+    return list(dict.fromkeys(names or POLICIES))
+
+
+def replay(
+    frame: pd.DataFrame, params: Params, start: pd.Timestamp, policies: Sequence[str], stride: int | None = None
+) -> list[Played]:
+    policies = checked_policies(policies)
+    if stride is not None and stride < 1:
+        raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
+    history = _History(frame, params, start, stride or params.window.horizon)
+    with only_from(log):
+        return [_play(history, policy) for policy in policies]
+
+
+class _History:
+    """The rows as they stood at each time, and the models fitted to them. Policies share both."""
+
+    def __init__(self, frame: pd.DataFrame, params: Params, start: pd.Timestamp, stride: int) -> None:
+        table = read_table(frame, params)
+        self.panel, self.rows = place_on_grid(table)[0], as_raw(table)
+        self.grid, self.window = self.panel.grid, params.window
+        self.positions = self.grid.positions(zoned_times(table, self.grid))
+        first, end = self.grid.first_position_from(start), int(self.panel.observed_span[1].max())
+        # A clock stands just after its origin. The first forecast begins at `start`.
+        self.clocks = range(first - self.window.gap, end - self.window.lead + 1, stride)
+        if not self.clocks or first <= self.panel.first.min():
+            raise InputError(
+                f"a replay from {start} needs rows before that time, and a horizon of them after it. The data runs "
+                f"from {self.grid.time(self.panel.first.min())} to {self.grid.time(end - 1)}."
+            )
+        self.params = changed(params, {"data": table.columns.model_dump(), "split": self._split_before(params.split)})
+        log.info("Fitting on the rows before %s.", self.grid.time(self.clocks[0]))
+        with blaming(f"the rows before {start}"):
+            self.first = Forecaster(settings=self.params.flat()).fit(self.at(self.clocks[0]))
+        self._retrained: dict[int, tuple[Forecaster, float]] = {}
+
+    def at(self, clock: int) -> pd.DataFrame:
+        rows, columns = self.rows[self.positions < clock + self.window.lead], self.params.data
+        ahead = self.positions[self.positions < clock + self.window.lead] >= clock
+        return rows.assign(**{name: rows[name].mask(ahead) for name in [*columns.target, *columns.observed]})
+
+    def retrained(self, clock: int) -> tuple[Forecaster, float]:
+        """With the first fit's tuned settings. Also the CPU seconds that it took, if they were spent earlier."""
+        if clock in self._retrained:
+            return self._retrained[clock]
+        started, passed = cpu_seconds(), self.grid.time(clock) - self.grid.time(self.clocks[0])
+        settings = {**self.first.tuned, "tune.enabled": False, "split": rolled(self.params.split, passed).model_dump()}
+        forecaster = Forecaster(settings=changed(self.params, settings).flat()).fit(self.at(clock))
+        self._retrained[clock] = forecaster, cpu_seconds() - started
+        return forecaster, 0
+
+    def _split_before(self, split: SplitParams) -> dict[str, Any]:
+        """Times that lie within the replay cannot split the rows before it."""
+        times = [pd.Timestamp(boundary) for _, boundary in split if isinstance(boundary, str)]
+        usable = all(self.grid.first_position_from(time) < self.clocks[0] for time in times)
+        return (split if usable else SplitParams()).model_dump()
+
+
+def _play(history: _History, policy: str) -> Played:
+    log.info("Playing %s.", policy)
+    played, started = Played(policy), cpu_seconds()
+    adapting = history.params.adapt
+    correct = policy == "corrected" or (policy == "default" and adapting.correct)
+    params = adapting.model_copy(update={"correct": correct})
+    registry, book = MemoryRegistry(), ForecastLog(policy)
+    loop, forecaster, first = Loop(registry), history.first, history.clocks[0]
+    evidence = Evidence(history.at(first), params)
+    loop.consider(registry.add(forecaster, None), evidence, forecaster.histories)
+    cadence, last = evidence.cadence(forecaster.deployed), first
+    for clock in history.clocks:
+        evidence, in_use = Evidence(history.at(clock), params), forecaster
+        daily, weekly, monthly = (
+            (clock - first) // span > (last - first) // span
+            for span in (cadence.day, cadence.week, RETRAIN_DAYS * cadence.day)
+        )
+        if policy == "default" and daily:
+            loop.run(evidence, due=weekly)
+        if policy in ("retrain", "default") and monthly:
+            log.info("%s: retraining at %s.", policy, history.grid.time(clock))
+            forecaster, spent_earlier = history.retrained(clock)
+            played.cpu_seconds += spent_earlier
+            if policy == "default":
+                loop.consider(registry.add(forecaster, None), evidence, forecaster.histories)
+        if policy == "lora" and weekly:
+            forecaster = forecaster.adapt(evidence.rows)
+        if policy == "default":
+            assert registry.champion is not None
+            forecaster = registry.load(registry.champion)
+        try:
+            issue_forecast(forecaster, None, evidence, book)
+        except InputError as error:
+            log.warning("%s: no forecast at %s: %s", policy, history.grid.time(clock), error)
+        played.updates, last = played.updates + (forecaster is not in_use), clock
+    played.cpu_seconds += cpu_seconds() - started
+    table = book.scored(history.panel).drop(columns=["issued", "model", "version", "uncorrected"])
+    # While readings are missing the origin stands still, and the same forecast is issued again.
+    played.table = table.drop_duplicates(["series", "target", "origin", "step"], ignore_index=True)
+    played.table = played.table[history.grid.positions(pd.DatetimeIndex(played.table["origin"])) >= first - 1]
+    played.decisions = registry.decisions[1:]
+    book.close()
+    return played

@@ -1,0 +1,80 @@
+"""Whether new rows are in another unit than the rows before them.
+
+A unit changes at a stroke and by a large factor, which the column has never jumped by. A level that halves, or
+slides to a tenth over weeks, is the world changing, and passes.
+"""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.panel import Panel, zoned_times
+from tkcast.data.table import SERIES, Table
+from tkcast.errors import InputError
+
+SMALLEST_FACTOR, UNMISTAKABLE_FACTOR = 5, 50
+RECENT_CYCLES, FEWEST_STEPS = 3, 6
+TEMPERATURE_SCALES = {
+    "Fahrenheit, after Celsius": lambda degrees: (degrees - 32) / 1.8,
+    "Celsius, after Fahrenheit": lambda degrees: degrees * 1.8 + 32,
+    "kelvin, after Celsius": lambda degrees: degrees - 273.15,
+    "Celsius, after kelvin": lambda degrees: degrees + 273.15,
+}
+FEWEST_DEGREES = 15
+
+
+def check_units(merged: Panel, batch: Table) -> None:
+    """`merged` is the history with `batch` laid over it."""
+    positions = merged.grid.positions(zoned_times(batch, merged.grid))
+    rows = merged.rows(pd.Index(merged.series).get_indexer(batch.rows[SERIES]), positions)
+    for name, column in batch.rows.select_dtypes("float64").items():
+        fresh = np.zeros(len(merged.values), bool)
+        fresh[rows[column.notna()]] = True
+        if fresh.any() and name not in merged.columns.static:
+            usual = _usual(merged, merged.values[name])
+            _check_factor(merged, name, usual, fresh)
+            if "temp" in name.casefold():
+                _check_temperature(merged, name, usual, fresh)
+
+
+def _usual(panel: Panel, column: pd.Series) -> pd.Series:
+    """The median of the latest values at the same point of earlier cycles."""
+    cycle = next(iter(panel.grid.periods), 1)
+    phase = panel.series_of_row * cycle + panel.positions % cycle
+    carried = column.groupby(phase).ffill().groupby(phase)
+    return pd.concat([carried.shift(lag) for lag in range(1, RECENT_CYCLES + 1)], axis=1).median(axis=1)
+
+
+def _check_factor(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) -> None:
+    column, owner = panel.values[name], pd.Series(panel.series_of_row)
+    jumps = np.log((column / usual).abs().where((column != 0) & (usual != 0))).dropna()
+    new, old = jumps[fresh[jumps.index]], jumps[~fresh[jumps.index]]
+    if new.empty:
+        return
+    # A median over a cycle lets a spike through, for the cleaning to repair.
+    length = min(max(next(iter(panel.grid.periods), 1), FEWEST_STEPS), int(new.groupby(owner).size().median()))
+    new, old = (part.groupby(owner).rolling(length).median().dropna() for part in (new, old))
+    familiar = 1.2 * old.abs().groupby(level=0).quantile(0.999).reindex(new.index.get_level_values(0), fill_value=0)
+    odd = new[new.abs() > np.maximum(familiar.to_numpy(), np.log(SMALLEST_FACTOR))]
+    if odd.empty:
+        return
+    # One series among many may really boom.
+    widespread = 2 * len(odd.index.unique(0)) >= len(new.index.unique(0))
+    if widespread or odd.abs().max() > np.log(UNMISTAKABLE_FACTOR):
+        (series, row), factor = odd.abs().idxmax(), np.exp(odd[odd.abs().idxmax()])
+        where = f" in series {panel.series[series]!r}" if panel.columns.series else ""
+        raise InputError(
+            f"column {name!r} is {factor:.2g} times its usual size{where} around "
+            f"{panel.grid.time(panel.positions[row])}, as if its unit had changed."
+        )
+
+
+def _check_temperature(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) -> None:
+    """These scales differ by an offset, so the ratio of their readings says little."""
+    column, cycle = panel.values[name], max(next(iter(panel.grid.periods), 1), FEWEST_STEPS)
+    strange = fresh & ~column.between(column[~fresh].min(), column[~fresh].max())
+    for scale, convert in TEMPERATURE_SCALES.items():
+        distance = (column - usual).abs()
+        explained = strange & (distance > FEWEST_DEGREES) & (distance > 3 * (convert(column) - usual).abs())
+        if explained.sum() >= min(cycle, fresh.sum()) / 2 and not fresh.all():
+            time = panel.grid.time(panel.positions[explained.to_numpy().argmax()])
+            raise InputError(f"column {name!r} reads like {scale}, from {time} on, as if its unit had changed.")

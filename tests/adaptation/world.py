@@ -1,0 +1,33 @@
+"""A model fitted on the first days of generated load, and a loop around it."""
+
+from tests.support import drifting_load, tiny
+from tkcast.adaptation.evidence import Evidence
+from tkcast.adaptation.loop import Loop
+from tkcast.adaptation.registry import MemoryRegistry
+from tkcast.config.params import AdaptParams
+
+FITTED_DAYS, DAYS = 70, 140
+STEADY, DRIFTING = drifting_load(DAYS), drifting_load(DAYS, changed_from=FITTED_DAYS)
+SETTINGS = {"window.horizon": 24, "train.steps": 100}
+
+
+def trained(rows=STEADY, days=FITTED_DAYS, **settings):
+    return tiny(settings=SETTINGS | settings).fit(rows[: 24 * days])
+
+
+def seen(rows, days):
+    return Evidence(rows[: 24 * days], AdaptParams())
+
+
+def loop_with(forecaster):
+    loop = Loop(MemoryRegistry())
+    offer(loop, forecaster, STEADY, FITTED_DAYS)
+    return loop
+
+
+def offer(loop, forecaster, rows, days):
+    return loop.consider(loop.registry.add(forecaster, None), seen(rows, days), forecaster.histories)
+
+
+def error_of(forecaster, rows, first_day, last_day):
+    return seen(rows, last_day).errors(forecaster.deployed, range(24 * first_day, 24 * last_day))["error"].mean()

@@ -1,0 +1,39 @@
+"""Someone at a terminal, with a home folder of their own."""
+
+import os
+import sqlite3
+import subprocess
+import sysconfig
+
+from mlflow import MlflowClient
+
+
+class User:
+    def __init__(self, folder):
+        self.root = folder / "load site"
+        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        self.env = os.environ | {"PATH": path, "HOME": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "no-identity")}
+        self.env["DVC_SITE_CACHE_DIR"] = str(folder / "dvc-site")
+        self.env.pop("MLFLOW_TRACKING_URI", None)
+
+    def types(self, *command, status=0, cwd=None):
+        done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    @property
+    def mlflow(self):
+        return MlflowClient(f"sqlite:///{self.root}/mlflow.db")
+
+    def runs(self, kind):
+        experiment = self.mlflow.get_experiment_by_name("load-site").experiment_id
+        return self.mlflow.search_runs([experiment], f"tags.kind = '{kind}'", order_by=["start_time"])
+
+    def registry(self):
+        versions = sorted(int(version.version) for version in self.mlflow.search_model_versions())
+        return versions, int(self.mlflow.get_model_version_by_alias("load-site", "champion").version)
+
+    def prefect(self, query):
+        with sqlite3.connect(self.root / ".tkcast/prefect/prefect.db") as database:
+            return database.execute(query).fetchall()
