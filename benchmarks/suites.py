@@ -119,5 +119,10 @@ SUITES = {
         Job("one forecast chronos", "peers.chronos_latency", {}),
         Job("growth", "growth", {}),
     ],
+    "drift": [
+        Job("replay luxembourg", "drift", {"data": "luxembourg", "policies": []}),
+        *(Job(f"replay {d}", "drift", {"data": d, "policies": ["frozen", "lora", "default"]}) for d in DAY_AHEAD[:2]),
+        Job("adaptation", "adaptation_cost", {}),
+    ],
     "patchtst-defaults": [_neural(f"PatchTST defaults {d}", d, "PatchTST", s, {}) for d, s in COST_TASKS.items()],
 }

@@ -15,10 +15,9 @@ NEXT_DAY = np.ones(24, int)
 def test_no_label_is_used_before_its_time_has_passed(seed, gap, day, now):
     residuals, steps = np.random.default_rng(seed).normal(size=(2, 40, 9)), np.arange(gap + 1, gap + 10)
     to_come = np.arange(40)[:, None] * day + steps > now * day
-    with np.errstate(all="ignore"):
-        whole, known = (
-            predict_recursively(r, -(-steps // day))[:, now] for r in (residuals, np.where(to_come, 99, residuals))
-        )
+    whole, known = (
+        predict_recursively(r, -(-steps // day))[:, now] for r in (residuals, np.where(to_come, 99, residuals))
+    )
     np.testing.assert_array_equal(whole, known)
 
 

@@ -85,11 +85,11 @@ def test_without_drift_no_adapter_is_promoted(champion):
 
 
 def test_a_champion_that_does_clearly_worse_live_is_rolled_back(champion):
-    passing = pd.concat([DRIFTING[: 24 * 90], STEADY[24 * 90 :]])
     loop = loop_with(champion)
-    loop.run(seen(passing, 90), due=True)
-    assert loop.registry.champion == 2
-    decision = loop.run(seen(passing, 104), due=False).decisions[0]
+    refusal = offer(loop, trained(**WEAK), STEADY, FITTED_DAYS)
+    loop.registry.apply(refusal.model_copy(update={"action": "promoted", "champion": 2}))
+    assert loop.run(seen(STEADY, FITTED_DAYS + 2), due=False).decisions == []
+    decision = loop.run(seen(STEADY, FITTED_DAYS + 7), due=False).decisions[0]
     assert (decision.action, decision.version, decision.champion) == ("rolled back", 2, 1)
 
 

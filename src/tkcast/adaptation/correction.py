@@ -93,5 +93,7 @@ def _features(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:
     days = np.stack([lagged(delays + back) for back in range(WEEK)])
     weeks = np.stack([lagged(WEEK * (-(-delays // WEEK) + back)) for back in range(FEATURE_WEEKS)])
     freshest = days[0][..., delays == delays.min()]
-    shared = [np.nanmean(part, axis=2, keepdims=True) for part in (freshest, freshest[..., -2:])]
-    return np.stack(np.broadcast_arrays(days[0], np.nanmean(days, 0), weeks[0], np.nanmean(weeks, 0), *shared), -1)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        shared = [np.nanmean(part, axis=2, keepdims=True) for part in (freshest, freshest[..., -2:])]
+        medians = np.nanmedian(days, 0), np.nanmedian(weeks, 0)
+    return np.stack(np.broadcast_arrays(days[0], weeks[0], *medians, *shared), -1)

@@ -14,9 +14,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tkcast.adaptation.evidence import Evidence, by_day, is_several
 from tkcast.adaptation.gate import FEWEST_DAYS
 from tkcast.data.cadence import WEEK
+from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
 from tkcast.model.fitted import FittedModel
 
+YEAR = 365 * DAY
+SPELL_MARGIN = 1.1
 REFERENCE_WEEKS, MOST_HISTORY = 4, 730
 FEWEST_COMPARISONS = 7
 # A change must also matter: this share of the column's standard deviation.
@@ -54,9 +57,10 @@ class Drift:
 
 
 def expected_errors(evaluated: FittedModel, evidence: Evidence) -> pd.Series:
-    """By day, over the validation and test parts."""
-    stretch = range(evaluated.split.validation, evaluated.split.end)
-    return _daily_errors(evaluated, evidence, stretch, evaluated)
+    """By day, over the validation and test parts, and over as many rows before them as complete a year of seasons."""
+    split, year = evaluated.split, YEAR // evaluated.preparation.grid.step
+    start = min(split.validation, max(split.end - year, split.start + (evaluated.params.window.lookback or 0)))
+    return _daily_errors(evaluated, evidence, range(start, split.end), evaluated)
 
 
 def check_drift(model: FittedModel, evaluated: FittedModel, expected: pd.Series, evidence: Evidence) -> Drift:
@@ -69,11 +73,12 @@ def check_drift(model: FittedModel, evaluated: FittedModel, expected: pd.Series,
     ]
     stretch = range(max(model.fitted_until, end - cadence.holdout), end)
     live = _daily_errors(model, evidence, stretch, evaluated) if stretch else expected[:0]
-    usual = float(expected.mean()) if len(expected) else None
+    unseen = expected[expected.index >= (evaluated.split.validation - evaluated.split.end) // cadence.day]
+    usual = float(unseen.mean()) if len(unseen) else None
     if len(live) < FEWEST_DAYS or usual is None:
         return Drift(None, usual, False, shifts)
     # Errors come in spells, and a hard season's are not drift.
-    worst = expected.rolling(min(len(live), len(expected))).mean().max()
+    worst = SPELL_MARGIN * expected.rolling(min(len(live), len(expected))).mean().max()
     return Drift(float(live.mean()), usual, bool(live.mean() > max(params.drift_error * usual, worst)), shifts)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from tkcast.config.params import DataParams
 from tkcast.data.grid import usual_step
 from tkcast.data.merge import KEY, Changes, as_raw, changes, in_zone_of, overlay
+from tkcast.data.numbers import decimal_mark
 from tkcast.data.panel import Panel, place_on_grid, zoned_times
 from tkcast.data.read import numbered
 from tkcast.data.table import SERIES, Table, find_column, has_column, parse_table
@@ -83,9 +84,21 @@ def _typed(frame: pd.DataFrame, columns: DataParams, categorical: list[str] | No
 
 def _typed_like(history: Table, frame: pd.DataFrame) -> Table:
     categorical = [name for name in history.columns.covariates if history.rows[name].dtype != "float64"]
-    table = in_zone_of(history, _typed(frame, history.columns, categorical))
+    try:
+        table = _typed(frame, history.columns, categorical)
+    except InputError:
+        # Another program may have saved it, with the other decimal mark.
+        other = "." if history.columns.decimal == "," else ","
+        if not _shows_mark(frame, history.columns, other):
+            raise
+        table = _typed(frame, history.columns.model_copy(update={"decimal": other}), categorical)
+    table = in_zone_of(history, table)
     names = [name for name in history.rows.columns.drop(KEY) if has_column(table.rows, name)]
     return Table(table.rows.rename(columns={find_column(table.rows, n).name: n for n in names}), history.columns)
+
+
+def _shows_mark(frame: pd.DataFrame, columns: DataParams, mark: str) -> bool:
+    return decimal_mark((find_column(frame, name) for name in [*columns.target, *columns.covariates]), None) == mark
 
 
 def _check_times(history: Panel, batch: Table) -> None:

@@ -11,7 +11,7 @@ from tkcast.data.panel import Panel, zoned_times
 from tkcast.data.table import SERIES, Table
 from tkcast.errors import InputError
 
-SMALLEST_FACTOR, UNMISTAKABLE_FACTOR = 5, 50
+SMALLEST_FACTOR, UNMISTAKABLE_FACTOR = 8, 50
 RECENT_CYCLES, FEWEST_STEPS = 3, 6
 TEMPERATURE_SCALES = {
     "Fahrenheit, after Celsius": lambda degrees: (degrees - 32) / 1.8,
@@ -31,9 +31,9 @@ def check_units(merged: Panel, batch: Table) -> None:
         fresh[rows[column.notna()]] = True
         if fresh.any() and name not in merged.columns.static:
             usual = _usual(merged, merged.values[name])
-            _check_factor(merged, name, usual, fresh)
             if "temp" in name.casefold():
                 _check_temperature(merged, name, usual, fresh)
+            _check_factor(merged, name, usual, fresh)
 
 
 def _usual(panel: Panel, column: pd.Series) -> pd.Series:
@@ -53,8 +53,16 @@ def _check_factor(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) 
     # A median over a cycle lets a spike through, for the cleaning to repair.
     length = min(max(next(iter(panel.grid.periods), 1), FEWEST_STEPS), int(new.groupby(owner).size().median()))
     new, old = (part.groupby(owner).rolling(length).median().dropna() for part in (new, old))
-    familiar = 1.2 * old.abs().groupby(level=0).quantile(0.999).reindex(new.index.get_level_values(0), fill_value=0)
+    # The fewer the rows, the further chance takes them.
+    familiar = (1.2 + 0.8 / length) * old.abs().groupby(level=0).quantile(0.999).reindex(
+        new.index.get_level_values(0), fill_value=0
+    )
     odd = new[new.abs() > np.maximum(familiar.to_numpy(), np.log(SMALLEST_FACTOR))]
+    if (odd < 0).any():
+        # A fall that the batch itself recovers from is a storm or an outage.
+        lasting = (column / _usual(panel, column.mask(fresh))).abs()[fresh].groupby(owner).tail(length)
+        recovered = lasting.groupby(owner).median() > 2 / SMALLEST_FACTOR
+        odd = odd[(odd > 0) | ~odd.index.get_level_values(0).isin(recovered.index[recovered])]
     if odd.empty:
         return
     # One series among many may really boom.

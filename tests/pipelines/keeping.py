@@ -1,0 +1,17 @@
+"""A workspace on steady load, and the drifted rows that come after it."""
+
+from tests.pipelines.user import User
+from tests.support import TINY, drifting_load
+
+FIRST_DAYS = 70
+ROWS = drifting_load(FIRST_DAYS + 20, changed_from=FIRST_DAYS)
+
+
+def make_workspace(folder):
+    user = User(folder)
+    ROWS[: 24 * FIRST_DAYS].to_csv(folder / "load.csv", index=False)
+    ROWS[24 * FIRST_DAYS :].to_csv(folder / "new.csv", index=False)
+    settings = [f"--set={key}={value}" for key, value in (TINY | {"window.horizon": 24, "train.steps": 100}).items()]
+    columns = ["--target", "y", "--timezone", "Asia/Tokyo"]
+    user.types("tkcast", "init", user.root.name, "--data", "load.csv", *columns, *settings, cwd=folder)
+    return user
