@@ -56,7 +56,8 @@ class Results:
 
 def tables(results: dict[str, Any]) -> str:
     figures = Results(results)
-    parts = (day_ahead, fixed_lookback, chosen_lookback, training_cost, kan_layer, other_costs, ablations, claims)
+    parts = [day_ahead, fixed_lookback, chosen_lookback, drift]
+    parts += [training_cost, kan_layer, other_costs, ablations, claims]
     return "\n\n".join(f"<!-- {part.__name__} -->\n{part(figures)}" for part in parts)
 
 
@@ -94,6 +95,17 @@ def chosen_lookback(figure: Results) -> str:
         rows.append([data, *map(_shown, errors), _beside(np.mean(errors), DUET[data]), lookbacks])
     mean = _beside(np.mean(list(mse.values())), np.mean(list(DUET.values())))
     return _table(["MSE (DUET's)", *HORIZONS, "mean", "look-backs"], [*rows, ["ETT mean", *[""] * 4, mean, ""]])
+
+
+def drift(figure: Results) -> str:
+    rows = []
+    for data in ("luxembourg", *DAY_AHEAD[:2]):
+        plays = figure.results.get(f"replay {data}", {})
+        for policy, play in plays.items():
+            errors = [f"{play[key]:.1f} ({play[key] / plays['frozen'][key]:.3f})" for key in ("half_year_mae", "mae")]
+            whole = errors[1] if data == "luxembourg" else ""
+            rows.append([data, f"`{policy}`", errors[0], whole, f"{play['seconds']:,.0f}", play["updates"]])
+    return _table(["", "policy", "MAE over 26 weeks (÷ frozen)", "over 43 weeks", "CPU s", "changes of model"], rows)
 
 
 def training_cost(figure: Results) -> str:
@@ -137,6 +149,9 @@ def other_costs(figure: Results) -> str:
         "peak memory for 300 channels of 26,304 rows, attending to each other": ("channels_gib", " GiB"),
     }
     rows = [[label, _shown(figure("growth", key), ".1f") + unit] for label, (key, unit) in growth.items()]
+    adapting, fitting = (figure("adaptation", key) for key in ("pass_seconds", "fit_seconds"))
+    cost = f"{_shown(adapting, '.1f')} CPU s, {_shown(adapting / fitting)} of a fit"
+    rows.append(["a pass of the loop on victoria that checks, adapts, judges and refits", cost])
     return _table(["what", "measured"], [["one forecast from 2,048 raw rows, model loaded", speed], *rows])
 
 

@@ -1,0 +1,54 @@
+"""Runs a tkcast command, and sends SIGKILL to it at its Nth change to anything stored: `dying.py N COMMAND…`.
+
+With N = 0 it runs to the end, and prints each change. A stage counts as one, and is killed while it works.
+"""
+
+import os
+import signal
+import sys
+import threading
+
+from sqlalchemy import Engine, event
+
+from tkcast_pipelines.cli.main import main
+
+FATAL, ROOT = int(sys.argv[1]), os.getcwd()  # noqa: PTH109
+STAGE_SECONDS = 2.5
+changes = []
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def reached(change):
+    changes.append(change)
+    if len(changes) == FATAL or not FATAL:
+        os.write(2, f"CHANGE {len(changes)} {change}\n".encode())
+    return len(changes) == FATAL
+
+
+def audit(name, arguments):
+    if name == "subprocess.Popen" and "tkcast stage" in str(arguments[1]):
+        if reached(f"in the stage {str(arguments[1]).split()[-1].strip(chr(39) + ']')}"):
+            threading.Timer(STAGE_SECONDS, die).start()
+    elif (name == "open" and arguments[2] & os.O_TRUNC) or name in ("os.rename", "os.remove", "os.link"):
+        path = str(arguments[0]).removeprefix(ROOT + "/")
+        # Copying the library's source into a model is a hundred changes of one kind.
+        stored = not path.startswith("/") and "/code/" not in path and not path.isdigit()
+        if stored and reached(f"{name} {path}"):
+            if name == "open":  # the worst moment is just after: the file is there, and empty
+                os.close(os.open(arguments[0], os.O_CREAT | os.O_WRONLY))
+                os.truncate(arguments[0], 0)
+            die()
+
+
+@event.listens_for(Engine, "before_cursor_execute")
+def before_statement(connection, cursor, statement, *rest):
+    words = statement.split()
+    if words[0] in ("INSERT", "UPDATE", "DELETE") and "alembic" not in statement and reached(" ".join(words[:3])):
+        die()
+
+
+sys.addaudithook(audit)
+sys.exit(main(sys.argv[2:]))

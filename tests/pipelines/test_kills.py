@@ -1,0 +1,73 @@
+"""kill -9 at varied points. TKCAST_KILLS sets how many there are for each command."""
+
+import copy
+import os
+import re
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
+from tkcast import Forecaster
+from tkcast.config.params import DataParams
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_raw
+
+pytestmark = pytest.mark.xdist_group("production")
+KILLS = int(os.environ.get("TKCAST_KILLS", 1))
+DYING = sys.executable, str(Path(__file__).with_name("dying.py"))
+COMMANDS = {"ingest": ["ingest", "../new.csv"], "adapt": ["adapt"], "run": ["run"]}
+
+
+@pytest.fixture(scope="module")
+def starts(tmp_path_factory):
+    """For each command, the workspace before it, the changes that it makes, and the workspace after it."""
+    user = make_workspace(tmp_path_factory.mktemp("kills"))
+    user.types("tkcast", "run")
+    found, before = {}, copied(user, "before")
+    for name, command in COMMANDS.items():
+        changes = re.findall(r"CHANGE \d+ (.*)", user.types(*DYING, "0", *command).stderr)
+        found[name] = before, changes, (before := copied(user, f"after {name}"))
+    return found
+
+
+def copied(user, name):
+    other = copy.copy(user)
+    other.root = Path(shutil.copytree(user.root, user.root.with_name(name)))
+    return other
+
+
+def values_of(user):
+    return read_raw(Workspace(user.root), DataParams(target=["y"]))["y"].astype(float).tolist()
+
+
+def outcome(user):
+    aliases = user.mlflow.get_registered_model("load-site").aliases
+    finished = {kind: [run.info.status for run in user.runs(kind)] for kind in ("decision", "ingest")}
+    return values_of(user), (user.root / "data/raw.dvc").read_text(), user.registry(), aliases, finished
+
+
+@pytest.mark.parametrize("number", range(KILLS))
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(starts, name, number):
+    before, changes, after = starts[name]
+    # One of each kind of change, from the last back: promotion comes last.
+    kinds = sorted({re.sub(r"\S*\d\S*", "", change): place for place, change in enumerate(changes, 1)}.values())
+    fatal = kinds[np.linspace(len(kinds) - 3, 0, KILLS).round().astype(int)[number]]
+    user = copied(before, f"{name} {number}")
+    killed = user.types(*DYING, str(fatal), *COMMANDS[name], status=-signal.SIGKILL)
+    print(name, re.findall(r"CHANGE .*", killed.stderr))
+    assert values_of(user) in (ROWS["y"][: 24 * FIRST_DAYS].tolist(), ROWS["y"].tolist())
+    assert values_of(user) == values_of(before) or name == "ingest"
+    stored = user.mlflow.get_model_version_download_uri("load-site", str(user.registry()[1]))
+    champion = next(user.root.glob(f"mlartifacts/models/{re.search('m-[0-9a-f]{32}', stored)[0]}/**/model.json"))
+    assert len(Forecaster.load(champion.parent).predict(ROWS)) == 24
+    user.types("tkcast", *COMMANDS[name])
+    assert outcome(user) == outcome(after)
+    left = [p for p in psutil.process_iter(["cwd", "cmdline"]) if p.info["cwd"] == str(user.root)]
+    assert not psutil.wait_procs(left, 20)[1]
