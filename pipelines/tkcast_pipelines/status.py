@@ -48,6 +48,7 @@ def _live_error(logged: pd.DataFrame, registry: MlflowRegistry) -> dict[str, dic
     logged = logged[champions].dropna(subset="actual")
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
-    logged = logged.drop_duplicates(["series", "target", "origin", "step"], keep="last")
+    # A later forecast from the same origin may be a what-if.
+    logged = logged.drop_duplicates(["series", "target", "origin", "step"])
     errors = (logged["forecast"] - logged["actual"]).abs().groupby(logged["target"], sort=False)
     return {str(target): {"mae": float(own.mean()), "values": len(own)} for target, own in errors}

@@ -44,7 +44,10 @@ def run_loop(workspace: Workspace, *, due: bool) -> Pass:
 
 def roll_back(workspace: Workspace) -> Decision:
     with _writing(workspace) as registry:
-        return Loop(registry).rollback()
+        evidence = None
+        with contextlib.suppress(InputError):
+            evidence = champions_evidence(workspace, registry)
+        return Loop(registry).rollback(evidence)
 
 
 def forecast(

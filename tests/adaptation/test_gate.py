@@ -97,10 +97,12 @@ def test_rollback_goes_back_one_champion_at_a_time_and_is_not_undone_by_a_rerun(
     loop = loop_with(trained(**WEAK))
     offer(loop, champion, STEADY, FITTED_DAYS)
     loop.run(seen(DRIFTING, 90), due=True)
-    assert [loop.rollback().champion, loop.rollback().champion] == [2, 1]
+    assert loop.rollback(seen(DRIFTING, 100)).champion == 2
+    assert "since the rollback" in loop.run(seen(DRIFTING, 106), due=True).idle
+    assert loop.rollback(None).champion == 1
     assert loop.consider(2, seen(STEADY, FITTED_DAYS), []) is None
     with pytest.raises(InputError, match="none to go back to"):
-        loop.rollback()
+        loop.rollback(None)
 
 
 GARBAGE = {
@@ -141,3 +143,23 @@ def test_many_series_are_judged_together_each_in_its_own_units():
     outcome = loop.run(evidence, due=False)
     assert actions(outcome.decisions) == [("promoted", "adapted")]
     assert "scaled MAE" in outcome.describe()
+
+
+def test_a_site_that_closes_on_sundays_still_adapts():
+    steady, drifting = (rows.assign(y=rows["y"] * (rows["time"].dt.day_of_week < 6)) for rows in (STEADY, DRIFTING))
+    evidence, loop = seen(drifting, 91), loop_with(trained(steady))
+    assert not np.isnan(evidence.trusted(loop.registry.load(1).deployed).targets).any()
+    assert loop.run(evidence, due=True).decisions[0].figures["days"] == 7
+
+
+def test_on_weekly_rows_a_shadow_outlasts_monthly_retrains_until_it_is_judged():
+    weeks = np.arange(200)
+    y = 100 + 20 * np.sin(weeks * np.pi / 2) + np.random.default_rng(0).normal(size=200)
+    rows = pd.DataFrame({"time": pd.date_range("2020-01-06", periods=200, freq="7D"), "y": y})
+    settings = {"window.horizon": 13, "window.lookback": 26}
+    loop, first = Loop(MemoryRegistry()), tiny(settings=settings | WEAK).fit(rows[:110])
+    loop.consider(loop.registry.add(first, None), seen(rows[:110], 99), [])
+    offers = [offer(loop, tiny(settings=settings).fit(rows[:end]), rows[:end], 99) for end in (114, 118, 122)]
+    assert [(decision.action, decision.shadow) for decision in offers] == [("shadowing", 2), *[("refused", 2)] * 2]
+    decision = loop.run(seen(rows[:140], 99), due=False).decisions[0]
+    assert (decision.version, decision.figures["days"]) == (2, 26)

@@ -57,14 +57,14 @@ def test_a_date_and_an_hour_column_and_zones_survive_a_merge():
     assert inspected(merged, {"data.time": "date,hour"}).cleaned_table()["time"].equals(ROWS["time"])
     zoned = NEW.assign(time=NEW["time"].dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC"))
     found = checked(zoned, columns=COLUMNS.model_copy(update={"timezone": "Asia/Tokyo"}))
-    assert found.rows["time"].tolist() == NEW["time"].tolist()
+    assert found.rows["time"].dt.tz_localize(None).tolist() == NEW["time"].tolist()
 
 
 @pytest.mark.parametrize(
     ("batch", "message"),
     [
         (NEW.assign(y=NEW["y"] * 1000), "'y' is .* times its usual size"),
-        (NEW[:1].assign(y=NEW["y"] / 10), "unit had changed"),
+        (NEW[:1].assign(y=NEW["y"] / 1000), "unit had changed"),
         (NEW.assign(y=NEW["y"] * np.where(NEW.index > 1100, 10, 1)), "unit had changed"),
         (OLD[-48:].assign(y=OLD["y"] * 100), "unit had changed"),
         (NEW.assign(temperature=NEW["temperature"] * 1.8 + 32), "Fahrenheit"),
@@ -72,6 +72,7 @@ def test_a_date_and_an_hour_column_and_zones_survive_a_merge():
         (NEW.assign(y="n/a?"), "not a number"),
         (NEW.assign(y=np.inf), "finite"),
         (NEW.assign(y=np.nan, temperature=np.nan), "no values"),
+        (NEW[:24].assign(time=NEW["time"] + pd.DateOffset(years=1)), "long after"),
         (NEW[::4], "04:00:00 apart"),
         (NEW.assign(time=NEW["time"].mask(NEW.index == 1050, pd.Timestamp("2025-02-13"))), "2025-02-13"),
         (NEW.assign(time=NEW["time"].dt.tz_localize("UTC")), "time zone"),
@@ -110,3 +111,26 @@ def test_a_fault_that_lasts_becomes_the_way_of_the_series():
         rows = hourly_load(24 * 100)
         rows.loc[len(rows) - 24 * days :, "y"] *= 20
         assert find_suspects(inspected(rows).panel, 24)[-1, 0] == suspect
+
+
+@pytest.mark.parametrize("change", [lambda r: r.drop(columns="wind"), lambda r: r.assign(note="x").iloc[:, ::-1]])
+def test_columns_without_a_role_may_come_and_go(change):
+    found = checked(change(ROWS[990:]))
+    assert (found.changes.new_rows, found.changes.revised_values) == (200, 0)
+    assert with_batches(OLD, [found.rows], COLUMNS)["wind"].count() >= len(OLD)
+
+
+def test_both_halves_of_a_repeated_hour_survive_arriving_in_separate_files():
+    times = pd.date_range(end="2024-10-27 04:00", periods=200, freq="h", tz="Europe/Berlin")
+    rows, batches = ROWS[:200].assign(time=times.tz_localize(None)), []
+    columns = COLUMNS.model_copy(update={"timezone": "Europe/Berlin"})
+    for row in range(195, 200):
+        batches.append(checked(rows[row : row + 1], with_batches(rows[:195], batches, columns), columns).rows)
+    merged = with_batches(rows[:195], batches, columns)
+    assert (merged["time"].tolist(), merged["y"].tolist()) == (times.tolist(), rows["y"].tolist())
+
+
+def test_days_written_with_offsets_go_on_in_one_offset():
+    days = pd.date_range("2024-01-01", periods=200, tz="Europe/Berlin")
+    rows = ROWS[:200].assign(time=[day.isoformat() for day in days])
+    assert checked(rows[190:], rows[:190]).end == days[-1].tz_localize(None)

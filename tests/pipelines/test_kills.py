@@ -56,9 +56,8 @@ def outcome(user):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(starts, name, number):
     before, changes, after = starts[name]
-    # One of each kind of change, from the last back: promotion comes last.
-    kinds = sorted({re.sub(r"\S*\d\S*", "", change): place for place, change in enumerate(changes, 1)}.values())
-    fatal = kinds[np.linspace(len(kinds) - 3, 0, KILLS).round().astype(int)[number]]
+    # Spread evenly, from near the end back: the promotion comes last.
+    fatal = round(np.linspace(len(changes) - 3, 1, KILLS)[number])
     user = copied(before, f"{name} {number}")
     killed = user.types(*DYING, str(fatal), *COMMANDS[name], status=-signal.SIGKILL)
     print(name, re.findall(r"CHANGE .*", killed.stderr))

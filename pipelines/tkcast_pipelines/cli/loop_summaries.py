@@ -31,7 +31,7 @@ def describe_status(facts: dict[str, Any]) -> str:
     text = [f"{label:<12}{value}" for label, value in lines.items() if value]
     if facts["decisions"]:
         text += ["", "Last decisions, by the time of the latest row"]
-        text += [f"  {_when(d['rows_until'] or ''):<18}{Decision(**d).describe()}" for d in facts["decisions"]]
+        text += [f"  {_when(d['rows_until']):<18}{Decision(**d).describe()}" for d in facts["decisions"]]
     if facts["set_aside"]:
         text += ["", "Set aside", *(f"  {batch['file']}: {batch['reason']}" for batch in facts["set_aside"])]
     return "\n".join(text)

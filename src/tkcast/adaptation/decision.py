@@ -19,7 +19,7 @@ class Decision(Stored):
     champion: int
     shadow: int | None
     """The challenger that shadows the champion from now on."""
-    rows_until: str | None
+    rows_until: str
     """The time of the latest row."""
     reason: str
     figures: dict[str, float] = {}

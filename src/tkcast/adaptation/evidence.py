@@ -4,6 +4,8 @@ Errors are worked out afresh from each origin rather than read from the forecast
 agree, and this way a model can be judged on days for which nobody asked it for a forecast.
 """
 
+import zlib
+
 import numpy as np
 import pandas as pd
 
@@ -14,10 +16,10 @@ from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
 from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError
-from tkcast.evaluation.backtest import roll
+from tkcast.evaluation.backtest import Rolling, roll
 from tkcast.model.fitted import FittedModel, in_chunks
 
-ORIGINS_A_DAY, MOST_WINDOWS = 4, 2048
+ORIGINS_A_DAY, ENOUGH_WINDOWS, MOST_WINDOWS = 4, 2048, 16_384
 
 
 class Evidence:
@@ -43,14 +45,15 @@ class Evidence:
         """`error` (MAE) and `unit` by series, target and day, where there is one. The last day is -1."""
         panel, day = self.trusted(model).before(stretch.stop), self.cadence(model).day
         horizon, targets = model.params.window.horizon, len(panel.columns.target)
-        stride = max(day // ORIGINS_A_DAY, len(stretch) * len(panel.series) * targets // MOST_WINDOWS, 1)
+        pairs = len(stretch) * len(panel.series) * targets
+        stride = min(max(day // ORIGINS_A_DAY, pairs // ENOUGH_WINDOWS, 1), horizon)
         try:
-            rolling = roll(model, panel, stretch, min(stride, horizon))
+            rolling = roll(model, panel, stretch, stride)
         except InputError:
             return pd.DataFrame({"error": [], "unit": []}, pd.MultiIndex.from_arrays([[]] * 3))
         windows, days = rolling.windows, -(-len(stretch) // day)
         total, count = np.zeros((2, len(windows.panel.series), targets, days))
-        for origins, target in in_chunks(rolling.origins, targets):
+        for origins, target in in_chunks(_sample(rolling, stretch.start, MOST_WINDOWS * stride / pairs), targets):
             rows = windows.forecast_rows(origins)
             error = np.abs(model.forecast(windows, origins, target) - windows.panel.targets[rows, target[:, None]])
             # A stretch shorter than the horizon ends within the forecast, where nothing is recorded.
@@ -70,6 +73,13 @@ class Evidence:
         trusted = without_suspects(recorded, self.cadence(model).day)
         self._panels.append((model.preparation, recorded, trusted))
         return recorded, trusted
+
+
+def _sample(rolling: Rolling, start: int, share: float) -> np.ndarray:
+    """That share of the origins, by series name and time, so that every model gets the same ones."""
+    panel, origins = rolling.windows.panel, rolling.origins
+    names = np.array([zlib.crc32(name.encode()) for name in panel.series])[panel.series_of_row[origins]]
+    return origins[pd.util.hash_array(names + panel.positions[origins] - start) / 2**64 < share]
 
 
 def by_day(errors: pd.DataFrame, *, scaled: bool) -> pd.DataFrame:

@@ -22,6 +22,8 @@ LEAST_LOSS = 0.05
 # A validation part is long enough for a small gain to be real, and holds no passing weather to chase.
 LEAST_VALIDATION_GAIN = 0.0
 TRIAL_MEMBERS = 2
+# Where a holdout is longer than a month, each retrain would otherwise end the last one's shadow unjudged.
+SHADOW_KEPT_AFTER = pd.Timedelta(days=14)
 
 
 @dataclass(frozen=True)
@@ -80,15 +82,16 @@ class Loop:
             reason = f"on the last {result.days} days, held back, {result.describe()}"
             if result.won(evidence.params.least_gain) or result.lost(LEAST_LOSS):
                 return self._decide("promoted" if result.gain > 0 else "refused", version, evidence, reason, result)
-            return self._decide("shadowing", version, evidence, f"{reason}, which settles nothing", result)
-        return self._decide("shadowing", version, evidence, "too few rows are new to both it and the champion")
+            return self._set_to_shadow(version, evidence, f"{reason}, which settles nothing", result)
+        return self._set_to_shadow(version, evidence, "too few rows are new to both it and the champion", None)
 
-    def rollback(self) -> Decision:
+    def rollback(self, evidence: Evidence | None) -> Decision:
+        """It works without `evidence` too, since unreadable data must not stand in its way."""
         if self._predecessor is None:
             raise InputError(
                 f"version {self._champion} took no other champion's place, so there is none to go back to."
             )
-        return self._decide("rolled back", self._champion, None, "asked for")
+        return self._decide("rolled back", self._champion, evidence, "asked for")
 
     @property
     def _champion(self) -> int:
@@ -97,19 +100,40 @@ class Loop:
         return self.registry.champion
 
     @property
+    def _promotion(self) -> Decision | None:
+        promotions = (d for d in reversed(self.registry.decisions) if d.action == "promoted")
+        return next((decision for decision in promotions if decision.version == self._champion), None)
+
+    @property
     def _predecessor(self) -> int | None:
-        promotions = [d for d in self.registry.decisions if d.action == "promoted" and d.version == self._champion]
-        return promotions[-1].previous if promotions else None
+        return self._promotion.previous if self._promotion else None
+
+    def _set_to_shadow(self, version: int, evidence: Evidence, reason: str, result: Contest | None) -> Decision:
+        if (current := self.registry.shadow) is not None:
+            old, new = (self.registry.load(number).deployed for number in (current, version))
+            waiting = old.adapter is None and not _unfit(old, new, evidence) and _is_young(old, evidence)
+            if waiting and new.unseen_from - old.unseen_from >= SHADOW_KEPT_AFTER:
+                return self._decide(
+                    "refused", version, evidence, f"version {current} must finish its shadow first", result
+                )
+            self._decide("refused", current, evidence, f"version {version} takes its place in the shadow")
+        return self._decide("shadowing", version, evidence, reason, result)
 
     def _watch_champion(self, evidence: Evidence) -> None:
-        if self._predecessor is None:
+        new, promotion = self.registry.load(self._champion).deployed, self._promotion
+        if promotion is None or promotion.previous is None:
             return
-        new, old = (self.registry.load(version).deployed for version in (self._champion, self._predecessor))
-        age, holdout = evidence.end(new) - new.fitted_until, evidence.cadence(new).holdout
-        if age < holdout or _unfit(old, new, evidence):
+        start, holdout, time = _end_at(promotion, new), evidence.cadence(new).holdout, new.preparation.grid.time
+        stop = start + PROBATION * holdout
+        if evidence.end(new) < start + holdout or _end_at(self.registry.decisions[-1], new) >= stop + holdout:
             return
-        stop = new.preparation.grid.time(new.fitted_until + min(age, PROBATION * holdout))
-        result = contest(new, old, evidence, new.unseen_from, stop)
+        try:
+            old = self.registry.load(promotion.previous).deployed
+        except InputError:  # it has been deleted
+            return
+        if _unfit(old, new, evidence):
+            return
+        result = contest(new, old, evidence, time(start), time(min(evidence.end(new), stop)))
         if result and result.lost(LEAST_LOSS):
             reason = f"over {result.days} live days, " + result.describe("its predecessor's")
             self._decide("rolled back", self._champion, evidence, reason, result)
@@ -140,16 +164,16 @@ class Loop:
         parent = self._champion
         champion = self.registry.load(parent)
         model, params = champion.deployed, evidence.params
-        panel, end, cadence = evidence.trusted(model), evidence.end(model), evidence.cadence(model)
-        trusted_end, time = int(panel.observed_span[1].max()), panel.grid.time
-        if trusted_end < end:
-            return "the latest readings look like a fault"
-        tried, shadowed = self._last_adapters(model)
+        panel, cadence = evidence.trusted(model), evidence.cadence(model)
+        end, time = int(panel.observed_span[1].max()), panel.grid.time
+        tried, shadowed, rolled_back = self._last_attempts(model)
         if end - max(model.fitted_until, tried) < (1 if due else FEWEST_DAYS) * cadence.day:
-            return "too few rows are new since the last fit or adaptation"
-        shadow = self.registry.shadow and self.registry.load(self.registry.shadow).deployed
+            fault = end < evidence.end(model)
+            return "the latest readings look like a fault" if fault else "too few rows are new since the last update"
+        if end - rolled_back < cadence.holdout:
+            return "too few rows are new since the rollback"
         # A change of champion would start the shadow's days over.
-        if shadow and panel.grid.time(end - cadence.holdout) < shadow.unseen_from:
+        if self.registry.shadow and _is_young(self.registry.load(self.registry.shadow).deployed, evidence):
             return f"version {self.registry.shadow} has only begun to shadow the champion"
         if (held_from := end - cadence.holdout) >= max(model.fitted_until, shadowed) + cadence.day:
             trial = adapt_model(model, panel, held_from, params)
@@ -168,15 +192,16 @@ class Loop:
         self._decide("shadowing", version, evidence, "too few new rows can be held back")
         return None
 
-    def _last_adapters(self, model: FittedModel) -> tuple[int, int]:
-        """Where the rows ended when the champion's last adapter was tried, and when the last was set to shadow."""
-        tried = shadowed = 0
-        for decision in self.registry.decisions:
-            if decision.kind == "adapted" and decision.rows_until and decision.champion == self._champion:
-                end = model.preparation.grid.first_position_from(pd.Timestamp(decision.rows_until)) + 1
-                tried = end if decision.action == "shadowing" or decision.version is None else tried
-                shadowed = end if decision.action == "shadowing" else shadowed
-        return tried, shadowed
+    def _last_attempts(self, model: FittedModel) -> tuple[int, int, int]:
+        """Where the rows ended when this champion last had an adapter tried, had one set to shadow, and came back."""
+        tried = shadowed = rolled_back = model.split.start
+        for decision in (decision for decision in self.registry.decisions if decision.champion == self._champion):
+            if decision.action == "rolled back":
+                rolled_back = _end_at(decision, model)
+            elif decision.kind == "adapted" and (decision.action == "shadowing" or decision.version is None):
+                tried = _end_at(decision, model)
+                shadowed = tried if decision.action == "shadowing" else shadowed
+        return tried, shadowed, rolled_back
 
     def _decide(
         self,
@@ -204,16 +229,27 @@ class Loop:
             previous=previous,
             champion=champion,
             shadow=version if action == "shadowing" else shadow,
-            rows_until=evidence and _latest_time(self.registry.load(champion).deployed, evidence),
+            rows_until=self._latest_time(champion, evidence),
             reason=reason,
             figures=result.figures if result else {},
         )
         self.registry.apply(decision)
         return decision
 
+    def _latest_time(self, champion: int, evidence: Evidence | None) -> str:
+        model = self.registry.load(champion).deployed
+        if evidence is None or _unfit(model, model, evidence):
+            return self.registry.decisions[-1].rows_until
+        return model.preparation.grid.time(evidence.end(model) - 1).isoformat()
 
-def _latest_time(model: FittedModel, evidence: Evidence) -> str:
-    return model.preparation.grid.time(evidence.end(model) - 1).isoformat()
+
+def _end_at(decision: Decision, model: FittedModel) -> int:
+    """The position after the latest row that there was then."""
+    return model.preparation.grid.first_position_from(pd.Timestamp(decision.rows_until)) + 1
+
+
+def _is_young(shadow: FittedModel, evidence: Evidence) -> bool:
+    return evidence.end(shadow) - shadow.fitted_until < evidence.cadence(shadow).holdout
 
 
 def _unfit(model: FittedModel, wanted: FittedModel, evidence: Evidence) -> str | None:

@@ -26,7 +26,8 @@ from tkcast.training.workers import cpu_seconds
 
 log = logging.getLogger(__name__)
 POLICIES = ("frozen", "corrected", "lora", "retrain", "default")
-RETRAIN_DAYS = 30
+# Checks, adaptations and retrains, as in the shipped prefect.yaml.
+SCHEDULE = tuple(pd.Timedelta(days=days) for days in (1, 7, 30))
 
 
 @dataclass
@@ -117,13 +118,11 @@ def _play(history: _History, policy: str) -> Played:
     loop, forecaster, first = Loop(registry), history.first, history.clocks[0]
     evidence = Evidence(history.at(first), params)
     loop.consider(registry.add(forecaster, None), evidence, forecaster.histories)
-    cadence, last = evidence.cadence(forecaster.deployed), first
+    last = pd.Timedelta(0)
     for clock in history.clocks:
         evidence, in_use = Evidence(history.at(clock), params), forecaster
-        daily, weekly, monthly = (
-            (clock - first) // span > (last - first) // span
-            for span in (cadence.day, cadence.week, RETRAIN_DAYS * cadence.day)
-        )
+        passed = history.grid.time(clock) - history.grid.time(first)
+        daily, weekly, monthly = (passed // span > last // span for span in SCHEDULE)
         if policy == "default" and daily:
             loop.run(evidence, due=weekly)
         if policy in ("retrain", "default") and monthly:
@@ -141,7 +140,7 @@ def _play(history: _History, policy: str) -> Played:
             issue_forecast(forecaster, None, evidence, book)
         except InputError as error:
             log.warning("%s: no forecast at %s: %s", policy, history.grid.time(clock), error)
-        played.updates, last = played.updates + (forecaster is not in_use), clock
+        played.updates, last = played.updates + (forecaster is not in_use), passed
     played.cpu_seconds += cpu_seconds() - started
     table = book.scored(history.panel).drop(columns=["issued", "model", "version", "uncorrected"])
     # While readings are missing the origin stands still, and the same forecast is issued again.

@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.grid import usual_step
-from tkcast.data.merge import KEY, Changes, as_raw, changes, in_zone_of, overlay
+from tkcast.data.grid import DAY, usual_step
+from tkcast.data.merge import KEY, Changes, as_raw, changes, in_zone_of, localised, overlay
 from tkcast.data.numbers import decimal_mark
 from tkcast.data.panel import Panel, place_on_grid, zoned_times
 from tkcast.data.read import numbered
-from tkcast.data.table import SERIES, Table, find_column, has_column, parse_table
+from tkcast.data.table import SERIES, TIME, Table, find_column, has_column, parse_table
 from tkcast.data.units import check_units
 from tkcast.data.validate import check_values
 from tkcast.errors import InputError, blaming
 
 FEWEST_FOR_A_RATE = 12
+# Just under what a mistyped month adds.
+LONGEST_SILENCE = 27 * DAY
 STRAY_SHARE, STRAY_DISTANCE = 0.1, 10
 
 
@@ -35,9 +37,13 @@ class Batch:
 def checked_batch(history: pd.DataFrame, frame: pd.DataFrame, columns: DataParams, *, plausible: bool) -> Batch:
     """If `plausible`, also refuse what is readable but unlikely: another unit or rate, or a stray time."""
     with blaming(history.attrs.get("source", "the history")):
-        old = _typed(history, columns)
+        old = localised(_typed(history, columns))
         before = place_on_grid(old)[0]
     new = _typed_like(old, frame)
+    end_before = before.grid.time(before.observed_span[1].max() - 1)
+    if columns.timezone and new.rows[TIME].dt.tz is None:
+        new = _after_the_clock_change(localised(new), end_before)
+    new = in_zone_of(old, new, checked=False)
     check_values(new)
     if new.rows[[*columns.target, *columns.covariates]].isna().all(axis=None):
         raise InputError("has no values in the target or the covariates.")
@@ -54,19 +60,19 @@ def checked_batch(history: pd.DataFrame, frame: pd.DataFrame, columns: DataParam
             check_units(after, new)
         except InputError as error:
             raise InputError(f"{error} Correct the file or, if it is right, ingest it with --accept.") from None
-    ends = (panel.grid.time(panel.observed_span[1].max() - 1) for panel in (before, after))
-    return Batch(as_raw(new), found, *ends)
+    return Batch(as_raw(new), found, end_before, after.grid.time(after.observed_span[1].max() - 1))
 
 
 def with_batches(history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns: DataParams) -> pd.DataFrame:
     """Raw rows in which each batch's values win over those before it."""
-    tables = [_typed(history, columns)]
+    tables = [localised(_typed(history, columns))]
     named = [*columns.target, *columns.covariates]
     # Batches with the same columns are typed in one go, since there may be thousands.
     for _, run in groupby(batches, key=lambda batch: batch.dtypes.to_dict()):
         parts = list(run)
         rows = pd.concat(parts, ignore_index=True)
         table = _typed_like(tables[0], rows.assign(**{name: np.nan for name in named if not has_column(rows, name)}))
+        table = in_zone_of(tables[0], table, checked=True)
         ends = np.cumsum([len(part) for part in parts])
         tables += [Table(table.rows[end - len(p) : end], table.columns) for p, end in zip(parts, ends, strict=True)]
     return as_raw(overlay(tables))
@@ -92,13 +98,22 @@ def _typed_like(history: Table, frame: pd.DataFrame) -> Table:
         if not _shows_mark(frame, history.columns, other):
             raise
         table = _typed(frame, history.columns.model_copy(update={"decimal": other}), categorical)
-    table = in_zone_of(history, table)
     names = [name for name in history.rows.columns.drop(KEY) if has_column(table.rows, name)]
     return Table(table.rows.rename(columns={find_column(table.rows, n).name: n for n in names}), history.columns)
 
 
 def _shows_mark(frame: pd.DataFrame, columns: DataParams, mark: str) -> bool:
     return decimal_mark((find_column(frame, name) for name in [*columns.target, *columns.covariates]), None) == mark
+
+
+def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
+    """A file that begins in the repeated hour, when the history ends in it, goes on with its second half."""
+    times = batch.rows[TIME]
+    later = times + pd.Timedelta(hours=1)
+    repeated = (later.dt.tz_localize(None) == times.dt.tz_localize(None)) & (times <= end) & (end < later)
+    if not repeated[times.idxmin()]:
+        return batch
+    return Table(batch.rows.assign(**{TIME: times.mask(repeated & ~later.isin(times), later)}), batch.columns)
 
 
 def _check_times(history: Panel, batch: Table) -> None:
@@ -113,6 +128,8 @@ def _check_times(history: Panel, batch: Table) -> None:
                 f"its rows are {pd.Timedelta(microseconds=step)} apart, and the data's step is {grid.freq!r}."
             )
     distinct = np.unique(positions[batch.rows[batch.columns.target].notna().any(axis=1)])
+    if len(distinct) and distinct[0] - end > max(STRAY_DISTANCE * len(distinct), LONGEST_SILENCE // grid.step):
+        raise InputError(f"it begins at {grid.time(distinct[0])}, long after the data's end at {grid.time(end - 1)}.")
     if len(distinct) > 1:
         widest = int(np.diff(distinct).argmax()) + 1
         far = distinct[widest] - max(distinct[widest - 1], end) > STRAY_DISTANCE * len(distinct)

@@ -41,8 +41,8 @@ def changes(history: Table, batch: Table) -> Changes:
     keys = pd.MultiIndex.from_frame(batch.rows[KEY])
     shared = history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())]
     new, known = (_by_key(rows, [rows[name] for name in KEY]) for rows in (batch.rows, shared))
-    old = known.reindex(new.index)
-    added, revised = new.notna() & old.isna(), new.notna() & old.notna() & (new != old)
+    old = known.reindex(index=new.index, columns=new.columns)
+    added, revised = new.notna() & old.isna(), new.notna() & old.notna() & (new.astype(object) != old.astype(object))
     unknown = ~new.index.isin(known.index)
     return Changes(
         rows=((added | revised).any(axis=1) | unknown).reindex(keys).to_numpy(),
@@ -52,17 +52,23 @@ def changes(history: Table, batch: Table) -> Changes:
     )
 
 
-def in_zone_of(history: Table, batch: Table) -> Table:
-    """The batch with its times written as the history's are."""
-    times, zone, local = batch.rows[TIME], history.rows[TIME].dt.tz, history.columns.timezone
-    if (times.dt.tz is None) != (zone is None):
-        if not local:
-            have, lack = ("these times", "the earlier rows") if zone is None else ("the earlier rows", "these times")
+def localised(table: Table) -> Table:
+    """In data.timezone if there is one, so that the two halves of a repeated hour have keys of their own."""
+    zone, rows = table.columns.timezone, table.rows
+    return Table(rows.assign(**{TIME: localise(rows[TIME], zone, rows[SERIES])}), table.columns) if zone else table
+
+
+def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
+    """The batch with its times written as the history's are. One `checked` under other settings must stay readable."""
+    times, known = localised(batch).rows[TIME], history.rows[TIME]
+    if (times.dt.tz is None) != (known.dt.tz is None):
+        # Days that were written with changing offsets are read as local days, without a zone.
+        if known.dt.tz is None and (checked or (known - known.dt.normalize()).nunique() == 1):
+            times = times.dt.tz_localize(None)
+        else:
+            have, lack = ("the earlier rows", "these times") if known.dt.tz else ("these times", "the earlier rows")
             raise InputError(f"{have} have a time zone and {lack} do not. Write them alike, or set data.timezone.")
-        times = localise(times, local, batch.rows[SERIES])
-    if times.dt.tz is not None:
-        times = times.dt.tz_localize(None) if zone is None else times.dt.tz_convert(zone)
-    return Table(batch.rows.assign(**{TIME: times}), batch.columns)
+    return Table(batch.rows.assign(**{TIME: times.dt.tz_convert(known.dt.tz) if known.dt.tz else times}), batch.columns)
 
 
 def as_raw(table: Table) -> pd.DataFrame:

@@ -58,6 +58,8 @@ def _check_factor(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) 
         new.index.get_level_values(0), fill_value=0
     )
     odd = new[new.abs() > np.maximum(familiar.to_numpy(), np.log(SMALLEST_FACTOR))]
+    if length < FEWEST_STEPS:  # a closed day, or an hour without power
+        odd = odd[(odd > 0) | (odd < -np.log(UNMISTAKABLE_FACTOR))]
     if (odd < 0).any():
         # A fall that the batch itself recovers from is a storm or an outage.
         lasting = (column / _usual(panel, column.mask(fresh))).abs()[fresh].groupby(owner).tail(length)
