@@ -1,14 +1,19 @@
 """Whether one model is better than another beyond noise, on rows that neither was fitted on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from tkcast.adaptation.evidence import Evidence, by_day, is_several
+from tkcast.errors import InputError
 from tkcast.model.fitted import FittedModel
+from tkcast.training.fit import fit_deployed
+from tkcast.training.results import History
 
 FEWEST_DAYS = 3
+TRIAL_MEMBERS = 2
 Z_95 = 1.645
 # Beyond this an estimate from a week or two is mostly chance.
 MOST_AUTOCORRELATION = 0.6
@@ -63,6 +68,28 @@ def contest(
     return Contest(len(daily), float(daily["challenger"].mean()), float(daily["error"].mean()), noise, scaled)
 
 
+def validation_contest(challenger: FittedModel, champion: FittedModel, evidence: Evidence) -> Contest | None:
+    """Of two evaluated models, on the challenger's validation part."""
+    split, time = challenger.split, challenger.preparation.grid.time
+    return contest(challenger, champion, evidence, time(split.validation), time(split.test))
+
+
+def held_back_contest(
+    evaluated: FittedModel, histories: Sequence[History], champion: FittedModel, evidence: Evidence
+) -> Contest | None:
+    """The recipe refitted without the latest rows, against the champion. A few networks of each stand for the rest."""
+    panel, end, cadence = evidence.recorded(evaluated), evaluated.split.end, evidence.cadence(evaluated)
+    start, time = end - cadence.holdout, panel.grid.time
+    latest = (panel.positions >= start)[:, None]
+    # The deployed model learned from suspect rows there, and a trial without them would not stand for it.
+    suspect = (pd.isna(evidence.trusted(evaluated).targets) & pd.notna(panel.targets) & latest).any(axis=1)
+    if time(start) < champion.unseen_from or start < evaluated.split.test or suspect.any():
+        return None
+    count = min(TRIAL_MEMBERS, len(histories), len(champion.networks))
+    few = replace(champion, networks=champion.merged_networks[:count], adapter=None)
+    return contest(fit_deployed(panel, evaluated, histories[:count], start), few, evidence, time(start), time(end))
+
+
 def chance_difference(differences: np.ndarray) -> float:
     """The one-sided 95% bound of Student's t for their mean, widened as far as each day resembles the last."""
     centred, freedom = differences - differences.mean(), len(differences) - 1
@@ -75,7 +102,18 @@ def chance_difference(differences: np.ndarray) -> float:
     return float(t * variance**0.5)
 
 
-def task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
+def why_unfit(model: FittedModel, wanted: FittedModel, evidence: Evidence) -> str | None:
+    """Why `model` cannot do the job that `wanted` does."""
+    if changes := _task_changes(wanted, model):
+        return f"forecasts something else (it differs in {', '.join(changes)})"
+    try:
+        evidence.recorded(model)
+    except InputError as error:
+        return f"cannot read today's data ({str(error).split('. ')[0]})"
+    return None
+
+
+def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
     """Models that differ in any of these do different jobs, and their errors cannot be compared."""
 
     def task(model: FittedModel) -> dict[str, object]:
