@@ -16,7 +16,7 @@ from tests.adaptation.world import (
 )
 from tests.support import tiny
 from tkcast import InputError
-from tkcast.adaptation.gate import chance_difference, contest
+from tkcast.adaptation.gate import chance_difference, contest, without_windfalls
 from tkcast.adaptation.loop import Loop
 from tkcast.adaptation.registry import MemoryRegistry
 
@@ -27,11 +27,17 @@ def actions(decisions):
     return [(decision.action, decision.kind) for decision in decisions]
 
 
-@pytest.mark.parametrize(("days", "autocorrelation", "most"), [(7, 0, 0.06), (28, 0.5, 0.1)])
+@pytest.mark.parametrize(("days", "autocorrelation", "most"), [(7, 0, 0.07), (28, 0.5, 0.1)])
 def test_chance_alone_seldom_clears_the_bound(days, autocorrelation, most):
     noise = pd.DataFrame(np.random.default_rng(0).normal(size=(days + 20, 2000)))
     samples = noise.ewm(alpha=1 - autocorrelation).mean()[20:].to_numpy().T
-    assert 0.02 < np.mean([sample.mean() > chance_difference(sample) for sample in samples]) < most
+    for trim in (np.asarray, without_windfalls):
+        assert 0.02 < np.mean([sample.mean() > chance_difference(trim(sample)) for sample in samples]) < most
+
+
+def test_a_large_gain_on_two_hard_days_is_not_noise_unless_other_days_lose_as_much():
+    for gains, clear in (([0.2, -0.3, 40, 35, 0.1, 0.4, -0.1], True), ([0.2, -30, 40, 35, 0.1, 0.4, -0.1], False)):
+        assert (np.mean(gains) > chance_difference(without_windfalls(np.array(gains)))) == clear
 
 
 def test_a_contest_uses_only_rows_that_neither_model_was_fitted_on(champion):

@@ -27,14 +27,16 @@ class Contest:
     champion: float
     noise: float
     """How far apart chance would put the two, 1 time in 20."""
+    least_gain: float
     scaled: bool
 
     @property
     def gain(self) -> float:
         return 1 - self.challenger / self.champion if self.champion else -float(self.challenger > 0)
 
-    def won(self, least_gain: float) -> bool:
-        return self.champion - self.challenger > max(self.noise, least_gain * self.champion)
+    @property
+    def won(self) -> bool:
+        return self.champion - self.challenger > max(self.noise, self.least_gain * self.champion)
 
     def lost(self, least_loss: float) -> bool:
         return self.challenger - self.champion > max(self.noise, least_loss * self.champion)
@@ -64,8 +66,14 @@ def contest(
     daily = by_day(old.assign(challenger=new["error"]).dropna(), scaled=scaled)
     if len(daily) < FEWEST_DAYS:
         return None
-    noise = chance_difference((daily["error"] - daily["challenger"]).to_numpy())
-    return Contest(len(daily), float(daily["challenger"].mean()), float(daily["error"].mean()), noise, scaled)
+    gains = (daily["error"] - daily["challenger"]).to_numpy()
+    errors = float(daily["challenger"].mean()), float(daily["error"].mean())
+    if challenger.adapter:
+        return Contest(len(daily), *errors, chance_difference(gains), evidence.params.least_gain, scaled)
+    # An adapter may be chasing last week's weather. A whole fit that gains on a few hard days, such as holidays,
+    # has learned something, and the size of those gains should not count against it as noise.
+    noise = chance_difference(without_windfalls(gains) if gains.mean() > 0 else gains)
+    return Contest(len(daily), *errors, noise, 0.0, scaled)
 
 
 def validation_contest(challenger: FittedModel, champion: FittedModel, evidence: Evidence) -> Contest | None:
@@ -100,6 +108,11 @@ def chance_difference(differences: np.ndarray) -> float:
     # Fisher's expansion of the t quantile, within 3% of it from three days on.
     t = Z_95 + (Z_95**3 + Z_95) / (4 * freedom) + (5 * Z_95**5 + 16 * Z_95**3 + 3 * Z_95) / (96 * freedom**2)
     return float(t * variance**0.5)
+
+
+def without_windfalls(gains: np.ndarray) -> np.ndarray:
+    """No day further above the median than twice as far as the worst lies below it."""
+    return gains.clip(max=3 * np.median(gains) - 2 * gains.min())
 
 
 def why_unfit(model: FittedModel, wanted: FittedModel, evidence: Evidence) -> str | None:

@@ -19,8 +19,6 @@ from tkcast.training.results import History
 # In holdouts: how long a retrained model may shadow, and how long a new champion is compared with the last.
 LONGEST_SHADOW, PROBATION = 3, 4
 LEAST_LOSS = 0.05
-# A validation part is long enough for a small gain to be real, and holds no passing weather to chase.
-LEAST_VALIDATION_GAIN = 0.0
 # Where a holdout is longer than a month, each retrain would otherwise end the last one's shadow unjudged.
 SHADOW_KEPT_AFTER = pd.Timedelta(days=14)
 
@@ -71,11 +69,11 @@ class Loop:
             return None
         if _end_time(challenger.evaluated) <= _end_time(champion.evaluated):
             if result := validation_contest(challenger.evaluated, champion.evaluated, evidence):
-                action: Action = "promoted" if result.won(LEAST_VALIDATION_GAIN) else "refused"
+                action: Action = "promoted" if result.won else "refused"
                 return self.line.decide(action, version, evidence, f"validation {result.describe()}", result)
         elif result := held_back_contest(challenger.evaluated, histories, champion.deployed, evidence):
             reason = f"on the last {result.days} days, held back, {result.describe()}"
-            if result.won(evidence.params.least_gain) or result.lost(LEAST_LOSS):
+            if result.won or result.lost(LEAST_LOSS):
                 return self.line.decide("promoted" if result.gain > 0 else "refused", version, evidence, reason, result)
             return self._set_to_shadow(version, evidence, f"{reason}, which settles nothing", result)
         return self._set_to_shadow(version, evidence, "too few rows are new to both it and the champion", None)
@@ -129,7 +127,7 @@ class Loop:
         if not result or result.days * cadence.day < cadence.holdout:
             return
         reason = f"over {result.days} days in the shadow, {result.describe()}"
-        if result.won(evidence.params.least_gain):
+        if result.won:
             if model.adapter:
                 refitted = adapt_model(model, evidence.trusted(model), end, evidence.params, refit=True)
                 version = self.registry.add(shadow.deploying(refitted), version)
@@ -158,7 +156,7 @@ class Loop:
             result = contest(trial, model, evidence, time(held_from), time(end))
             if result and result.days * cadence.day >= cadence.holdout - cadence.day:
                 reason = f"on the last {result.days} days, held back, {result.describe()}"
-                if not result.won(params.least_gain):
+                if not result.won:
                     self.line.decide("refused", None, evidence, reason, result)
                     return None
                 refitted = champion.deploying(adapt_model(trial, panel, end, params, refit=True))

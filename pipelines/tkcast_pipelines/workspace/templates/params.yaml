@@ -125,7 +125,7 @@ tune:
 adapt:
   day: auto  # the steps that count as a day below: a calendar day, or one step if that is longer
   holdout: 7  # days on which a challenger is judged; at least two horizons
-  least_gain: 0.03  # the share of the champion's error that a challenger must save, besides beating the noise
+  least_gain: 0.03  # the share of the champion's error that an adapter must save, besides beating the noise
   rank: 8  # of a new LoRA adapter
   steps: auto  # of an adaptation; auto is a 25th of train.steps, and at least 30
   learning_rate: 0.005  # of an adaptation
