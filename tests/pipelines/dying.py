@@ -34,8 +34,9 @@ def audit(name, arguments):
             threading.Timer(STAGE_SECONDS, die).start()
     elif (name == "open" and arguments[2] & os.O_TRUNC) or name in ("os.rename", "os.remove", "os.link"):
         path = str(arguments[0]).removeprefix(ROOT + "/")
-        # Copying the library's source into a model is a hundred changes of one kind.
-        stored = not path.startswith("/") and "/code/" not in path and not path.isdigit()
+        # Copying the library's source into a model, or clearing a scratch folder, is a hundred changes of one kind.
+        in_scratch = name == "os.remove" and arguments[1] != -1
+        stored = not (path.startswith("/") or "/code/" in path or path.isdigit() or in_scratch)
         if stored and reached(f"{name} {path}"):
             if name == "open":  # the worst moment is just after: the file is there, and empty
                 os.close(os.open(arguments[0], os.O_CREAT | os.O_WRONLY))

@@ -1,6 +1,7 @@
 """kill -9 at varied points. TKCAST_KILLS sets how many there are for each command."""
 
 import copy
+import hashlib
 import os
 import re
 import shutil
@@ -68,5 +69,7 @@ def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(sta
     assert len(Forecaster.load(champion.parent).predict(ROWS)) == 24
     user.types("tkcast", *COMMANDS[name])
     assert outcome(user) == outcome(after)
+    for cached in user.root.glob(".dvc/cache/files/md5/*/[!.]*"):
+        assert hashlib.md5(cached.read_bytes()).hexdigest() == cached.parent.name + cached.stem
     left = [p for p in psutil.process_iter(["cwd", "cmdline"]) if p.info["cwd"] == str(user.root)]
     assert not psutil.wait_procs(left, 20)[1]
