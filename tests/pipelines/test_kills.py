@@ -57,8 +57,9 @@ def outcome(user):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(starts, name, number):
     before, changes, after = starts[name]
-    # Spread evenly, from near the end back: the promotion comes last.
-    fatal = round(np.linspace(len(changes) - 3, 1, KILLS)[number])
+    # Spread evenly. The first falls between the record of a decision and the move of its alias, where there is one.
+    moving = [place for place, change in enumerate(changes, 1) if "aliases" in change]
+    fatal = moving[0] if moving and not number else round(np.linspace(len(changes) - 3, 1, KILLS)[number])
     user = copied(before, f"{name} {number}")
     killed = user.types(*DYING, str(fatal), *COMMANDS[name], status=-signal.SIGKILL)
     print(name, re.findall(r"CHANGE .*", killed.stderr))
