@@ -1,5 +1,7 @@
 """A KAN layer's forward and backward pass, beside the Cox–de Boor recursion and its own matrix product."""
 
+import statistics
+
 import torch
 
 from benchmarks.timing import median_seconds
@@ -18,8 +20,11 @@ def measure() -> dict[str, dict[str, float]]:
 def _seconds(rows: int, inputs: int, outputs: int) -> dict[str, float]:
     layer, x = KANLayer(inputs, outputs, intervals=5), torch.randn(rows, inputs, requires_grad=True)
     basis, upstream = torch.rand(rows, layer.coefficients.shape[1], requires_grad=True), torch.randn(rows, outputs)
-    return {
-        "layer": median_seconds(lambda: layer(x).backward(upstream), 100),
-        "recursion": median_seconds(lambda: textbook_forward(layer, x).backward(upstream), 30),
-        "product": median_seconds(lambda: (basis @ layer.coefficients.T).backward(upstream), 100),
+    actions = {
+        "layer": lambda: layer(x).backward(upstream),
+        "recursion": lambda: textbook_forward(layer, x).backward(upstream),
+        "product": lambda: (basis @ layer.coefficients.T).backward(upstream),
     }
+    # In turns, so that a slow spell of the machine falls on all three alike.
+    rounds = [{name: median_seconds(action, 5) for name, action in actions.items()} for _ in range(15)]
+    return {name: statistics.median(times[name] for times in rounds) for name in actions}
