@@ -70,7 +70,7 @@ def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(sta
     assert len(Forecaster.load(champion.parent).predict(ROWS)) == 24
     user.types("tkcast", *COMMANDS[name])
     assert outcome(user) == outcome(after)
-    for cached in user.root.glob(".dvc/cache/files/md5/*/[!.]*"):
+    for cached in (path for path in user.root.glob(".dvc/cache/files/md5/*/*") if path.suffix != ".tmp"):
         assert hashlib.md5(cached.read_bytes()).hexdigest() == cached.parent.name + cached.stem
     left = [p for p in psutil.process_iter(["cwd", "cmdline"]) if p.info["cwd"] == str(user.root)]
     assert not psutil.wait_procs(left, 20)[1]
