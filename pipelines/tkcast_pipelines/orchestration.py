@@ -48,6 +48,7 @@ def prefect_server(workspace: Workspace, port: int, *, lasting: bool) -> Iterato
     command += [] if lasting else ["--no-ui", "--no-scheduler", "--no-late-runs"]
     # By default any web page that the user visits could call the server, and so run commands on its worker.
     variables = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address, "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true"}
+    variables["PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT"] = "false"
     with contextlib.ExitStack() as stack:
         with FileLock(home / "start.lock"):
             # A database whose making was cut short holds nothing, and cannot be migrated.
