@@ -40,13 +40,13 @@ def checked_batch(history: pd.DataFrame, frame: pd.DataFrame, columns: DataParam
         old = localised(_typed(history, columns))
         before = place_on_grid(old)[0]
     new = _typed_like(old, frame)
+    check_values(new)
+    if new.rows[[*columns.target, *columns.covariates]].isna().all(axis=None):
+        raise InputError("has no values in the target or the covariates.")
     end_before = before.grid.time(before.observed_span[1].max() - 1)
     if columns.timezone and new.rows[TIME].dt.tz is None:
         new = _after_the_clock_change(localised(new), end_before)
     new = in_zone_of(old, new, checked=False)
-    check_values(new)
-    if new.rows[[*columns.target, *columns.covariates]].isna().all(axis=None):
-        raise InputError("has no values in the target or the covariates.")
     whole = overlay([old, new])
     check_values(whole)
     after = place_on_grid(whole)[0]
