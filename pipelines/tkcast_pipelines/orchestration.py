@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import tomllib
 from collections.abc import Iterator
 
 from filelock import FileLock, Timeout
@@ -82,6 +83,9 @@ def ensure_work_pool() -> None:
 def _address_of_up(workspace: Workspace) -> str | None:
     try:
         with workspace.up_lock.acquire(timeout=0):
+            workspace.up_profile.unlink(missing_ok=True)  # left by one that was killed
             return None
     except Timeout:
-        return workspace.up_address.read_text() if workspace.up_address.exists() else None
+        if not workspace.up_profile.exists():
+            return None
+        return str(tomllib.loads(workspace.up_profile.read_text())["profiles"]["up"]["PREFECT_API_URL"])

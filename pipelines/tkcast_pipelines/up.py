@@ -25,10 +25,13 @@ def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: 
             stack.enter_context(workspace.up_lock.acquire(timeout=2))
         except Timeout:
             raise InputError("`tkcast up` is already running in this workspace. Stop that one first.") from None
-        workspace.up_address.unlink(missing_ok=True)
+        workspace.up_profile.unlink(missing_ok=True)
         if not prefect_url:
             services.append(stack.enter_context(prefect_server(workspace, free_port(ports[0]), lasting=True)))
-        write_text(workspace.up_address, os.environ["PREFECT_API_URL"])
+            # Otherwise `prefect deploy` would start a second server on the same database.
+            address = os.environ["PREFECT_API_URL"]
+            write_text(workspace.up_profile, f'active = "up"\n[profiles.up]\nPREFECT_API_URL = "{address}"\n')
+            stack.callback(workspace.up_profile.unlink, missing_ok=True)
         ensure_work_pool()
         worker = ["prefect", "worker", "start", "--pool", WORK_POOL, "--type", "process", "--install-policy", "never"]
         variables = {"MLFLOW_TRACKING_URI": mlflow_url, "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": None}

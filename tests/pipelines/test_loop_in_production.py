@@ -60,6 +60,7 @@ def test_plain_deploy_registers_four_schedules_in_the_workspaces_zone(user):
     assert {name: json.loads(schedule)["timezone"] for name, schedule in rows} == dict.fromkeys(
         ["ingest", "forecast", "adapt", "retrain"], "Asia/Tokyo"
     )
+    assert user.prefect_url in user.types("prefect", "config", "view").stdout
     # The clock must not start runs of its own among those below.
     user.types("prefect", "--no-prompt", "deployment", "schedule", "pause", "--all")
     assert DIRECT.open(f"{user.mlflow_url}/health").status == 200
@@ -119,4 +120,5 @@ def test_ctrl_c_stops_everything(user):
     user.up.send_signal(signal.SIGINT)
     assert user.up.wait(90) == 0
     assert len(children) >= 6
+    assert user.prefect_url not in user.types("prefect", "config", "view").stdout
     assert not [child for child in psutil.wait_procs(children, 10)[1] if child.status() != "zombie"]

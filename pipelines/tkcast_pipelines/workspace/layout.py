@@ -76,12 +76,12 @@ class Workspace:
 
     @property
     def up_lock(self) -> FileLock:
-        """Held while `tkcast up` runs, which leaves its Prefect's address in `up_address`."""
+        """Held while `tkcast up` runs, which leaves its Prefect's address in `up_profile`."""
         return FileLock(self.private / "up.lock")
 
     @property
-    def up_address(self) -> Path:
-        return self.private / "up.address"
+    def up_profile(self) -> Path:
+        return self.private / "prefect" / "profiles.toml"
 
     def trained_model(self) -> Path:
         if not self.model.is_dir():
