@@ -1,6 +1,5 @@
 """Taking new rows into the raw data: check them, store them, version them, and record it."""
 
-import logging
 import shutil
 import time
 from collections.abc import Iterator
@@ -18,7 +17,6 @@ from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import data_files, read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
-log = logging.getLogger(__name__)
 SETTLING_SECONDS = 3
 STILL_ARRIVING = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
 
@@ -49,18 +47,27 @@ def ingest_inbox(workspace: Workspace) -> Iterator[Ingested]:
         time.sleep(SETTLING_SECONDS if any(time.time() - s[0] < SETTLING_SECONDS for s in dropped.values()) else 0)
         for path in sorted(dropped, key=lambda path: (dropped[path][0], path.name)):
             # One that is still being written waits for the next run.
-            if _dropped(workspace).get(path) == dropped[path]:
+            if _is_unchanged(path, dropped[path]):
                 outcome = _ingest(workspace, path, accept=False)
                 if not outcome.set_aside:
                     _keep_copy(path, workspace.inbox / "done")
-                if _dropped(workspace).get(path) == dropped[path]:
+                if _is_unchanged(path, dropped[path]):
                     path.unlink()
                 yield outcome
 
 
 def _dropped(workspace: Workspace) -> dict[Path, tuple[float, int]]:
     files = (path for path in data_files(workspace.inbox) if path.suffix.lower() not in STILL_ARRIVING)
-    return {path: (path.stat().st_mtime, path.stat().st_size) for path in files}
+    return {path: _stamp(path) for path in files}
+
+
+def _stamp(path: Path) -> tuple[float, int]:
+    found = path.stat()
+    return found.st_mtime, found.st_size
+
+
+def _is_unchanged(path: Path, stamp: tuple[float, int]) -> bool:
+    return path.is_file() and _stamp(path) == stamp
 
 
 def _ingest(workspace: Workspace, path: Path, *, accept: bool) -> Ingested:

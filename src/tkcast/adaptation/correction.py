@@ -27,7 +27,7 @@ def corrections(table: pd.DataFrame, model: FittedModel, panel: Panel, day: int)
     """What to add to each row of a forecast table: 0 unless correcting has lately helped beyond noise."""
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
     # On the rows that the networks were trained on, residuals flatter them and show nothing of whether this helps.
-    unseen_days = min((now + 1 - model.preparation.fitted_until) // day, DAYS)
+    unseen_days = (now + 1 - model.preparation.fitted_until) // day
     if unseen_days < FEWEST_DAYS or panel.observed_span[1].max() <= now - DAYS * day:
         return np.zeros(len(table))
     panel, window = with_targets(panel)[0], model.params.window
