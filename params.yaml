@@ -12,12 +12,15 @@ data:
   static: []  # covariates that are fixed for each series
   timezone:  # such as Europe/Berlin; empty leaves times as they are written
   holidays:  # public holidays as a covariate, such as US or AU-VIC
-  freq: auto  # the step, such as 15min, h, D, B or MS; finer rows are averaged
+  freq: auto  # the step, such as 15min, h, D, B or MS
+  aggregate: auto  # of the targets in rows that share a step: mean (auto) or sum
+  hour_ending: auto  # true if a stamp marks the end of its interval, as 24:00 does
   day_first: auto  # true reads 02/03/2024 as 2 March
   decimal: auto  # the decimal mark, "." or ","
+  encoding: auto  # of files that are not Unicode, such as cp1251 or shift_jis; auto is cp1252
 
 split:
-  validation_start: 0.7  # a fraction of the time span, or a time such as 2024-06-01 00:00
+  validation_start: 0.7  # a fraction of the time covered, or a time such as 2024-06-01 00:00
   test_start: 0.8  # the same; test rows are only ever scored
 
 clean:

@@ -78,7 +78,7 @@ def test_a_constant_target_is_forecast_as_that_constant(load, constant):
         frame
     )
     assert (forecaster.predict(until(frame, 1100))["forecast"] == constant).all()
-    assert forecaster.score(frame).metrics["test"]["model"] == {"mae": 0, "rmse": 0}
+    assert forecaster.score(frame).metrics["test"]["model"]["mae"] == 0
 
 
 def test_a_dropped_covariate_is_noticed_and_not_needed_again(load, caplog):
@@ -128,7 +128,7 @@ def test_a_retired_series_is_named_and_does_not_stop_the_rest(load, caplog):
 
 def test_series_that_leave_nothing_to_score_are_refused_before_training(load):
     with pytest.raises(InputError, match="nothing could be scored"):
-        tiny(series="meter").fit(pd.concat([load[:950].assign(meter="old"), load[970:].assign(meter="new")]))
+        tiny(series="meter").fit(pd.concat([load[:950].assign(meter="old"), load[1160:].assign(meter="new")]))
 
 
 def test_an_event_column_absent_from_the_future_is_not_read_as_no_event(load):

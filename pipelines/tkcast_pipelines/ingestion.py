@@ -32,7 +32,7 @@ class Ingested:
 def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False) -> Ingested:
     """The file itself stays where it is."""
     if not path.is_file():
-        raise InputError(f"{path}: no such file. Give the path of a CSV or Parquet file.")
+        raise InputError(f"{path}: no such file. Give the path of a CSV, xlsx or Parquet file.")
     with workspace.writing():
         return _ingest(workspace, path, accept=accept)
 
@@ -97,7 +97,7 @@ def _checked(workspace: Workspace, path: Path, params: Params, *, accept: bool) 
     history = read_raw(workspace, params.data)
     try:
         with blaming(path):
-            return checked_batch(history, read_file(path), params.data, plausible=not accept)
+            return checked_batch(history, read_file(path, params.data), params.data, plausible=not accept)
     except InputError as error:
         if not str(error).startswith(str(path)):
             raise  # the workspace's own data is at fault

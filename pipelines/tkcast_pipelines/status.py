@@ -45,7 +45,8 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
 def _live_error(logged: pd.DataFrame, registry: MlflowRegistry) -> dict[str, dict[str, float]]:
     """By target, of the champions' forecasts. One for a time that its model had already seen is no forecast."""
     champions = logged["version"].isin({registry.champion, *(decision.champion for decision in registry.decisions)})
-    logged = logged[champions].dropna(subset="actual")
+    lead = registry.load(registry.champion or 0).deployed.params.window.lead
+    logged = logged[champions & (logged["step"] <= lead)].dropna(subset="actual")
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
     # A later forecast from the same origin may be a what-if.

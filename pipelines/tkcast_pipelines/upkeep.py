@@ -55,6 +55,7 @@ def forecast(
     reference: str | None = None,
     rows: pd.DataFrame | None = None,
     future: pd.DataFrame | None = None,
+    horizon: int | None = None,
 ) -> pd.DataFrame:
     """Takes no lock. A model that is asked for by `reference` is not corrected."""
     params = load_params(workspace.params)
@@ -62,7 +63,7 @@ def forecast(
     rows = read_raw(workspace, forecaster.evaluated.preparation.columns) if rows is None else rows
     adapting = params.adapt.model_copy(update={"correct": False}) if reference else params.adapt
     with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
-        return issue_forecast(forecaster, version, Evidence(rows, adapting), book, future)
+        return issue_forecast(forecaster, version, Evidence(rows, adapting), book, future, horizon)
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:

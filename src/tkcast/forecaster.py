@@ -17,7 +17,8 @@ from tkcast.data.new_rows import read_future, read_history, with_targets
 from tkcast.data.preparation import prepare, training_rows
 from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError, blaming, listing
-from tkcast.evaluation.backtest import backtest, forecast_table
+from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
+from tkcast.evaluation.backtest import backtest
 from tkcast.evaluation.scores import Scores, score
 from tkcast.model.fitted import FittedModel
 from tkcast.model.storage import load_models, save_models
@@ -92,23 +93,26 @@ class Forecaster:
         other._models = self._models | {"deployed": model}
         return other
 
-    def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
+    def predict(
+        self, frame: pd.DataFrame, future: pd.DataFrame | None = None, *, horizon: int | None = None
+    ) -> pd.DataFrame:
         """Forecast the steps after each series' last target value.
 
-        Known covariates for those steps come from `future`, or from trailing rows with an empty target.
+        Known covariates for those steps come from `future`, or from trailing rows with an empty target. A `horizon`
+        longer than the model's is reached by forecasting from its own forecasts, which the column `rolled` marks.
         """
         model = self.deployed
+        window, horizon = model.params.window, checked_horizon(model, horizon)
         panel, empty = with_targets(read_history(frame, model.preparation))
         if empty:
             log.warning("No forecast for series without a target value: %s.", listing(empty))
         if future is not None:
+            origin = panel.grid.time(panel.observed_span[1].max() - 1)
             with blaming(future.attrs.get("source", "the future rows")):
-                panel = with_future(panel, read_future(future, model.preparation))
-        window, encoding = model.params.window, model.preparation.encoding
-        panel = forecastable(panel, encoding, window.gap, window.lead)
-        note_new_categories(panel, encoding)
-        windows = model.windows(panel, panel.observed_span[1])
-        return forecast_table(model, windows, windows.last_origins(), with_actuals=False)
+                panel = with_future(panel, read_future(future, model.preparation, origin))
+        panel = forecastable(panel, model.preparation, window.gap, window.gap + max(horizon, window.horizon))
+        note_new_categories(panel, model.preparation.encoding)
+        return forecast_ahead(model, panel, horizon)
 
     def backtest(self, frame: pd.DataFrame, stride: int = 1) -> pd.DataFrame:
         """Rolling forecasts by the evaluated model, from the first row of its test part to the end of `frame`."""

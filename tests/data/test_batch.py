@@ -133,4 +133,4 @@ def test_both_halves_of_a_repeated_hour_survive_arriving_in_separate_files():
 def test_days_written_with_offsets_go_on_in_one_offset():
     days = pd.date_range("2024-01-01", periods=200, tz="Europe/Berlin")
     rows = ROWS[:200].assign(time=[day.isoformat() for day in days])
-    assert checked(rows[190:], rows[:190]).end == days[-1].tz_localize(None)
+    assert checked(rows[190:], rows[:190]).end == days[-1]

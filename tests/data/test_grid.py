@@ -45,7 +45,7 @@ def test_all_series_split_at_the_same_times(load):
 def test_days_with_summer_time_offsets_keep_their_dates(freq):
     times = pd.date_range("2015-01-01", periods=200, freq=freq, tz="Europe/Berlin")
     table = inspected(pd.DataFrame({"time": times.astype(str), "y": 1.0})).cleaned_table()
-    assert table["time"].tolist() == times.tz_localize(None).tolist()
+    assert table["time"].astype(str).tolist() == times.astype(str).tolist()
 
 
 def test_epoch_times_and_newest_first_rows_keep_their_instants():

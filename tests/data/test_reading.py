@@ -45,7 +45,7 @@ def test_a_file_as_saved_reads_like_a_clean_one(tmp_path, name):
         ("time,y\n2024-01-01,low\n2024-01-02,high\n", "column 'y', line 2, holds 'low', which is not a number"),
         ("time,y\n2024-01-01,\n2024-01-02,NA\n", "'y' has no values"),
         ("time,y\n2024-01-01,1\n2024-01-02,inf\n", "line 3, holds 'inf'.* must be finite"),
-        ("time,y\n2024-01-01,1\n2024-01-02,2\nsoon,3\n", "line 4, holds 'soon', which cannot be read as a time"),
+        ("time,y\n2024-01-01,1\nsoon,3\n2024-01-02,2\n", "line 3, holds 'soon', which cannot be read as a time"),
         ("time,y\n01/02/2024,1\n01/03/2024,2\n", "day first or month first.*data.day_first"),
         ("time;y\n2024-01-01;1,200\n2024-01-02;1,300\n", "decimals or thousands.*data.decimal"),
         ("time,y\n2024-01-01 00:00,1\n2024-01-01 01:00,1\n2024-01-01 02:00,1\n2224-01-01 00:00,1\n", "widest gap"),

@@ -10,13 +10,15 @@ from tkcast import __version__
 COLUMN_OPTIONS = {
     "target": ("A[,B]", "the columns to forecast"),
     "time": ("COL[,COL]", "the time column, or a date and a time of day (default: inferred)"),
-    "series": ("COL", "the column that tells series apart"),
+    "series": ("COL", "the column that tells series apart (default: inferred)"),
     "known": ("COLS", "covariates known in advance"),
     "observed": ("COLS", "covariates known only up to the origin"),
     "static": ("COLS", "covariates that are fixed for each series"),
     "timezone": ("TZ", "the local time zone, such as Europe/Berlin"),
     "holidays": ("COUNTRY[-REGION]", "add public holidays, such as US or AU-VIC"),
     "freq": ("FREQ", "the step, such as 15min, h or D (default: inferred)"),
+    "aggregate": ("HOW", "mean or sum, of the targets in rows that share a step (default: mean)"),
+    "encoding": ("NAME", "of a file that is not Unicode, such as cp1251 (default: cp1252)"),
 }
 LIST_OPTIONS = ("target", "time", "known", "observed", "static")
 
@@ -38,7 +40,7 @@ def build_parser() -> ArgumentParser:
     init = command("init", "reading", "make a workspace, and show what was understood of the data")
     init.add_argument("folder", metavar="DIR", type=Path)
     source = init.add_mutually_exclusive_group(required=True)
-    source.add_argument("--data", metavar="FILE", type=Path, help="a CSV, gzipped CSV or Parquet file")
+    source.add_argument("--data", metavar="FILE", type=Path, help="a CSV (perhaps compressed), xlsx or Parquet file")
     source.add_argument("--sample", action="store_true", help="generate a year of hourly load")
     _add_columns(init)
     init.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: 24)")
@@ -59,6 +61,7 @@ def build_parser() -> ArgumentParser:
     _add_data(forecast)
     forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
     forecast.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
+    forecast.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: the model's)")
     _add_out(forecast, "write the forecast")
 
     backtest = command("backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model")

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from tkcast.config.loading import load_params
 from tkcast.data.read import read_file
 from tkcast.data.write import spreadsheet_safe, write_table
 from tkcast.errors import blaming
@@ -21,8 +22,9 @@ def forecast(arguments: Namespace) -> None:
 
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data, arguments.future)
-    rows, future = (read_file(path) if path else None for path in (arguments.data, arguments.future))
-    table = upkeep.forecast(workspace, arguments.model, rows, future)
+    columns = load_params(workspace.params).data
+    rows, future = (read_file(path, columns) if path else None for path in (arguments.data, arguments.future))
+    table = upkeep.forecast(workspace, arguments.model, rows, future, arguments.horizon)
     if arguments.out:
         write_table(table, arguments.out)
         log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
@@ -35,7 +37,8 @@ def backtest(arguments: Namespace) -> None:
     check_out(arguments.out, arguments.data)
     forecaster = Forecaster.load(workspace.trained_model())
     columns = forecaster.evaluated.preparation.columns
-    frame = read_file(arguments.data) if arguments.data else read_raw(workspace, columns)
+    written = load_params(workspace.params).data
+    frame = read_file(arguments.data, written) if arguments.data else read_raw(workspace, columns)
     with blaming(frame.attrs["source"]):
         table = forecaster.backtest(frame, arguments.stride)
     write_table(table, arguments.out)

@@ -100,10 +100,10 @@ def up(arguments: Namespace) -> None:
 
 
 def _time(text: str, day_first: bool | None) -> pd.Timestamp:
-    from tkcast.data.times import parse_times
+    from tkcast.data.stamps.parse import parse_stamps
 
     try:
-        time = parse_times(pd.Series([text], name="--from"), day_first)[0][0]
+        time = parse_stamps(pd.Series([text], name="--from"), day_first).times[0]
     except InputError:
         time = pd.NaT
     if time is pd.NaT:

@@ -15,8 +15,9 @@ from tkcast.config.loading import load_params, make_params, parse_settings
 from tkcast.config.params import Params
 from tkcast.data import inspection, sample
 from tkcast.data.dataset import read_table, split_panel
+from tkcast.data.names import find_column, has_column
 from tkcast.data.read import read_file
-from tkcast.data.table import find_column, has_column
+from tkcast.data.table import INFERRED
 from tkcast.data.write import write_table
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.cli.arguments import COLUMN_OPTIONS, LIST_OPTIONS
@@ -28,7 +29,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 def inspect(arguments: Namespace) -> None:
     check_out(arguments.out, arguments.file)
-    frame = read_file(arguments.file)
+    frame = _read(arguments.file, arguments)
     params = make_params(_column_settings(arguments, frame) | parse_settings(arguments.set))
     with blaming(arguments.file):
         found = inspection.inspect(read_table(frame, params), params)
@@ -50,7 +51,7 @@ def init(arguments: Namespace) -> None:
     settings |= parse_settings(arguments.set)
     with tempfile.TemporaryDirectory() as scratch:
         data = arguments.data or _write_sample(Path(scratch), resolved(settings))
-        frame = read_file(data)
+        frame = _read(data, arguments)
         columns = (sample.COLUMNS if arguments.sample else {}) | _column_settings(arguments, frame)
         settings = {"name": _model_name(workspace.root)} | columns | settings
         params = resolved(settings)
@@ -58,13 +59,21 @@ def init(arguments: Namespace) -> None:
             found = inspection.inspect(read_table(frame, params), params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
-        settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in ("time", "day_first", "decimal")}
+        settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}
         create_workspace(workspace, data, resolved(settings), settings)
     print(describe_data(found.facts, frame))
     print(f"\nThe workspace is ready, and forecasts {params.window.horizon} steps. Next:")
     if workspace.root != Path.cwd():
         print(f"  cd {shlex.quote(str(arguments.folder))}")
     print("  tkcast run --quick    a first look\n  tkcast run            the full search")
+
+
+def _read(path: Path, arguments: Namespace) -> pd.DataFrame:
+    """The names given help to find the header, among titles and units."""
+    given = {f"data.{name}": getattr(arguments, name) for name in ("series", "encoding")}
+    given |= {f"data.{name}": ",".join(getattr(arguments, name) or []) for name in LIST_OPTIONS}
+    settings = {key: value for key, value in parse_settings(arguments.set).items() if key.startswith("data.")}
+    return read_file(path, make_params(given | settings).data)
 
 
 def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any]:

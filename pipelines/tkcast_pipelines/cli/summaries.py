@@ -12,7 +12,7 @@ from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
 
 METHODS = {"model": "tkcast", "linear": "linear", "seasonal_naive": "seasonal naive"}
-METRICS = ("mae", "rmse", "mase")
+METRICS = ("mae", "rmse", "mape", "mase")
 
 
 def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
@@ -24,7 +24,7 @@ def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
     order = {True: ", day first", False: ", month first", None: ""}[facts["day_first"]]
     lines = {
         "rows": f"{facts['rows']:,} in {facts['series']:,} series, from {when('start')} to {when('end')}",
-        "step": facts["freq"] + (f", in {facts['timezone']}" if facts["timezone"] else ""),
+        "step": _describe_step(facts),
         **{
             role: listing(columns[role])
             for role in ("time", "series", "target", "known", "observed", "static")
@@ -32,13 +32,22 @@ def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
         },
         "not used": listing(name for name in frame.columns if name and name not in named),
         "dropped": ", ".join(f"{name!r} ({reason})" for name, reason in facts["dropped"].items()),
+        "left out": facts["notes"]
+        and f"rows that are not data: {facts['notes']:,}, as on {', '.join(facts['first_notes'])}",
         "cleaning": describe_cleaning(facts),
+        "clocks": facts["clock_changes"]
+        and f"nights with an hour repeated or absent: {facts['clock_changes']:,}; --timezone reads them exactly",
         "future": facts["future_rows"] and f"{facts['future_rows']:,} rows after the last target value",
         "split": f"validation from {when('validation_start')}, test from {when('test_start')}",
         "problem": facts.get("problem"),
     }
-    lines["time"] += order
+    lines["time"] += order + ", hour-ending" * facts["hour_ending"]
     return "\n".join(f"{label:<10}{text}" for label, text in lines.items() if text)
+
+
+def _describe_step(facts: dict[str, Any]) -> str:
+    rules = {"timezone": "in {}", "follows": "on the days of {}", "closed_by": "without the holidays of {}"}
+    return ", ".join([facts["freq"], *(words.format(facts[key]) for key, words in rules.items() if facts[key])])
 
 
 def describe_run(workspace: Workspace, registration: Registration) -> str:
@@ -47,6 +56,8 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
     for method, label in METHODS.items():
         figures = (f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)
         lines.append(f"  {label:<16}" + "".join(f"{figure:>12}" for figure in figures))
+    if left_out := test["model"].get("mape_left_out"):
+        lines.append(f"  MAPE leaves out the {left_out:.1%} of actual values that are 0.")
     result = SearchResult.read(workspace.outputs("tune") / "search.json")
     lines += ["", f"No search: {result.skipped}." if result.skipped else "Search winners"]
     for stage in result.stages:

@@ -20,7 +20,7 @@ def evaluate(workspace: Workspace, params: Params) -> None:
     with blaming(frame.attrs["source"]):
         scores = Forecaster.load(workspace.model).score(frame)
     if scores.unscored:
-        log.warning("Not scored, since they end early or start late: series %s.", listing(scores.unscored))
+        log.warning("Not scored, since they end early or are too short: series %s.", listing(scores.unscored))
     write_json(workspace.reports / "metrics.json", scores.metrics)
     write_table(scores.by_step, workspace.reports / "error_by_step.csv")
     write_table(scores.by_series, workspace.reports / "error_by_series.csv")

@@ -15,7 +15,7 @@ from tkcast.forecaster import Forecaster
 from tkcast_pipelines.stages.configure import LIBRARY
 
 PREDICTING_NEEDS = [
-    *("charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
+    *("babel", "charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
     *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "torch"),
 ]
 OUTPUTS = {
@@ -46,8 +46,7 @@ def log_model(folder: Path, preparation: Preparation) -> str:
 
 def signature(preparation: Preparation) -> ModelSignature:
     """Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time."""
-    columns, dropped = preparation.columns, preparation.encoding.dropped
-    names = [*columns.time, *filter(None, [columns.series]), *columns.target, *columns.covariates]
+    names, dropped = preparation.columns.names, preparation.encoding.dropped
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in names if name not in dropped]),
         outputs=Schema([ColSpec(kind, name) for name, kind in OUTPUTS.items()]),

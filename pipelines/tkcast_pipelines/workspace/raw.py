@@ -6,8 +6,8 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.batch import with_batches
+from tkcast.data.names import find_column
 from tkcast.data.read import read_file
-from tkcast.data.table import find_column
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.workspace.batches import batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
@@ -23,7 +23,7 @@ def read_raw(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
     paths = data_files(workspace.raw)
     if not paths:
         raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
-    frames = {path.name: read_file(path) for path in paths}
+    frames = {path.name: read_file(path, columns) for path in paths}
     frame = frames[paths[0].name] if len(paths) == 1 else _joined(frames, columns)
     frame.attrs["source"] = str(RAW / paths[0].name if len(paths) == 1 else RAW)
     if batches := batch_paths(workspace):
@@ -34,11 +34,10 @@ def read_raw(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
 
 
 def _joined(frames: dict[str, pd.DataFrame], columns: DataParams) -> pd.DataFrame:
-    names = [*columns.time, *filter(None, [columns.series]), *columns.target, *columns.covariates]
     parts = []
     for file, frame in frames.items():
         with blaming(RAW / file):
-            part = pd.DataFrame({name: find_column(frame, name) for name in names}) if columns.time else frame
+            part = pd.DataFrame({name: find_column(frame, name) for name in columns.names}) if columns.time else frame
         parts.append(part.set_axis(frame.index.astype("str") + f" of {file}"))
     if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
         parts = [part.astype("str") for part in parts]

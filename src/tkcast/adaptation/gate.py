@@ -134,7 +134,7 @@ def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
         return {
             "targets": sorted(columns.target),
             "series column": columns.series,
-            "rate": grid.freq,
+            "rate": (grid.freq, columns.aggregate == "sum"),
             "time zone": grid.zone,
             "horizon": window.horizon,
             "gap": window.gap,

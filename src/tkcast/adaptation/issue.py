@@ -19,8 +19,9 @@ def issue_forecast(
     evidence: Evidence,
     book: ForecastLog,
     future: pd.DataFrame | None = None,
+    horizon: int | None = None,
 ) -> pd.DataFrame:
-    table, model = forecaster.predict(evidence.rows, future), forecaster.deployed
+    table, model = forecaster.predict(evidence.rows, future, horizon=horizon), forecaster.deployed
     uncorrected = table["forecast"]
     if evidence.params.correct:
         added = corrections(table, model, evidence.trusted(model), evidence.cadence(model).day)

@@ -17,7 +17,7 @@ from tkcast.config.loading import changed
 from tkcast.config.params import Params, SplitParams
 from tkcast.data.dataset import read_table
 from tkcast.data.merge import as_raw
-from tkcast.data.panel import place_on_grid, zoned_times
+from tkcast.data.placement import place_on_grid, zoned_times
 from tkcast.data.split import rolled
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecaster import Forecaster
@@ -71,7 +71,7 @@ class _History:
         table = read_table(frame, params)
         self.panel, self.rows = place_on_grid(table)[0], as_raw(table)
         self.grid, self.window = self.panel.grid, params.window
-        self.positions = self.grid.positions(zoned_times(table, self.grid))
+        self.positions = self.grid.place(zoned_times(table, self.grid))
         first, end = self.grid.first_position_from(start), int(self.panel.observed_span[1].max())
         # A clock stands just after its origin. The first forecast begins at `start`.
         self.clocks = range(first - self.window.gap, end - self.window.lead + 1, stride)

@@ -1,9 +1,11 @@
 """Every key of params.yaml, with its type and default. None means: follow from the data."""
 
+import codecs
 import re
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
+import charset_normalizer.utils
 from pydantic import (
     Field,
     field_validator,
@@ -38,12 +40,28 @@ class DataParams(Section):
     timezone: str | None = None
     holidays: str | None = None
     freq: str | None = None
+    aggregate: Annotated[Literal["mean", "sum"], AnyCase] | None = None
+    hour_ending: bool | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
 
     @property
     def covariates(self) -> list[str]:
         return [*self.known, *self.observed, *self.static]
+
+    @property
+    def names(self) -> list[str]:
+        """Of every column that has a role."""
+        return [*self.time, *filter(None, [self.series]), *self.target, *self.covariates]
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and charset_normalizer.utils.iana_name(codecs.lookup(name).name)
+        except (LookupError, ValueError):
+            raise ValueError("give an encoding such as cp1251, shift_jis or gbk") from None
 
     @field_validator("timezone")
     @classmethod

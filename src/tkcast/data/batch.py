@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.grid import DAY, usual_step
+from tkcast.data.grid import DAY
 from tkcast.data.merge import KEY, Changes, as_raw, changes, in_zone_of, localised, overlay
-from tkcast.data.numbers import decimal_mark
-from tkcast.data.panel import Panel, place_on_grid, zoned_times
+from tkcast.data.names import find_column, has_column
+from tkcast.data.panel import Panel
+from tkcast.data.placement import place_on_grid, zoned_times
+from tkcast.data.rate import find_spacing
 from tkcast.data.read import numbered
-from tkcast.data.table import SERIES, TIME, Table, find_column, has_column, parse_table
+from tkcast.data.table import SERIES, TIME, Table, parse_table
 from tkcast.data.units import check_units
 from tkcast.data.validate import check_values
 from tkcast.errors import InputError, blaming
@@ -78,11 +80,13 @@ def with_batches(history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns
     return as_raw(overlay(tables))
 
 
-def _typed(frame: pd.DataFrame, columns: DataParams, categorical: list[str] | None = None) -> Table:
+def _typed(
+    frame: pd.DataFrame, columns: DataParams, categorical: list[str] | None = None, near: pd.Timestamp | None = None
+) -> Table:
     """Columns without a role come along as text, since a later run may give them one."""
     frame = numbered(frame)
-    table = parse_table(frame, columns, categorical)
-    roles = [*table.columns.time, *filter(None, [columns.series]), *columns.target, *columns.covariates]
+    table = parse_table(frame, columns, categorical, near)
+    roles = table.columns.names
     rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
     rest = rest.drop(columns=["", *(find_column(frame, name).name for name in roles)], errors="ignore").astype("str")
     return Table(table.rows.join(rest.mask(rest == "")), table.columns)
@@ -90,20 +94,10 @@ def _typed(frame: pd.DataFrame, columns: DataParams, categorical: list[str] | No
 
 def _typed_like(history: Table, frame: pd.DataFrame) -> Table:
     categorical = [name for name in history.columns.covariates if history.rows[name].dtype != "float64"]
-    try:
-        table = _typed(frame, history.columns, categorical)
-    except InputError:
-        # Another program may have saved it, with the other decimal mark.
-        other = "." if history.columns.decimal == "," else ","
-        if not _shows_mark(frame, history.columns, other):
-            raise
-        table = _typed(frame, history.columns.model_copy(update={"decimal": other}), categorical)
+    end = history.rows[TIME][history.rows[history.columns.target].notna().any(axis=1)].max()
+    table = _typed(frame, history.columns, categorical, end)
     names = [name for name in history.rows.columns.drop(KEY) if has_column(table.rows, name)]
     return Table(table.rows.rename(columns={find_column(table.rows, n).name: n for n in names}), history.columns)
-
-
-def _shows_mark(frame: pd.DataFrame, columns: DataParams, mark: str) -> bool:
-    return decimal_mark((find_column(frame, name) for name in [*columns.target, *columns.covariates]), None) == mark
 
 
 def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
@@ -118,14 +112,14 @@ def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
 
 def _check_times(history: Panel, batch: Table) -> None:
     grid, times = history.grid, zoned_times(batch, history.grid)
-    positions, end = grid.positions(times), history.observed_span[1].max()
+    positions, end = grid.place(times), history.observed_span[1].max()
     later = positions >= end
-    if len(np.unique(positions[later])) >= FEWEST_FOR_A_RATE and grid.freq != "B":
-        step = usual_step(times[later], pd.factorize(batch.rows[SERIES])[0][later])
+    if len(np.unique(positions[later])) >= FEWEST_FOR_A_RATE and not (grid.working_days or grid.events):
+        spacing = find_spacing(times[later], pd.factorize(batch.rows[SERIES])[0][later])
         # A column of sparse events, such as sales, may skip steps as a habit.
-        if step and step > 1.5 * grid.step and np.isnan(history.targets).all(axis=1).mean() < 0.2:
+        if spacing and spacing.step > 1.5 * grid.step and np.isnan(history.targets).all(axis=1).mean() < 0.2:
             raise InputError(
-                f"its rows are {pd.Timedelta(microseconds=step)} apart, and the data's step is {grid.freq!r}."
+                f"its rows are {pd.Timedelta(microseconds=spacing.step)} apart, and the data's step is {grid.freq!r}."
             )
     distinct = np.unique(positions[batch.rows[batch.columns.target].notna().any(axis=1)])
     if len(distinct) and distinct[0] - end > max(STRAY_DISTANCE * len(distinct), LONGEST_SILENCE // grid.step):

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
-from tkcast.errors import InputError
+from tkcast.data.public_holidays import holidays_of
 
 
 def local_times(panel: Panel) -> pd.DatetimeIndex:
-    return panel.grid.times(panel.positions).tz_localize(None)
+    return panel.grid.beginnings(panel.positions)
 
 
 def time_of_year(times: pd.DatetimeIndex) -> np.ndarray:
@@ -17,24 +18,23 @@ def time_of_year(times: pd.DatetimeIndex) -> np.ndarray:
     return np.stack([np.sin(angle), np.cos(angle)], axis=1)
 
 
-def public_holidays(times: pd.DatetimeIndex, place: str) -> np.ndarray:
-    import holidays
-
-    country, _, region = place.strip().upper().partition("-")
-    try:
-        days = holidays.country_holidays(country, subdiv=region or None, years=times.year.unique().tolist())
-    except NotImplementedError:
-        raise InputError(
-            f"data.holidays cannot be {place!r}. Give an ISO country code and perhaps a region, such as AU-VIC."
-        ) from None
-    return np.asarray(times.normalize().isin(pd.DatetimeIndex(list(days))))
+def public_holidays(panel: Panel) -> np.ndarray:
+    """How many fall in each row's day, week or month. Where they are skipped, a working day counts those before it."""
+    grid, days = panel.grid, local_times(panel).normalize()
+    if not panel.columns.holidays or days.empty:
+        return np.zeros(len(days))
+    holidays = holidays_of(panel.columns.holidays, range(days.min().year - 1, days.max().year + 2))
+    day = pd.Timedelta(days=1)
+    start = grid.beginnings(panel.positions - 1).normalize() + day if grid.closed else days
+    end = grid.beginnings(panel.positions + 1).normalize() if grid.step > DAY else days + day
+    return (holidays.searchsorted(end) - holidays.searchsorted(start)).astype(np.float64)
 
 
 def special_days(panel: Panel) -> np.ndarray:
     """Public holidays, and rows that a known yes/no or text column sets apart from the row before."""
     special = np.zeros(len(panel.values), bool)
     if panel.columns.holidays:
-        special |= public_holidays(local_times(panel), panel.columns.holidays)
+        special |= public_holidays(panel) > 0
     for name in panel.columns.known:
         column = panel.values[name]
         previous = column.groupby(panel.series_of_row).shift()

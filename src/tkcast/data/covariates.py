@@ -57,8 +57,8 @@ class Encoding(Stored):
         numbers, codes = self._encode(panel, ("known", "static"))
         times = calendar.local_times(panel)
         if panel.columns.holidays:
-            holiday = calendar.public_holidays(times, panel.columns.holidays).astype(np.float64)
-            numbers += _with_memory(panel, 3 * holiday[:, None])
+            holidays = calendar.public_holidays(panel)[:, None]
+            numbers += _with_memory(panel, 3 * holidays if panel.grid.step <= DAY else holidays)
         if self.yearly:
             numbers.append(calendar.time_of_year(times))
         if (numbers or codes) and panel.grid.step <= DAY:

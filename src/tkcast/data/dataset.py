@@ -2,11 +2,13 @@
 
 import logging
 
+import numpy as np
 import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.covariates import Encoding
-from tkcast.data.panel import Panel, place_on_grid
+from tkcast.data.panel import Panel
+from tkcast.data.placement import place_on_grid
 from tkcast.data.preparation import training_rows
 from tkcast.data.split import Split, check_split, locate_split
 from tkcast.data.table import Table, parse_table
@@ -36,7 +38,7 @@ def split_panel(panel: Panel, params: Params) -> Split:
     if isinstance(params.split.validation_start, float):
         choose_lookback(training, params)
     check_split(split, panel, params.split)
-    choose_lookback(training, params)
+    lookback = choose_lookback(training, params)
     for name in panel.columns.target:
         if training.values[name].isna().all():
             raise InputError(
@@ -47,10 +49,11 @@ def split_panel(panel: Panel, params: Params) -> Split:
         if name not in panel.columns.target:
             raise InputError(f"model.offset_groups names {name!r}. The targets are {listing(panel.columns.target)}.")
     starts, ends = panel.observed_span
-    if not ((starts < split.test - params.window.gap) & (ends > split.test)).any():
+    history = np.where(np.isin(panel.series, training.series), 1, lookback) + params.window.gap
+    if not (ends > np.maximum(split.test, starts + history)).any():
         raise InputError(
-            f"no series has values on both sides of {panel.grid.time(split.test)}, where the test part starts, so "
-            "nothing could be scored. Move split.test_start."
+            f"no series has values from {panel.grid.time(split.test)} on, where the test part starts, with a "
+            "look-back before them, so nothing could be scored. Move split.test_start."
         )
     return split
 

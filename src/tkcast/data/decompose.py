@@ -5,7 +5,7 @@ import pandas as pd
 from pandas.api.indexers import BaseIndexer
 
 from tkcast.config.params import DecomposeParams
-from tkcast.data.grid import HOUR, TimeGrid
+from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
 from tkcast.data.power import box_cox, fit_powers
 from tkcast.stored import Array, Stored
@@ -42,7 +42,7 @@ def fit_decomposition(
     periods = [period for period in training.grid.periods if params.profile and period <= longest]
     powers = fit_powers(training, values) if params.box_cox else None
     return Decomposition(
-        moving_average=params.moving_average or default_moving_average(training.grid),
+        moving_average=params.moving_average or default_moving_average(training),
         centred=params.centred,
         powers=powers,
         profile=fit_profile(
@@ -51,11 +51,11 @@ def fit_decomposition(
     )
 
 
-def default_moving_average(grid: TimeGrid) -> int:
-    """One cycle and a step: 25 for hours, 49 for half-hours, 97 for anything finer."""
-    if grid.step <= HOUR:
-        return min(24 * HOUR // grid.step, 96) + 1
-    return next(iter(grid.periods), 4) + 1
+def default_moving_average(training: Panel) -> int:
+    """One cycle and a step: 25 for hours, 49 for half-hours, 97 for anything finer. At most a third of the rows."""
+    grid = training.grid
+    cycle = min(24 * HOUR // grid.step, 96) if grid.step <= HOUR else next(iter(grid.periods), 4)
+    return min(cycle, max(int(training.lengths.max(initial=0)) // 3 - 1, 1)) + 1
 
 
 def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.ndarray:

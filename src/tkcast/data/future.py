@@ -8,6 +8,7 @@ import pandas as pd
 
 from tkcast.data.covariates import Encoding, filled
 from tkcast.data.panel import Panel
+from tkcast.data.preparation import Preparation
 from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ log = logging.getLogger(__name__)
 
 def with_future(panel: Panel, future: Panel) -> Panel:
     """Add the known covariates of `future`. Its values win, but a blank never erases one."""
-    place = pd.Index(future.series).get_indexer(panel.series)
+    place = pd.Index(future.series).get_indexer(panel.series) if future.columns.series else np.zeros_like(panel.first)
     end = panel.first + panel.lengths
     future_end = np.where(place >= 0, (future.first + future.lengths)[place], end)
     absent = [name for name in panel.columns.known if name not in future.columns.known]
@@ -31,20 +32,21 @@ def with_future(panel: Panel, future: Panel) -> Panel:
     return replace(panel, values=values)
 
 
-def forecastable(panel: Panel, encoding: Encoding, gap: int, lead: int) -> Panel:
-    """Refuse steps for which a known covariate has no value. A series that ended early is named and left out."""
+def forecastable(panel: Panel, preparation: Preparation, gap: int, lead: int) -> Panel:
+    """Refuse steps for which a known covariate has no value. A new or ended series is only named and left out."""
+    encoding, new = preparation.encoding, ~np.isin(panel.series, preparation.series)
     origin, last_row = panel.observed_span[1] - 1, panel.first + panel.lengths - 1
     padded = panel.reframed(panel.first, np.maximum(last_row, origin + lead) + 1)
     owner, positions = padded.series_of_row, padded.positions
     needed = (positions - origin[owner] > gap) & (positions - origin[owner] <= lead)
-    retired, keep = origin + lead <= origin.max(), np.ones(len(origin), bool)
+    optional, keep = (origin + lead <= origin.max()) | (new & ~new.all()), np.ones(len(origin), bool)
     for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
         missing = needed & filled(padded, covariate.name, encoding.max_gap).isna().to_numpy()
         if covariate.categories is not None and covariate.has_gaps:
             # Blank is one of this column's values, so only a row that is not there at all is missing.
             missing = needed & (positions > last_row[owner])
         keep[owner[missing]] = False
-        if (at_fault := missing & ~retired[owner]).any():
+        if (at_fault := missing & (~optional[owner] | ~keep.any())).any():
             row = int(at_fault.argmax())
             where = f" in series {panel.series[owner[row]]!r}" if panel.columns.series else ""
             raise InputError(
@@ -52,9 +54,12 @@ def forecastable(panel: Panel, encoding: Encoding, gap: int, lead: int) -> Panel
                 f"and the forecast needs it through {panel.grid.time(origin[owner[row]] + lead)}. Give those rows "
                 "with --future FILE, or add them to the data with the target left empty."
             )
-    if keep.all():
-        return panel
-    log.warning("No forecast for series that ended early: %s.", listing(panel.only(~keep).series))
+    for kind, dropped in (("ended early", ~keep & ~new), ("are new and lack future covariates", ~keep & new)):
+        if dropped.any():
+            log.warning("No forecast for series that %s: %s.", kind, listing(panel.only(dropped).series))
+    if (new & keep).any():
+        names, known = listing(panel.only(new & keep).series), listing(preparation.series, 3)
+        log.warning("Series %s are new to the model, which knows %s. Their own rows scale them.", names, known)
     return panel.only(keep)
 
 

@@ -1,6 +1,6 @@
 """What was understood of a table and what cleaning does to it, without training."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ from tkcast.config.params import Params
 from tkcast.data.calendar import special_days
 from tkcast.data.clean import Repairs, fit_cleaner
 from tkcast.data.covariates import filled, fit_encoding
-from tkcast.data.panel import Panel, place_on_grid
+from tkcast.data.grid import HOUR
+from tkcast.data.panel import Panel
+from tkcast.data.placement import place_on_grid
 from tkcast.data.split import Split, locate_split
-from tkcast.data.table import Table
+from tkcast.data.table import SERIES, TIME, Table
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,9 @@ def inspect(table: Table, params: Params) -> Inspection:
     cleaner = fit_cleaner(training, params.clean)
     repairs = cleaner.repair(panel)
     end = panel.observed_span[1][panel.series_of_row]
-    missing = np.isnan(panel.targets) & (panel.positions < end)[:, None]
     columns = table.columns
+    future = (panel.positions >= end) & panel.values[columns.known].notna().any(axis=1).to_numpy()
+    missing = np.isnan(panel.targets) & ~future[:, None]
     facts = {
         "rows": len(table.rows),
         "grid_rows": len(panel.values),
@@ -55,13 +58,18 @@ def inspect(table: Table, params: Params) -> Inspection:
         "end": panel.grid.time(panel.positions.max()).isoformat(),
         "columns": columns.model_dump(include={"time", "series", "target", "known", "observed", "static"}),
         "day_first": columns.day_first,
-        "unsorted": placement.unsorted,
-        "duplicates": placement.duplicates,
-        "snapped": placement.snapped,
+        "hour_ending": panel.grid.ending,
+        "follows": panel.grid.follows,
+        "closed_by": panel.grid.closed_by,
+        "aggregate": columns.aggregate or "mean",
+        "notes": table.notes,
+        "first_notes": table.first_notes,
+        **asdict(placement),
+        "clock_changes": _clock_changes(table, panel),
         "missing": int(missing.sum()),
         "interpolated": int((missing & ~np.isnan(repairs.values)).sum()),
         "outliers": int(repairs.spikes.sum()),
-        "future_rows": int((panel.positions >= end).sum()),
+        "future_rows": int(future.sum()),
         "dropped": fit_encoding(training, cleaner.max_gap).dropped,
         "validation_start": panel.grid.time(split.validation).isoformat(),
         "test_start": panel.grid.time(split.test).isoformat(),
@@ -69,9 +77,25 @@ def inspect(table: Table, params: Params) -> Inspection:
     return Inspection(panel, split, repairs, cleaner.max_gap, facts)
 
 
+def _clock_changes(table: Table, panel: Panel) -> int:
+    """Nights of a weekend in spring or autumn when just one hour of naive times is repeated, or absent."""
+    grid = panel.grid
+    if grid.zone or grid.step > HOUR or HOUR % grid.step or grid.resamples:
+        return 0
+    own = table.rows[TIME][table.rows[SERIES] == panel.series[0]]
+    positions = grid.positions(pd.DatetimeIndex(own))
+    counts = np.bincount(positions - positions.min())
+    odd = grid.times(positions.min() + np.nonzero(counts != 1)[0])
+    nights = pd.Series((odd.hour <= 3) & (odd.day_of_week >= 4) & odd.month.isin((3, 4, 9, 10, 11))).groupby(odd.date)
+    return int((nights.all() & (nights.size() == HOUR // grid.step)).sum())
+
+
 def describe_cleaning(facts: dict[str, Any]) -> str:
     counts = {
         "repeated rows merged": facts["duplicates"],
+        f"rows combined by their {facts['aggregate']}": facts["combined"],
+        "steps without a row counted as 0": facts["without_events"],
+        "rows on days off left out": facts["on_days_off"],
         "times moved onto the grid": facts["snapped"],
         "missing values interpolated": facts["interpolated"],
         "missing values left masked": facts["missing"] - facts["interpolated"],

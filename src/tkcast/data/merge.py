@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tkcast.data.stamps.zones import localise
 from tkcast.data.table import SERIES, TIME, Table
-from tkcast.data.times import localise
 from tkcast.errors import InputError
 
 KEY = [SERIES, TIME]
@@ -62,7 +62,7 @@ def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
     """The batch with its times written as the history's are. One `checked` under other settings must stay readable."""
     times, known = localised(batch).rows[TIME], history.rows[TIME]
     if (times.dt.tz is None) != (known.dt.tz is None):
-        # Days that were written with changing offsets are read as local days, without a zone.
+        # Days keep their dates, with or without an offset.
         if known.dt.tz is None and (checked or (known - known.dt.normalize()).nunique() == 1):
             times = times.dt.tz_localize(None)
         else:

@@ -1,33 +1,38 @@
 """Raw rows, read the way that a fitted model's training rows were."""
 
-import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.panel import Panel, place_on_grid
+from tkcast.data.names import has_column
+from tkcast.data.panel import Panel
+from tkcast.data.placement import place_on_grid
 from tkcast.data.preparation import Preparation
 from tkcast.data.read import numbered
-from tkcast.data.table import Table, has_column, parse_table
+from tkcast.data.table import TIME, Table, parse_table
 from tkcast.data.validate import check_table, check_values
+from tkcast.errors import InputError
 
 
 def read_history(frame: pd.DataFrame, preparation: Preparation) -> Panel:
-    table = _parse(frame, preparation, _columns_in_use(preparation))
+    table = _parse(frame, preparation, _columns_in_use(preparation), preparation.grid.time(preparation.fitted_until))
     check_table(table)
     return place_on_grid(table, preparation.grid)[0]
 
 
-def read_future(frame: pd.DataFrame, preparation: Preparation) -> Panel:
-    """Only the time, the series and known covariates are read, and any of the last may be left out."""
+def read_future(frame: pd.DataFrame, preparation: Preparation, origin: pd.Timestamp) -> Panel:
+    """Only the time, the series and known covariates are read. Without the series, the rows are for all of them."""
     frame, columns = numbered(frame), _columns_in_use(preparation)
     known = [name for name in columns.known if has_column(frame, name)]
-    future = columns.model_copy(update={"target": [], "known": known, "observed": [], "static": []})
-    table = _parse(frame, preparation, future)
+    series = columns.series if columns.series and has_column(frame, columns.series) else None
+    roles = {"target": [], "series": series, "known": known, "observed": [], "static": []}
+    table = _parse(frame, preparation, columns.model_copy(update=roles), origin)
     check_values(table)
+    if columns.series and not series and table.rows[TIME].duplicated().mean() >= 0.5:
+        raise InputError(f"no column {columns.series!r}, although times repeat. Say which series each row is for.")
     return place_on_grid(table, preparation.grid)[0]
 
 
-def with_targets(panel: Panel, before: np.ndarray | int | None = None) -> tuple[Panel, list[str]]:
+def with_targets(panel: Panel, before: int | None = None) -> tuple[Panel, list[str]]:
     """The series that have a target value, perhaps `before` a position, and the names of the others."""
     start, end = panel.observed_span
     usable = (end > start) if before is None else (end > start) & (start < before)
@@ -41,6 +46,6 @@ def _columns_in_use(preparation: Preparation) -> DataParams:
     return preparation.columns.model_copy(update={role: names(role) for role in ("known", "observed", "static")})
 
 
-def _parse(frame: pd.DataFrame, preparation: Preparation, columns: DataParams) -> Table:
+def _parse(frame: pd.DataFrame, preparation: Preparation, columns: DataParams, near: pd.Timestamp) -> Table:
     categorical = [c.name for c in preparation.encoding.covariates if c.categories is not None]
-    return parse_table(frame, columns, categorical)
+    return parse_table(frame, columns, categorical, near)

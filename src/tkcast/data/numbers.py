@@ -1,22 +1,30 @@
-"""Numbers as people write them: decimal commas, thousands marks, yes and no, words for a missing value."""
+"""Numbers as people write them: decimal commas, thousands marks, units, yes and no, words for a missing value."""
 
-from collections.abc import Iterable
+import contextlib
+import unicodedata
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tkcast.errors import InputError
 
-MISSING = ["", "-", "--", "–", "?", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "nat"]
-SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!"]
+MISSING = ["", "-", "--", "---", "–", "—", "?", ".", "..", "...", ":", "na", "n/a", "n.a.", "n/e", "#n/a", "nan"]
+MISSING += ["null", "none", "<na>", "nat", "missing", "\\n"]
+SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#nv"]
 FEWEST_VOTES = 0.02
-TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
-GROUPING_SPACE = "[ '\u2019\u00a0\u202f]"
+TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "verdadero"), "1")
+TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso"), "0")
+GROUPING_SPACE = "[ '\u2019]"
+# Only such as cannot change a value's size: 5k and 5M are refused.
+UNIT = r"[$€£¥₹%]|°[cf]?|[kmg]?wh?|eur|usd|gbp"
+SAMPLE = 1000
 
 
 def _pattern(decimal: str) -> str:
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{group}|{GROUPING_SPACE})\d{{3}})+)"
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{group}|{GROUPING_SPACE})\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
     return rf"[+-]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[+-]?\d+)?|inf|infinity)"
 
 
@@ -24,17 +32,65 @@ def is_typed(column: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(column))
 
 
+def plain_digits(text: pd.Series) -> pd.Series:
+    """Digits, marks and spaces of any script or width, as ASCII."""
+    foreign = ~text.str.isascii().fillna(True).astype(bool) & text.notna()
+    if not foreign.any():
+        return text
+    normal = text[foreign].str.normalize("NFKC")
+    marks = {"−": "-", "\u066b": ".", "\u066c": ",", "\u200e": "", "\u200f": "", "\u200b": "", "\ufeff": ""}
+    marks |= {sign: str(unicodedata.decimal(sign)) for sign in set("".join(normal.unique())) if sign.isdecimal()}
+    return text.mask(foreign, normal.str.translate(str.maketrans(marks)))
+
+
 def as_text(column: pd.Series) -> pd.Series:
-    """Lower-case text, NaN where the value is missing."""
-    text = column.astype("str").str.strip().str.lower().str.replace("−", "-")
+    """Lower-case text without the column's unit, NaN where the value is missing."""
+    text = plain_digits(column.astype("str")).str.strip().str.lower()
     text = text.mask(text.isin(MISSING + SPREADSHEET_ERRORS))
-    # Accounts write a negative number in brackets, or with the sign behind it.
-    text = text.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", regex=True)
-    return text.replace(TRUTHS) if text.dropna().isin(TRUTHS).all() else text
+    odd = text[text.str.contains(r"[^\d.,+e-]|\d-$", na=False)]
+    if odd.empty:
+        return text
+    if len(odd) == text.count() and odd.isin(TRUTHS).all():
+        return text.map(TRUTHS).astype("str")
+    # Spreadsheets guard text with a quote or a formula. Accounts write negatives in brackets, or the sign behind.
+    odd = odd.str.replace(r"""^'|^="|"$""", "", regex=True)
+    if odd.str.replace(rf"[\d.,()+-]|{GROUPING_SPACE}", "", regex=True).nunique() == 1:
+        odd = odd.str.replace(rf"^([(+-]?)(?:{UNIT})\s*|\s*(?:{UNIT})(\)?)$", r"\1\2", regex=True)
+    text[odd.index] = odd.str.replace(r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2", regex=True)
+    return text
 
 
 def fits(text: pd.Series, decimal: str) -> pd.Series:
     return text.str.fullmatch(_pattern(decimal), na=False)
+
+
+def is_number(column: pd.Series) -> pd.Series:
+    text = as_text(column)
+    return fits(text, ".") | fits(text, ",")
+
+
+def looks_numeric(column: pd.Series) -> bool:
+    """Whether most values are numbers. A stray word among them is then an error, not a category."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    if is_typed(column):
+        return True
+    counts = column.value_counts()
+    text = as_text(pd.Series(counts.index))
+    numeric = (fits(text, ".") | fits(text, ",")).to_numpy()
+    return not text.count() or bool(counts[numeric].sum() > 0.5 * counts[text.notna().to_numpy()].sum())
+
+
+def parse_columns(columns: Mapping[str, pd.Series], preferred: str | None) -> tuple[dict[str, pd.Series], str | None]:
+    """Also the decimal mark, which all of them share."""
+    plain = {name: None if preferred == "," else _plain_numbers(column) for name, column in columns.items()}
+    # A plain column of any length says as much with a sample.
+    samples = (c if plain[name] is None else c.iloc[:: max(len(c) // SAMPLE, 1)] for name, c in columns.items())
+    decimal = decimal_mark(samples, preferred)
+    return {
+        name: parse_numbers(column, decimal) if plain[name] is None or decimal == "," else plain[name]
+        for name, column in columns.items()
+    }, decimal
 
 
 def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | None:
@@ -48,17 +104,7 @@ def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | N
             votes[","] += int((comma & ~point).sum())
             ambiguous += int((point & comma & text.str.contains("[.,]", na=False)).sum())
     shown = max(votes, key=lambda mark: votes[mark])
-    return shown if votes[shown] > ambiguous * (1 if preferred else FEWEST_VOTES) else preferred
-
-
-def looks_numeric(column: pd.Series) -> bool:
-    """Whether most values are numbers. A stray word among them is then an error, not a category."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    if is_typed(column):
-        return True
-    text = as_text(column).dropna()
-    return text.empty or bool((fits(text, ".") | fits(text, ",")).mean() > 0.5)
+    return shown if votes[shown] > ambiguous * (1 if preferred and votes[preferred] else FEWEST_VOTES) else preferred
 
 
 def parse_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
@@ -74,11 +120,27 @@ def parse_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
     if decimal is None and (doubtful := _doubtful(text)).any():
         raise InputError(
             f"{located(column, doubtful)}, where the mark could be for decimals or thousands. "
-            "Add --set data.decimal=. if decimals are written 1.5, or --set data.decimal=, if 1,5."
+            "Add --set data.decimal=. if decimals are written 1.5, or --set data.decimal=, if 1,5; "
+            "in a workspace, set it in params.yaml."
         )
     grouping = r"\." if decimal == "," else ","
-    plain = text.str.replace(f"{grouping}|{GROUPING_SPACE}", "", regex=True).str.replace(",", ".")
-    return plain.astype("float64")
+    return _as_floats(text.str.replace(f"{grouping}|{GROUPING_SPACE}", "", regex=True).str.replace(",", "."))
+
+
+def _plain_numbers(column: pd.Series) -> pd.Series | None:
+    """The quick way, for a column in which every value is written as a program would, and no mark is in doubt."""
+    if is_typed(column):
+        return parse_numbers(column, None)
+    text = column.astype("str")
+    with contextlib.suppress(pa.ArrowInvalid):
+        values = _as_floats(text.mask(text.isin(("", "NA", "NaN", "null"))))
+        if not text.str.contains(".", regex=False).any() or decimal_mark([text[:SAMPLE]], None) == ".":
+            return values
+    return None
+
+
+def _as_floats(text: pd.Series) -> pd.Series:
+    return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), text.index)
 
 
 def _doubtful(text: pd.Series) -> pd.Series:

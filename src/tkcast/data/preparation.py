@@ -1,6 +1,5 @@
 """Everything that is fitted to the rows before a network sees them."""
 
-import logging
 from typing import TypeVar
 
 import numpy as np
@@ -13,10 +12,9 @@ from tkcast.data.decompose import Decomposition, fit_decomposition
 from tkcast.data.grid import TimeGrid
 from tkcast.data.panel import Panel
 from tkcast.data.scale import Scaler, fit_scaler
-from tkcast.errors import listing
 from tkcast.stored import Stored
 
-log = logging.getLogger(__name__)
+FEWEST_VALUES = 12
 S = TypeVar("S", bound=Stored)
 
 
@@ -43,8 +41,6 @@ class Preparation(Stored):
         new = place < 0
         fences, decomposition, scaler = self.cleaner.fences, self.decomposition, self.scaler
         if new.any():
-            names = listing(panel.only(new).series)
-            log.warning("Series %s are new to the model, which knows %s.", names, listing(self.series, 3))
             own = self._fit_like(panel.reframed(panel.first, history_end).only(new), params)
             place[new] = len(self.series) + np.arange(new.sum())
             fences = fences and own.cleaner.fences and _joined(fences, own.cleaner.fences)
@@ -61,16 +57,19 @@ class Preparation(Stored):
     def _fit_like(self, history: Panel, params: Params) -> "Preparation":
         cleaner = fit_cleaner(history, params.clean)
         values = cleaner.repair(history).values
-        decomposition = fit_decomposition(history, values, params.decompose, self.decomposition.profile.shape[1])
+        alike = {"moving_average": self.decomposition.moving_average, "box_cox": self.decomposition.powers is not None}
+        longest = self.decomposition.profile.shape[1]
+        decomposition = fit_decomposition(history, values, params.decompose.model_copy(update=alike), longest)
         scaler = fit_scaler(history, decomposition.components(history, values), params.scale)
         return self.model_copy(update={"cleaner": cleaner, "decomposition": decomposition, "scaler": scaler})
 
 
 def training_rows(panel: Panel, until: int) -> Panel:
-    """The rows before `until`, of the series that have a target value there."""
+    """The rows before `until`, of the series with enough values there to be scaled by. The others count as new."""
     head = panel.before(until)
-    start, end = head.observed_span
-    return head.only(end > start)
+    counts = np.bincount(head.series_of_row[~np.isnan(head.targets).all(axis=1)], minlength=len(head.series))
+    enough = min(max(2 * next(iter(panel.grid.periods), 0), FEWEST_VALUES), counts.max(initial=0) // 4)
+    return head.only(counts >= max(enough, 1))
 
 
 def decompose_step(training: Panel, cleaner: Cleaner, params: DecomposeParams) -> Decomposition:

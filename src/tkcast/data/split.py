@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pandas as pd
 
 from tkcast.config.params import SplitParams
@@ -21,13 +22,20 @@ class Split(Stored):
 
 def locate_split(panel: Panel, params: SplitParams) -> Split:
     starts, ends = panel.observed_span
-    start, end = int(starts[ends > starts].min()), int(ends[ends > starts].max())
+    starts, ends = starts[ends > starts], ends[ends > starts]
+    order = np.argsort(starts)
+    # What each series adds to the time covered by those that begin before it. Years with no series do not count.
+    reach = np.maximum.accumulate(ends[order])
+    covered = np.cumsum(reach - np.maximum(starts[order], np.concatenate([starts[order][:1], reach[:-1]])))
+    start, end = int(starts.min()), int(ends.max())
 
     def position(boundary: float | str) -> int:
         if isinstance(boundary, str):
             return panel.grid.first_position_from(pd.Timestamp(boundary))
         # Rounded first, since 0.7 * 90 is 62.99999999999999.
-        return start + math.floor(round(boundary * (end - start), 6))
+        steps = math.floor(round(boundary * covered[-1], 6))
+        series = min(int(np.searchsorted(covered, steps, "right")), len(covered) - 1)
+        return int(reach[series] - (covered[series] - steps))
 
     return Split(start=start, validation=position(params.validation_start), test=position(params.test_start), end=end)
 

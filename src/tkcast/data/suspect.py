@@ -4,7 +4,6 @@ An update learns nothing from them and is not judged on them. A level or a shape
 """
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,11 +22,7 @@ FEWEST_FOR_A_HABIT = 3
 def without_suspects(panel: Panel, day: int) -> Panel:
     """The panel with its suspect target values blank."""
     suspect = find_suspects(panel, day)
-    if not suspect.any():
-        return panel
-    values = panel.values.copy()
-    values[panel.columns.target] = np.where(suspect, np.nan, panel.targets)
-    return replace(panel, values=values)
+    return panel.with_values(np.where(suspect, np.nan, panel.targets)) if suspect.any() else panel
 
 
 def find_suspects(panel: Panel, day: int) -> np.ndarray:

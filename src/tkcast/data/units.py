@@ -7,7 +7,8 @@ slides to a tenth over weeks, is the world changing, and passes.
 import numpy as np
 import pandas as pd
 
-from tkcast.data.panel import Panel, zoned_times
+from tkcast.data.panel import Panel
+from tkcast.data.placement import zoned_times
 from tkcast.data.table import SERIES, Table
 from tkcast.errors import InputError
 
@@ -24,7 +25,9 @@ FEWEST_DEGREES = 15
 
 def check_units(merged: Panel, batch: Table) -> None:
     """`merged` is the history with `batch` laid over it."""
-    positions = merged.grid.positions(zoned_times(batch, merged.grid))
+    times = zoned_times(batch, merged.grid)
+    is_open = merged.grid.is_open(times)
+    positions, batch = merged.grid.place(times[is_open]), Table(batch.rows[is_open], batch.columns)
     rows = merged.rows(pd.Index(merged.series).get_indexer(batch.rows[SERIES]), positions)
     for name, column in batch.rows.select_dtypes("float64").items():
         fresh = np.zeros(len(merged.values), bool)

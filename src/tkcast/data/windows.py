@@ -2,13 +2,14 @@
 
 import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from tkcast.config.params import WindowParams
+from tkcast.config.params import Params, WindowParams
 from tkcast.data.panel import Panel
 from tkcast.data.power import inverse_box_cox
 from tkcast.data.preparation import Preparation
@@ -94,6 +95,8 @@ class Windows:
             past_cardinalities=behind.cardinalities,
         )
         self._seen = np.cumsum(~np.isnan(panel.targets).all(axis=1))
+        self.first_origins = panel.observed_span[0]
+        """For each series, the earliest position that a forecast may be made from."""
         self.device = torch.device("cpu")
         self._tables = {
             name: torch.tensor(np.ascontiguousarray(values))
@@ -112,6 +115,18 @@ class Windows:
             }.items()
         }
 
+    @classmethod
+    def for_scoring(cls, panel: Panel, preparation: Preparation, params: Params, start: int) -> Self:
+        """For forecasts from position `start` on.
+
+        A new series is scaled by its rows before then or, if it begins too late for that, by its first look-back.
+        """
+        window, first = params.window, panel.observed_span[0]
+        history_end = np.maximum(start - window.gap, first + (window.lookback or 1))
+        windows = cls(panel, preparation.for_panel(panel, history_end, params), window)
+        windows.first_origins = np.where(np.isin(panel.series, preparation.series), first, history_end - 1)
+        return windows
+
     def to(self, device: torch.device) -> "Windows":
         moved = copy.copy(self)
         moved.device, moved._tables = device, {name: table.to(device) for name, table in self._tables.items()}
@@ -119,7 +134,7 @@ class Windows:
 
     def training_origins(self, end: int) -> np.ndarray:
         """Origins with some history behind them and a value to learn ahead, all before position `end`."""
-        rows = self._origins_within(self.panel.observed_span[0], np.minimum(self.panel.observed_span[1], end))
+        rows = self._origins_within(self.first_origins, np.minimum(self.panel.observed_span[1], end))
         behind = self._seen[rows] - self._seen[rows - self.lookback]
         usable = (behind > 0) & self.has_labels(rows)
         return rows[usable & (behind >= min(self.lookback / 2, behind[usable].max(initial=0)))]
@@ -129,10 +144,9 @@ class Windows:
 
         If that stretch is shorter than the horizon, the one forecast that begins there runs past its end.
         """
-        first, stop = self.panel.observed_span
-        stop = np.minimum(stop, end)
-        stop = np.where(stop > start, np.maximum(stop, start + self.horizon), stop)
-        rows = self._origins_within(np.maximum(first, start - self.gap - 1), stop)
+        first, stop = np.maximum(self.first_origins, start - self.gap - 1), np.minimum(self.panel.observed_span[1], end)
+        stop = np.where(stop > first + self.gap + 1, np.maximum(stop, first + self.lead + 1), stop)
+        rows = self._origins_within(first, stop)
         return rows[(self.panel.positions[rows] + self.gap + 1 - start) % stride == 0]
 
     def has_labels(self, origins: np.ndarray) -> np.ndarray:

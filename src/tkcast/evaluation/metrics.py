@@ -7,6 +7,8 @@ import numpy as np
 from tkcast.data.windows import Windows
 from tkcast.model.fitted import in_chunks
 
+TERMS = ("count", "zeros", "absolute", "squared", "relative", "symmetric")
+
 
 class Forecasts(Protocol):
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray: ...
@@ -17,39 +19,47 @@ class Errors:
 
     def __init__(self, method: Forecasts, windows: Windows, origins: np.ndarray) -> None:
         panel = windows.panel
-        shape = (len(panel.series), windows.sizes.targets)
-        self.count, self.absolute, self.squared = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-        self._step_count, self._step_absolute = np.zeros(windows.horizon), np.zeros(windows.horizon)
+        self._by_series = {term: np.zeros((len(panel.series), windows.sizes.targets)) for term in TERMS}
+        self._by_step = {term: np.zeros(windows.horizon) for term in TERMS}
         for rows, targets in in_chunks(origins, windows.sizes.targets):
             actual = panel.targets[windows.forecast_rows(rows), targets[:, None]]
-            recorded = ~np.isnan(actual)
-            error = np.where(recorded, np.abs(method.forecast(windows, rows, targets) - actual), 0)
-            for total, values in ((self.count, recorded), (self.absolute, error), (self.squared, error**2)):
-                np.add.at(total, (panel.series_of_row[rows], targets), values.sum(axis=1))
-            self._step_count += recorded.sum(axis=0)
-            self._step_absolute += error.sum(axis=0)
+            for term, values in _terms(method.forecast(windows, rows, targets), actual).items():
+                np.add.at(self._by_series[term], (panel.series_of_row[rows], targets), np.nansum(values, axis=1))
+                self._by_step[term] += np.nansum(values, axis=0)
 
-    @property
-    def mae(self) -> float:
-        return float(_ratio(self.absolute.sum(), self.count.sum()))
+    def overall(self, unit: np.ndarray) -> dict[str, float]:
+        """MASE is the mean over the series and targets that have a `unit`. What cannot be worked out is absent."""
+        metrics = _metrics({term: totals.sum() for term, totals in self._by_series.items()})
+        scaled = self.by_series(unit)["mase"]
+        metrics["mase"] = _ratio(np.nansum(scaled), np.isfinite(scaled).sum())
+        return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
 
-    @property
-    def rmse(self) -> float:
-        return float(np.sqrt(_ratio(self.squared.sum(), self.count.sum())))
-
-    @property
-    def mae_by_step(self) -> np.ndarray:
-        return _ratio(self._step_absolute, self._step_count)
-
-    @property
-    def mae_by_series(self) -> np.ndarray:
+    def by_series(self, unit: np.ndarray) -> dict[str, np.ndarray]:
         """[series, target]."""
-        return _ratio(self.absolute, self.count)
+        metrics = _metrics(self._by_series)
+        return metrics | {"mase": _ratio(metrics["mae"], unit)}
 
-    def scaled_mae(self, unit: np.ndarray) -> float:
-        """The mean over series and targets of MAE / `unit`, leaving out those whose unit is 0 or unknown."""
-        ratios = _ratio(self.mae_by_series, unit)
-        return float(_ratio(np.nansum(ratios), np.isfinite(ratios).sum()))
+    def by_step(self) -> dict[str, np.ndarray]:
+        return _metrics(self._by_step)
+
+
+def _terms(forecast: np.ndarray, actual: np.ndarray) -> dict[str, np.ndarray]:
+    error, size = np.abs(forecast - actual), np.abs(actual)
+    symmetric = np.where(error == 0, 0, _ratio(2 * error, size + np.abs(forecast)))
+    terms = (~np.isnan(actual), actual == 0, error, error**2, _ratio(error, size), symmetric)
+    return dict(zip(TERMS, terms, strict=True))
+
+
+def _metrics(totals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    count = totals["count"]
+    return {
+        "mae": _ratio(totals["absolute"], count),
+        "mse": _ratio(totals["squared"], count),
+        "rmse": np.sqrt(_ratio(totals["squared"], count)),
+        "mape": 100 * _ratio(totals["relative"], count - totals["zeros"]),
+        "mape_left_out": _ratio(totals["zeros"], count),
+        "smape": 100 * _ratio(totals["symmetric"], count),
+    }
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:

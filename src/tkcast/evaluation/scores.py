@@ -1,12 +1,13 @@
 """A model's scores on the validation and test parts, beside the baselines."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
+from tkcast.data.windows import Windows
 from tkcast.evaluation.backtest import Rolling, roll
 from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, naive_error
 from tkcast.evaluation.metrics import Errors, Forecasts
@@ -30,41 +31,50 @@ class Scores:
 def score(model: FittedModel, panel: Panel) -> Scores:
     split = model.split
     test = roll(model, panel, range(split.test, split.end))
-    windows, training = test.windows, test.windows.panel.before(split.validation)
-    naive = fit_seasonal_naive(training)
+    windows = test.windows
+    history = _history(windows, model)
+    naive = fit_seasonal_naive(history.before(split.validation))
     methods: dict[str, Forecasts] = {
         "model": model,
         "seasonal_naive": naive,
         "linear": fit_linear(windows, split.validation),
     }
-    unit = naive_error(training, naive.period)
+    unit = naive_error(history, naive.period)
     errors = {name: Errors(method, windows, test.origins) for name, method in methods.items()}
-    validation = _validation_errors(methods, model, panel.only(np.isin(panel.series, windows.panel.series)))
     index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
-    by_series = pd.DataFrame({name: e.mae_by_series.ravel() for name, e in errors.items()}, index)
-    by_series["mase"] = by_series["model"] / np.where(unit > 0, unit, np.nan).ravel()
+    by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
+    by_series |= {name: errors["model"].by_series(unit)[name] for name in ("rmse", "mape", "smape", "mase")}
     steps = pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")
     return Scores(
         metrics={
-            "validation": {name: _finite({"mae": e.mae, "rmse": e.rmse}) for name, e in validation.items()},
-            "test": {
-                name: _finite({"mae": e.mae, "rmse": e.rmse, "mase": e.scaled_mae(unit)}) for name, e in errors.items()
-            },
+            "validation": _validation_metrics(methods, model, panel, naive.period),
+            "test": {name: e.overall(unit) for name, e in errors.items()},
         },
-        by_step=pd.DataFrame({name: e.mae_by_step for name, e in errors.items()}, steps).reset_index(),
-        by_series=by_series.dropna(subset="model").reset_index(),
+        by_step=pd.DataFrame({name: e.by_step()["mae"] for name, e in errors.items()}, steps).reset_index(),
+        by_series=pd.DataFrame({k: v.ravel() for k, v in by_series.items()}, index)
+        .dropna(subset="model")
+        .reset_index(),
         sample=_sample(model, test),
         naive_period=naive.period,
         unscored=test.unscored,
     )
 
 
-def _validation_errors(methods: dict[str, Forecasts], model: FittedModel, panel: Panel) -> dict[str, Errors]:
+def _history(windows: Windows, model: FittedModel) -> Panel:
+    """The rows that give each series its unit of MASE: the training rows, or a new series' first ones."""
+    panel = windows.panel
+    known = np.isin(panel.series, model.preparation.series)
+    return panel.reframed(panel.first, np.where(known, model.split.validation, windows.first_origins + 1))
+
+
+def _validation_metrics(
+    methods: dict[str, Forecasts], model: FittedModel, panel: Panel, period: int
+) -> dict[str, dict[str, float]]:
     split = model.split
-    panel = panel.before(split.test).only(np.isin(panel.series, model.preparation.series))
-    windows = model.windows(panel, np.full(len(panel.series), split.validation))
-    origins = windows.scored_origins(split.validation, split.test)
-    return {name: Errors(method, windows, origins) for name, method in methods.items()}
+    panel = with_targets(panel.before(split.test))[0]
+    windows = Windows.for_scoring(panel, model.preparation, model.params, split.validation)
+    origins, unit = windows.scored_origins(split.validation, split.test), naive_error(_history(windows, model), period)
+    return {name: Errors(method, windows, origins).overall(unit) for name, method in methods.items()}
 
 
 def _sample(model: FittedModel, test: Rolling) -> pd.DataFrame:
@@ -81,7 +91,3 @@ def _sample(model: FittedModel, test: Rolling) -> pd.DataFrame:
             "forecast": model.forecast(windows, origins, np.zeros_like(origins)).ravel(),
         }
     )
-
-
-def _finite(metrics: dict[str, float]) -> dict[str, float]:
-    return {name: value for name, value in metrics.items() if math.isfinite(value)}

@@ -51,6 +51,12 @@ class FittedModel:
             forecast = mean_forecast(self.merged_networks, windows, origins, targets)
         return windows.in_original_units(forecast, origins, targets)
 
+    def forecast_every_target(self, windows: Windows, origins: np.ndarray) -> np.ndarray:
+        """[origin, target, step]."""
+        count = windows.sizes.targets
+        chunks = [self.forecast(windows, *chunk) for chunk in in_chunks(origins, count)]
+        return np.concatenate(chunks).reshape(len(origins), count, -1)
+
 
 def in_chunks(origins: np.ndarray, targets: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Every pair of origin and target, a bounded number at a time."""

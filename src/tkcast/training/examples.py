@@ -6,6 +6,7 @@ import numpy as np
 from torch import Tensor
 
 from tkcast.config.params import Params
+from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
 from tkcast.data.windows import Windows, every_target, sample_pairs
@@ -29,8 +30,7 @@ class Examples:
 
 def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: range) -> Examples:
     """Rows before the grid positions in `validation` are for training. Rows after them are cut off."""
-    panel = panel.before(validation.stop).only(np.isin(panel.series, preparation.series))
-    windows = Windows(panel, preparation, recipe.window)
+    windows = Windows.for_scoring(with_targets(panel.before(validation.stop))[0], preparation, recipe, validation.start)
     training = windows.training_origins(validation.start)
     if not len(training):
         raise InputError(
@@ -39,6 +39,9 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         )
     scored = windows.scored_origins(validation.start, validation.stop)
     scored = scored[windows.has_labels(scored)]
+    # A series that never varied has no scale, and its errors could drown all the others'.
+    has_scale = windows.scaler.spread[windows.panel.series_of_row[scored]].sum(axis=1) > 0
+    scored = scored[has_scale] if has_scale.any() else scored
     most, count = (
         max(VALIDATION_BATCHES * (recipe.train.batch_size or 0), FEWEST_VALIDATION_SAMPLES),
         windows.sizes.targets,

@@ -1,0 +1,83 @@
+"""Rows that share a grid step, made one: repeats and finer readings by their mean, or targets by their sum."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.grid import TimeGrid
+
+COVERED_SHARE, MOST_REPEATS = 0.9, 0.1
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Rows as recorded, with their series, time and grid position."""
+
+    series: np.ndarray
+    times: pd.DatetimeIndex
+    positions: np.ndarray
+
+    def repeats(self) -> np.ndarray:
+        return pd.DataFrame({"series": self.series, "time": self.times}).duplicated().to_numpy()
+
+
+def are_events(placed: Placed, grid: TimeGrid) -> bool:
+    """Whether rows come when something happens, rather than at a steady rate that fills each step."""
+    if placed.repeats().mean() > MOST_REPEATS:
+        return True
+    counts = pd.DataFrame({"series": placed.series, "position": placed.positions}).value_counts()
+    expected = _readings_in(counts.index.get_level_values("position").to_numpy(), grid)
+    return bool(np.median(counts / expected) < COVERED_SHARE)
+
+
+def merge_rows(values: pd.DataFrame, placed: Placed, grid: TimeGrid, columns: DataParams) -> pd.DataFrame:
+    """The index of `values` is each one's row on the grid."""
+    targets, adding = columns.target, columns.aggregate == "sum"
+    if values.index.is_unique and not grid.resamples:
+        return values
+    repeated = values.index.duplicated(keep=False)
+    rules = {name: "mean" if column.dtype == "float64" else "last" for name, column in values.items()}
+    shared = values[repeated].groupby(level=0).agg(rules) if rules else values[repeated].groupby(level=0).first()
+    merged = pd.concat([values[~repeated], shared]).sort_index()
+    if not targets or not (grid.resamples or grid.events):
+        return merged
+    steps = pd.DataFrame({"series": placed.series, "position": placed.positions}, values.index).groupby(level=0).first()
+    counts = values[targets].groupby(level=0).count()
+    if grid.events:
+        merged[targets] = values[targets].groupby(level=0).sum(min_count=1)
+        unfinished = _partly_traded(placed, values[targets].notna().any(axis=1).to_numpy(), grid)
+        merged.loc[steps["position"].isin(unfinished), targets] = np.nan
+    elif adding:
+        # From the mean, so that a repeated row is not counted twice, nor a stray blank as nothing.
+        expected = _readings_in(steps["position"].to_numpy(), grid)[:, None]
+        merged[targets] = (merged[targets] * expected).where(counts >= COVERED_SHARE * expected)
+    else:
+        merged.loc[_partly_read(counts.max(axis=1), steps["series"]), targets] = np.nan
+    return merged
+
+
+def _readings_in(positions: np.ndarray, grid: TimeGrid) -> np.ndarray:
+    return np.maximum(np.round(grid.durations(positions) / grid.recorded_step), 1)
+
+
+def _partly_read(counts: pd.Series, series: pd.Series) -> pd.Index:
+    """A series' first and last step, if rows cover less of it than of others: a morning is not that day's mean."""
+    counts = counts[counts > 0]
+    by_series = counts.groupby(series)
+    usual = by_series.transform("median")
+    ends = by_series.head(1).index.union(by_series.tail(1).index)
+    return ends[counts[ends] < COVERED_SHARE * usual[ends]]
+
+
+def _partly_traded(placed: Placed, has_target: np.ndarray, grid: TimeGrid) -> list[int]:
+    """The table's first or last step, if its events begin later or end earlier than those of nearly every other."""
+    positions = placed.positions[has_target]
+    if not len(positions):
+        return []
+    within = pd.Series((placed.times[has_target] - grid.times(positions)).as_unit("us").asi8 / grid.step)
+    earliest, latest = within.groupby(positions).min(), within.groupby(positions).max()
+    late_start = earliest.iloc[0] > earliest[1:].quantile(0.95) + 1 - COVERED_SHARE
+    early_end = latest.iloc[-1] < latest[:-1].quantile(0.05) - 1 + COVERED_SHARE
+    return [*[positions.min()] * int(late_start), *[positions.max()] * int(early_end)]

@@ -1,0 +1,83 @@
+"""Stamps in one column or spread over several: a date and a time of day, or a year, a month and so on."""
+
+import re
+
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.formats.header import plain_name
+from tkcast.data.numbers import located, plain_digits
+from tkcast.data.stamps.clock import DAY_SECONDS, HOUR_SECONDS, as_duration, marks_ends, seconds_of_day
+from tkcast.data.stamps.parse import Stamps, for_each_distinct, parse_stamps
+from tkcast.errors import InputError
+
+ENDING_NAME = r"(?:hour|interval|period)[ _-]?end(?:ing)?\b.*|he"
+CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
+
+
+def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp | None = None) -> Stamps:
+    named_ending = any(re.fullmatch(ENDING_NAME, plain_name(part.name)) for part in parts)
+    if len(parts) > 1 and pd.api.types.is_datetime64_any_dtype(parts[0]) and all((p == 0).all() for p in parts[1:]):
+        parts = parts[:1]  # as `merge.as_raw` leaves them
+    if len(parts) > 1 and _as_text(parts[0][:200]).str.fullmatch(r"\d{4}").mean() > 0.5:
+        parts = _from_calendar_parts(parts)
+    if len(parts) > 2:
+        raise InputError("--time takes one column, a date and a time of day, or a year, a month, a day and so on.")
+    found = parse_stamps(parts[0], columns.day_first, near)
+    if len(parts) == 1:
+        return Stamps(found.times, found.day_first, found.ending or named_ending)
+    seconds = time_of_day(parts[1])
+    if (unreadable := found.times.notna() & seconds.isna()).any():
+        raise InputError(f"{located(parts[1], unreadable)}. Write an hour from 0 to 24, or a time such as 23:30.")
+    times = _with_time_of_day(found.times, seconds, parts[1], columns.timezone)
+    return Stamps(times, found.day_first, marks_ends(seconds) or named_ending)
+
+
+def time_of_day(column: pd.Series) -> pd.Series:
+    """In seconds; NaN where a cell holds none."""
+    if pd.api.types.is_timedelta64_dtype(column):
+        return column.dt.total_seconds()
+
+    def parse(text: pd.Series) -> pd.Series:
+        if text.str.fullmatch(r"\d{3,4}").mean() > 0.5:
+            text = text.str.zfill(4).str.replace(r"^(\d\d)(\d\d)$", r"\1:\2", regex=True)
+        # A spreadsheet's times of day may come with the first day of its calendar.
+        text = text.str.replace(r"^1899-12-3[01][ T]", "", regex=True)
+        return seconds_of_day(text.str.replace(r"^1900-01-01[ T]00:00(:00(\.0+)?)?$", "24:00", regex=True))
+
+    return for_each_distinct(_as_text(column), parse)
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    return plain_digits(column.astype("str").str.strip()).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+
+
+def _from_calendar_parts(parts: list[pd.Series]) -> list[pd.Series]:
+    if len(parts) > len(CALENDAR_PARTS):
+        raise InputError(f"--time takes at most these columns: {', '.join(CALENDAR_PARTS)}.")
+    year, within, *rest = map(_as_text, parts)
+    if mark := {"quarter": "Q", "qtr": "Q", "week": "W"}.get(plain_name(within.name)):
+        within = mark + within.str.lstrip(mark + mark.lower())
+    date = (year + "-" + within + "-" + rest[0] if rest else year + "-" + within).rename(year.name)
+    if len(rest) < 3:
+        return [date, *rest[1:]]
+    return [date, (rest[1] + ":" + rest[2].str.zfill(2)).rename(rest[1].name)]
+
+
+def _with_time_of_day(dates: pd.Series, seconds: pd.Series, column: pd.Series, zone: str | None) -> pd.Series:
+    """Markets number a day's hours as they pass: to 25 when clocks go back, and to 23 when they go forward."""
+    times, last = dates + as_duration(seconds), seconds.groupby(dates).transform("max")
+    if zone is None or dates.dt.tz is not None:
+        if dates.dt.tz is None and (extra := seconds > DAY_SECONDS).any():
+            raise InputError(f"{located(column, extra)}: a day of 25 hours. Name the time zone with --timezone.")
+        return times
+    midnight, next_midnight = (
+        (dates + pd.Timedelta(days=days)).dt.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward")
+        for days in (0, 1)
+    )
+    length = (next_midnight - midnight).dt.total_seconds()
+    numbered = (length != DAY_SECONDS) & (last == length) & (seconds.groupby(dates).transform("min") == HOUR_SECONDS)
+    if (extra := (seconds > DAY_SECONDS) & (length <= DAY_SECONDS)).any():
+        raise InputError(f"{located(column, extra)}, but that day has no 25th hour in {zone}. Check --timezone.")
+    numbered |= last > DAY_SECONDS
+    return times.mask(numbered, (midnight + as_duration(seconds)).dt.tz_convert(zone).dt.tz_localize(None))

@@ -1,0 +1,65 @@
+"""The forecast from each series' last value, to any horizon."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.panel import Panel
+from tkcast.data.windows import Windows, every_target
+from tkcast.errors import InputError, listing
+from tkcast.evaluation.backtest import forecast_table, table_of
+from tkcast.model.fitted import FittedModel
+
+log = logging.getLogger(__name__)
+LONGEST_HORIZON = 10_000
+# Cleaning and the covariates' running means look this many cycles behind a window.
+CYCLES_KEPT = 8
+
+
+def checked_horizon(model: FittedModel, horizon: int | None) -> int:
+    own = model.params.window.horizon
+    if horizon is not None and not 1 <= horizon <= LONGEST_HORIZON:
+        raise InputError(f"the horizon cannot be {horizon}. Give a number of steps from 1 to {LONGEST_HORIZON:,}.")
+    if (horizon or own) > own and (observed := model.preparation.encoding.names("observed")):
+        raise InputError(
+            f"the model forecasts {own} steps, and cannot roll on to {horizon}: it reads {listing(observed)}, of which "
+            f"nothing is known after the origin. Train with window.horizon={horizon}, or without those columns."
+        )
+    return horizon or own
+
+
+def forecast_ahead(model: FittedModel, panel: Panel, horizon: int) -> pd.DataFrame:
+    window, end = model.params.window, panel.observed_span[1]
+    if horizon <= window.horizon:
+        windows = model.windows(panel, end)
+        table = forecast_table(model, windows, windows.last_origins(), with_actuals=False)
+        return table[table["step"] <= window.gap + horizon].reset_index(drop=True)
+    log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
+    filled = _rolled(model, panel, horizon)
+    origins, targets = every_target(filled.rows(np.arange(len(end)), end - 1), len(panel.columns.target))
+    steps = window.gap + 1 + np.arange(horizon)
+    table = table_of(filled, origins, targets, steps, filled.targets[origins[:, None] + steps, targets[:, None]])
+    return table.assign(rolled=table["step"] > window.lead)
+
+
+def _rolled(model: FittedModel, panel: Panel, horizon: int) -> Panel:
+    """The end of the panel, with forecasts for its targets from each series' origin on."""
+    window, end = model.params.window, panel.observed_span[1]
+    preparation = model.preparation.for_panel(panel, end, model.params)
+    history = (window.lookback or 0) + preparation.decomposition.moving_average + window.lead
+    history += CYCLES_KEPT * next(iter(panel.grid.periods), 1) + preparation.cleaner.max_gap
+    whole = panel.reframed(end - history, end + window.gap + horizon)
+    values = whole.targets.copy()
+    # Earlier origins fill the gap. The last one is drawn back, so that it needs no covariates past the horizon.
+    later = [min(shift, horizon - window.horizon) for shift in range(window.horizon, horizon, window.horizon)]
+    shifts = [*range(0, -window.lead, -window.horizon), *later]
+    for shift in shifts:
+        known = whole.with_values(values) if shift > 0 else whole
+        windows = Windows(known.reframed(end + shift - history, end + shift + window.lead), preparation, window)
+        origins = windows.panel.rows(np.arange(len(end)), end - 1 + shift)
+        forecast = model.forecast_every_target(windows, origins).transpose(0, 2, 1)
+        steps = shift + np.arange(window.gap + 1, window.lead + 1)
+        rows = whole.rows(np.arange(len(end)), end - 1)[:, None] + steps[steps > 0]
+        values[rows] = np.where(np.isnan(values[rows]), forecast[:, steps > 0], values[rows])
+    return whole.with_values(values)
