@@ -20,6 +20,7 @@ from tkcast.model.encoder import Encoder
 from tkcast.model.expectation import Expectation
 from tkcast.model.heads import Encoded, make_head
 from tkcast.model.normalise import TrendTerm, normalise
+from tkcast.model.smoothing import smoothing_weights
 from tkcast.model.tokens import Tokens
 
 # Sized to stay within a processor's cache.
@@ -31,6 +32,8 @@ class Network(nn.Module):
 
     calibration: Tensor
     """A slope and an intercept, applied last."""
+    smoothing: Tensor
+    """The share of a forecast that comes from seasonal smoothing, and its cycle."""
 
     def __init__(self, sizes: InputSizes, params: ModelParams) -> None:
         super().__init__()
@@ -45,6 +48,7 @@ class Network(nn.Module):
         self.encoder = Encoder(params, sizes.targets)
         self.head = make_head(sizes, params, self.tokens.count)
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
+        self.register_buffer("smoothing", torch.tensor([0.0, 1.0]))
 
     @torch.no_grad()
     def start_from(self, ridge: Tensor | None) -> None:
@@ -72,8 +76,15 @@ class Network(nn.Module):
             correction = self.head(
                 Encoded(tokens, visible, past.values, linear, steps, expected + batch.seasonal), batch
             )
-        forecast = past.restore(linear + correction) + expected[:, -horizon:]
+        forecast = past.restore(self._smoothed(linear + correction, past.values)) + expected[:, -horizon:]
         return forecast if self.training else forecast * self.calibration[0] + self.calibration[1]
+
+    def _smoothed(self, forecast: Tensor, past: Tensor) -> Tensor:
+        """Not in training, where the network would learn to undo it."""
+        if self.training or not self.smoothing[0]:
+            return forecast
+        weights = smoothing_weights(int(self.smoothing[1]), self.sizes.lookback, self.sizes.gap, self.sizes.horizon)
+        return forecast.lerp(past @ weights.T.to(past.device), self.smoothing[0])
 
     def _steps(self, batch: Batch) -> Tensor | None:
         """[B, L + F, E], from what is known of each step."""

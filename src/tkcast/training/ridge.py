@@ -9,10 +9,11 @@ from torch import Tensor
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Batch, Windows, sample_pairs
 from tkcast.model.normalise import normalise
+from tkcast.model.smoothing import scarcity, smoothing_cycle, smoothing_weights
 
 MOST_WINDOWS, CHUNK, FOLDS = 32_768, 2048, 4
 PENALTIES = (0.0001, 0.001, 0.01, 0.1, 1, 100)
-CALM_SPREAD = 0.1
+CALM_SPREAD, MOST_SMOOTHING = 0.1, 0.7
 BASELINE = ModelParams()
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -22,9 +23,14 @@ def fit_ridge(windows: Windows, origins: np.ndarray, params: ModelParams = BASEL
     """[H, L] weights on the normalised look-back.
 
     They shrink towards its mean or its last value. Which, and how far, is chosen by cross-validation over stretches
-    of the training rows: overlapping windows hold far less evidence than their number suggests.
+    of the training rows: overlapping windows hold far less evidence than their number suggests. With only a few
+    hundred, that choice is itself unreliable, and the weights are blended with seasonal smoothing.
     """
-    return _cross_validated(windows, _folds(windows, origins, FOLDS), params)[0]
+    weights = _cross_validated(windows, _folds(windows, origins, FOLDS), params)[0]
+    if share := MOST_SMOOTHING * scarcity(windows, origins, params):
+        smoothing = smoothing_weights(smoothing_cycle(windows), windows.lookback, windows.gap, windows.horizon)
+        return weights.lerp(smoothing, share)
+    return weights
 
 
 def held_out_error(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:

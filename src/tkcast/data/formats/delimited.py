@@ -87,7 +87,13 @@ def _measure(path: Path) -> tuple[int, bool]:
 def _read_rows(
     path: Path, encoding: str, separator: str, names: list[str], header: int, fields: int, has_quotes: bool
 ) -> pd.DataFrame:
-    options: dict[str, Any] = {"sep": separator, "header": None, "names": range(fields), "index_col": False, "skiprows": header + 1}
+    options: dict[str, Any] = {
+        "sep": separator,
+        "header": None,
+        "names": range(fields),
+        "index_col": False,
+        "skiprows": header + 1,
+    }
     options |= {"skip_blank_lines": False, "skipinitialspace": True, "dtype": str, "na_filter": False}
     parts = []
     with _opened(path) as stream, io.TextIOWrapper(stream, encoding) as text:
