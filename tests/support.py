@@ -1,8 +1,11 @@
 """Generated data, and settings small enough to fit in a second."""
 
+import io
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -96,3 +99,22 @@ def drifting_load(days, changed_from=None, seed=0):
     noise = 4 * pd.Series(random.normal(size=len(hours))).ewm(alpha=0.3).mean()
     time = pd.date_range("2024-01-01", periods=len(hours), freq="h")
     return pd.DataFrame({"time": time, "y": (100 + shape + noise).round(3)})
+
+
+def zipped(files):
+    with io.BytesIO() as content:
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, text in files.items():
+                archive.writestr(name, text)
+        return content.getvalue()
+
+
+def workbook(sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    with io.BytesIO() as content:
+        book.save(content)
+        return content.getvalue()

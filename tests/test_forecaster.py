@@ -128,7 +128,7 @@ def test_a_retired_series_is_named_and_does_not_stop_the_rest(load, caplog):
 
 def test_series_that_leave_nothing_to_score_are_refused_before_training(load):
     with pytest.raises(InputError, match="nothing could be scored"):
-        tiny(series="meter").fit(pd.concat([load[:950].assign(meter="old"), load[1160:].assign(meter="new")]))
+        tiny(series="meter").fit(pd.concat([load[:100].assign(meter="old"), load[1160:].assign(meter="new")]))
 
 
 def test_an_event_column_absent_from_the_future_is_not_read_as_no_event(load):

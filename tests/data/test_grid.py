@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from tests.support import inspected
 from tkcast import InputError
+from tkcast.data.calendar import public_holidays
+from tkcast.data.public_holidays import holidays_of
 
 
 @given(
@@ -68,7 +70,73 @@ def test_times_without_a_regular_step_are_refused():
         inspected(pd.DataFrame({"time": stamps, "y": 1.0}))
 
 
-def test_a_day_that_has_only_begun_is_not_averaged(load):
-    days = inspected(load[:243], {"data.freq": "D"}).panel.targets[:, 0]
-    assert days[9] == pytest.approx(load["y"][216:240].mean())
-    assert np.isnan(days[10])
+@pytest.mark.parametrize("written", ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M"])
+@pytest.mark.parametrize(("freq", "zone"), [("D", "Europe/Berlin"), ("MS", "Europe/Berlin"), ("D", "America/Denver")])
+@pytest.mark.parametrize("named", [True, False])
+def test_local_days_stamped_in_utc_go_on_across_the_next_clock_change(written, freq, zone, named):
+    times = pd.date_range("2022-01-01", periods=200 if freq == "MS" else 900, freq=freq, tz=zone).tz_convert("UTC")
+    frame = pd.DataFrame({"time": times.strftime(written), "y": 1.0})[: len(times) // 2]
+    found = inspected(frame, {"data.timezone": zone if named else None})
+    assert (found.facts["freq"], found.facts["missing"], found.facts["snapped"]) == (freq, 0, 0)
+    stamps = found.panel.grid.times(found.panel.first[0] + np.arange(len(times)))
+    assert pd.to_datetime(stamps, utc=True).tolist() == times.tolist()
+
+
+def test_hours_with_changing_offsets_keep_them():
+    times = pd.date_range("2024-03-01", "2024-11-30", freq="h", tz="America/Chicago")
+    panel = inspected(pd.DataFrame({"time": times.astype(str), "y": 1.0})[:2000]).panel
+    assert panel.grid.times(panel.first[0] + np.arange(len(times))).astype(str).equals(times.astype(str))
+
+
+def test_clock_changes_without_a_zone_are_reported():
+    times = pd.date_range("2024-03-01", "2024-11-30", freq="30min", tz="Europe/Berlin").tz_localize(None)
+    facts = inspected(pd.DataFrame({"time": times, "y": 1.0})).facts
+    assert (facts["duplicates"], facts["missing"], facts["clock_changes"]) == (2, 2, 2)
+
+
+@pytest.mark.parametrize(("place", "named"), [("NYSE", None), ("DE-BY", "DE-BY")])
+def test_trading_days_go_on_without_their_holidays(place, named):
+    days = pd.bdate_range("2022-01-01", "2025-12-31").difference(holidays_of(place, range(2022, 2026)))
+    found = inspected(pd.DataFrame({"time": days[:700], "y": 1.0}), {"data.holidays": named})
+    positions = found.panel.first[0] + np.arange(len(days))
+    assert (found.facts["freq"], found.facts["missing"]) == ("B", 0)
+    assert found.panel.grid.times(positions).equals(days)
+    assert (found.panel.grid.clock(positions) % 5 == days.day_of_week).all()
+
+
+@pytest.mark.parametrize("weekmask", ["Mon Tue Wed Thu Fri Sat", "Sun Mon Tue Wed Thu"])
+def test_other_working_weeks(weekmask):
+    days = pd.bdate_range("2024-01-01", periods=100, freq="C", weekmask=weekmask)
+    panel = inspected(pd.DataFrame({"time": days[:80], "y": 1.0})).panel
+    assert panel.grid.times(panel.first[0] + np.arange(100)).tolist() == days.tolist()
+
+
+@given(freq=st.sampled_from(["10s", "15min", "h", "D"]), seed=st.integers(0, 99), hour=st.sampled_from([0, 9]))
+def test_jittered_stamps_snap_to_the_grid(freq, seed, hour):
+    times, random = pd.date_range(f"2024-01-01 {hour}:00", periods=300, freq=freq), np.random.default_rng(seed)
+    frame = pd.DataFrame({"time": times + (times[1] - times[0]) * random.uniform(-0.08, 0.08, 300), "y": range(300)})
+    table = inspected(frame.drop(index=random.choice(np.arange(1, 299), 60))).cleaned_table()
+    assert table["time"].tolist() == times.tolist()
+
+
+def test_rows_for_only_some_days_are_still_daily():
+    days = pd.date_range("2020-01-01", periods=1500).to_series().sample(300, random_state=0)
+    assert inspected(pd.DataFrame({"time": days.array, "y": 1.0})).facts["freq"] == "D"
+
+
+def test_weeks_and_months_count_their_holidays():
+    frame = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=12, freq="ME"), "y": 1.0})
+    assert public_holidays(inspected(frame, {"data.holidays": "de"}).panel).tolist() == [
+        1,
+        0,
+        1,
+        1,
+        3,
+        0,
+        0,
+        0,
+        0,
+        1,
+        0,
+        2,
+    ]

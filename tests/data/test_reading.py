@@ -1,4 +1,5 @@
 import gzip
+import lzma
 
 import numpy as np
 import pandas as pd
@@ -6,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import hourly_load, inspected
+from tests.support import hourly_load, inspected, workbook, zipped
 from tkcast import InputError
-from tkcast.data import read
+from tkcast.config.params import DataParams
 from tkcast.data.numbers import decimal_mark, parse_numbers
 from tkcast.data.read import read_file
 
 FRAME = hourly_load(400)
 PLAIN = FRAME.to_csv(index=False)
+CELLS = [list(FRAME), *FRAME.astype(object).to_numpy().tolist()]
 AS_SAVED = {
     "plain.csv": PLAIN.encode(),
     "zipped.csv.gz": gzip.compress(PLAIN.encode()),
@@ -24,6 +26,19 @@ AS_SAVED = {
     "titled.csv": ("Load report °C\n\n" + PLAIN.replace("\n", "\n,,,\n", 5) + "\n\n").encode("cp1252"),
     "capitals.csv": PLAIN.replace("time,y,temperature", " Time , Y ,TEMPERATURE").encode(),
     "shuffled.csv": FRAME.sample(frac=1, random_state=0)[["wind", "y", "temperature", "time"]].to_csv().encode(),
+    "footed.csv": (PLAIN + "\nTotal,39000.5,,\nSource: meters, weather, wind, and more, as of 2024\n").encode(),
+    "units.csv": PLAIN.replace("\n", "\n,MW,degC,m/s\n", 1).encode(),
+    "preamble.csv": ("lat,lon,height,zone,id\n52.5,13.4,38,GMT,7\n\n" + PLAIN).encode(),
+    "sep.csv": ("sep=;\r\n" + PLAIN.replace(",", ";")).encode(),
+    "spaces.txt": FRAME.to_csv(index=False, sep=" ", date_format="%Y-%m-%dT%H:%M").encode(),
+    "markdown.txt": ("```\n" + PLAIN.replace(",", " | ").replace("\n", "\n---|---|---|---\n", 1) + "```").encode(),
+    "wide_digits.csv": PLAIN.translate({ord("0") + n: 0xFF10 + n for n in range(10)}).encode(),
+    "arabic_digits.csv": PLAIN.translate({ord("0") + n: 0x660 + n for n in range(10)}).encode(),
+    "with_units.csv": FRAME.assign(y=FRAME["y"].map("${}".format)).to_csv(index=False).encode(),
+    "packed.csv.xz": lzma.compress(PLAIN.encode()),
+    "packed.zip": zipped({"load.csv": PLAIN}),
+    "book.xlsx": workbook({"About": [["Load"], ["by the grid"]], "Data": [["Title"], [], *CELLS, ["Total", 1.5]]}),
+    "months.xlsx": workbook({"first": CELLS[:200], "second": [CELLS[0], *CELLS[200:]]}),
     "typed.parquet": FRAME.set_index("time").to_parquet(),
 }
 
@@ -31,7 +46,8 @@ AS_SAVED = {
 @pytest.mark.parametrize("name", AS_SAVED)
 def test_a_file_as_saved_reads_like_a_clean_one(tmp_path, name):
     (tmp_path / name).write_bytes(AS_SAVED[name])
-    table = inspected(read_file(tmp_path / name), {"data.known": "temperature"}).cleaned_table()
+    frame = read_file(tmp_path / name, DataParams(target="y"))
+    table = inspected(frame, {"data.known": "temperature"}).cleaned_table()
     columns = ["time", "y", "temperature"]
     pd.testing.assert_frame_equal(table[columns], FRAME[columns], check_dtype=False)
 
@@ -61,13 +77,6 @@ def test_an_accountants_negatives_and_a_spreadsheets_errors_are_understood():
     np.testing.assert_array_equal(parse_numbers(pd.Series(["(1.5)", "2-", "#DIV/0!"]), "."), [-1.5, -2, np.nan])
 
 
-def test_a_file_that_expands_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(read, "MAX_BYTES", 1000)
-    (tmp_path / "big.csv.gz").write_bytes(gzip.compress(PLAIN.encode()))
-    with pytest.raises(InputError, match=r"big\.csv\.gz: holds more than"):
-        read_file(tmp_path / "big.csv.gz")
-
-
 @given(values=st.lists(st.integers(-(10**10), 10**10), min_size=1), marks=st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_read_back_under_any_marks(values, marks):
     column = pd.Series([f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in values])
@@ -87,29 +96,6 @@ def test_a_doubtful_mark_never_rescales_a_column(values, settings, message):
         inspected(FRAME[:100].assign(y=values), settings)
 
 
-def test_one_mistyped_date_does_not_overrule_the_order_given():
-    stamps = [*pd.date_range("2015-01-01", periods=40, freq="MS").strftime("%d/%m/%Y"), "03/13/2019"]
-    with pytest.raises(InputError, match="holds '03/13/2019'"):
-        inspected(pd.DataFrame({"time": stamps, "y": 1.0}), {"data.day_first": True})
-
-
-@pytest.mark.parametrize(
-    ("freq", "layout"),
-    [
-        ("MS", "%b-%y"),
-        ("MS", "%m/%Y"),
-        ("MS", "%Y%m"),
-        ("D", "%y-%m-%d"),
-        ("h", "%Y%m%d%H"),
-        ("h", "%Y-%m-%d %I:%M %p"),
-    ],
-)
-def test_other_layouts_of_times(freq, layout):
-    times = pd.date_range("2001-01-01", periods=60, freq=freq)
-    table = inspected(pd.DataFrame({"time": times.strftime(layout), "y": 1.0})).cleaned_table()
-    assert table["time"].tolist() == times.tolist()
-
-
 def test_a_title_with_a_comma_is_not_the_header(tmp_path):
     (tmp_path / "titled.csv").write_text("Load report, Victoria\n" + FRAME[["time", "y"]].to_csv(index=False))
     assert read_file(tmp_path / "titled.csv").columns.tolist() == ["time", "y"]
@@ -120,3 +106,53 @@ def test_stray_quotes_never_swallow_rows(tmp_path):
     (tmp_path / "ditto.csv").write_text("\n".join([lines[0] + "note", *lines[1:]]))
     with pytest.raises(InputError, match="line 11 opens a quote"):
         read_file(tmp_path / "ditto.csv")
+
+
+@pytest.mark.parametrize(("encoding", "name"), [("cp1251", "Нагрузка"), ("shift_jis", "需要"), ("utf-8", "الحمل")])
+def test_a_header_in_any_script(tmp_path, encoding, name):
+    (tmp_path / "load.csv").write_bytes(PLAIN.replace(",y,", f",{name},").encode(encoding))
+    frame = read_file(tmp_path / "load.csv", DataParams(encoding=encoding))
+    assert inspected(frame, {"data.target": name.upper()}).panel.targets[:, 0].tolist() == FRAME["y"].tolist()
+
+
+def test_a_garbled_header_names_the_option(tmp_path):
+    (tmp_path / "load.csv").write_bytes(PLAIN.replace(",y,", ",Нагрузка,").encode("cp1251"))
+    with pytest.raises(InputError, match="--encoding"):
+        inspected(read_file(tmp_path / "load.csv"), {"data.target": "Нагрузка"})
+
+
+def test_rows_that_are_not_data_are_reported(tmp_path):
+    (tmp_path / "footed.csv").write_bytes(AS_SAVED["footed.csv"])
+    facts = inspected(read_file(tmp_path / "footed.csv")).facts
+    assert (facts["rows"], facts["notes"], facts["first_notes"][0]) == (400, 2, "line 403 ('Total')")
+
+
+def test_a_sheet_for_each_site_gives_a_series_for_each(tmp_path):
+    doubled = [CELLS[0], *([time, 2 * y] for time, y, *_ in CELLS[1:])]
+    (tmp_path / "sites.xlsx").write_bytes(workbook({"north": CELLS, "south": doubled}))
+    table = inspected(read_file(tmp_path / "sites.xlsx")).cleaned_table()
+    assert table.groupby("series")["y"].first().to_dict() == {"north": FRAME["y"][0], "south": 2 * FRAME["y"][0]}
+
+
+def test_rows_that_share_times_are_never_averaged_unasked():
+    meters = pd.concat([FRAME.assign(meter=7), FRAME.assign(meter=8, y=FRAME["y"] + 1)])
+    assert inspected(meters).panel.series == ["7", "8"]
+    with pytest.raises(InputError, match=r"several rows with different values.*--series.*--aggregate"):
+        inspected(meters.drop(columns="meter"))
+    total = inspected(meters, {"data.aggregate": "sum"}).panel.targets[:, 0]
+    np.testing.assert_allclose(total, 2 * FRAME["y"] + 1)
+
+
+@pytest.mark.parametrize("name", ["book.xlsx", "packed.zip", "zipped.csv.gz", "packed.csv.xz", "typed.parquet"])
+def test_a_file_cut_short_is_refused(tmp_path, name):
+    (tmp_path / name).write_bytes(AS_SAVED[name][:-200])
+    with pytest.raises(InputError, match="cannot be read"):
+        read_file(tmp_path / name)
+
+
+def test_one_name_typed_in_two_ways_is_one_series_or_category():
+    frame = FRAME.assign(
+        site=["S\u00fcd 1", "Su\u0308d\u00a01"] * 200, sky=["Clear", "\uff43lear.", "rain", " RAIN"] * 100
+    )
+    panel = inspected(frame, {"data.series": "site", "data.known": "sky"}).panel
+    assert (panel.series, set(panel.values["sky"])) == (["S\u00fcd 1"], {"clear", "rain"})

@@ -32,7 +32,9 @@ def inspect(arguments: Namespace) -> None:
     frame = _read(arguments.file, arguments)
     params = make_params(_column_settings(arguments, frame) | parse_settings(arguments.set))
     with blaming(arguments.file):
-        found = inspection.inspect(read_table(frame, params), params)
+        table, names = read_table(frame, params), list(frame.columns)
+        del frame  # as text, the largest thing in memory
+        found = inspection.inspect(table, params)
     facts = found.facts | {"problem": None}
     try:
         split_panel(found.panel, params)
@@ -40,7 +42,7 @@ def inspect(arguments: Namespace) -> None:
         facts["problem"] = str(error)
     if arguments.out:
         write_table(found.cleaned_table(), arguments.out)
-    print(json.dumps(facts, indent=2, ensure_ascii=False) if arguments.json else describe_data(facts, frame))
+    print(json.dumps(facts, indent=2, ensure_ascii=False) if arguments.json else describe_data(facts, names))
 
 
 def init(arguments: Namespace) -> None:
@@ -61,7 +63,7 @@ def init(arguments: Namespace) -> None:
         # Written down, so that a few rows given later are read as the whole file was.
         settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}
         create_workspace(workspace, data, resolved(settings), settings)
-    print(describe_data(found.facts, frame))
+    print(describe_data(found.facts, list(frame.columns)))
     print(f"\nThe workspace is ready, and forecasts {params.window.horizon} steps. Next:")
     if workspace.root != Path.cwd():
         print(f"  cd {shlex.quote(str(arguments.folder))}")

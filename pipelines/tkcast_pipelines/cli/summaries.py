@@ -3,8 +3,6 @@
 import json
 from typing import Any
 
-import pandas as pd
-
 from tkcast.data.inspection import describe_cleaning
 from tkcast.errors import listing
 from tkcast.training.results import SearchResult, describe_settings
@@ -15,7 +13,7 @@ METHODS = {"model": "tkcast", "linear": "linear", "seasonal_naive": "seasonal na
 METRICS = ("mae", "rmse", "mape", "mase")
 
 
-def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
+def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
     def when(key: str) -> str:
         return str(facts[key]).replace("T", " ")
 
@@ -30,7 +28,7 @@ def describe_data(facts: dict[str, Any], frame: pd.DataFrame) -> str:
             for role in ("time", "series", "target", "known", "observed", "static")
             if role in columns
         },
-        "not used": listing(name for name in frame.columns if name and name not in named),
+        "not used": listing(name for name in in_file if name and name not in named),
         "dropped": ", ".join(f"{name!r} ({reason})" for name, reason in facts["dropped"].items()),
         "left out": facts["notes"]
         and f"rows that are not data: {facts['notes']:,}, as on {', '.join(facts['first_notes'])}",

@@ -8,11 +8,13 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data import numbers
+from tkcast.data.formats.header import plain_name
 from tkcast.data.keys import infer_time_columns, with_missing_key
 from tkcast.data.names import find_column
 from tkcast.data.notes import describe_notes, find_notes
 from tkcast.data.read import numbered
 from tkcast.data.stamps.columns import read_stamps
+from tkcast.data.stamps.parse import for_each_distinct
 from tkcast.errors import InputError
 
 # Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
@@ -86,7 +88,7 @@ def _parse_values(
     if categorical is None:
         categorical = [name for name in columns.covariates if not numbers.looks_numeric(values[name])]
     parsed, decimal = numbers.parse_columns({k: v for k, v in values.items() if k not in categorical}, columns.decimal)
-    typed = {name: parsed[name] if name in parsed else _parse_labels(v).str.casefold() for name, v in values.items()}
+    typed = {name: parsed[name] if name in parsed else _parse_categories(v) for name, v in values.items()}
     return typed, decimal
 
 
@@ -94,5 +96,10 @@ def _parse_labels(column: pd.Series) -> pd.Series:
     if pd.api.types.is_float_dtype(column):
         # Whole-number ids turn into floats as soon as a frame has one blank.
         return column.astype("str").str.removesuffix(".0")
-    text = column.astype("str").str.strip()
-    return text.mask(text == "")
+    # One name may be composed in two ways, or spaced with a space that does not break.
+    text = for_each_distinct(column.astype("str"), lambda names: names.str.normalize("NFC").str.split().str.join(" "))
+    return text.astype("str").mask(text == "")
+
+
+def _parse_categories(column: pd.Series) -> pd.Series:
+    return for_each_distinct(_parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".")).astype("str")

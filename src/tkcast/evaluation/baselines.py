@@ -50,6 +50,14 @@ def fit_seasonal_naive(training: Panel) -> SeasonalNaive:
 
 
 def naive_error(training: Panel, period: int) -> np.ndarray:
-    """[series, target]: the mean absolute change over one period, which is the unit of MASE."""
+    """[series, target]: the mean absolute change over one period."""
     changes = np.abs(training.targets - training.shifted(training.targets, period))
     return training.by_series(changes).mean().to_numpy()
+
+
+def mase_unit(history: Panel, period: int) -> np.ndarray:
+    """[series, target]. A series too short for `period` takes the longest cycle that it holds."""
+    unit = naive_error(history, period)
+    for shorter in reversed([1, *(cycle for cycle in history.grid.periods if cycle < period)]):
+        unit = np.where(np.isnan(unit), naive_error(history, shorter), unit) if np.isnan(unit).any() else unit
+    return unit

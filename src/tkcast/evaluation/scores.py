@@ -9,7 +9,7 @@ from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
 from tkcast.evaluation.backtest import Rolling, roll
-from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, naive_error
+from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, mase_unit
 from tkcast.evaluation.metrics import Errors, Forecasts
 from tkcast.model.fitted import FittedModel
 
@@ -39,7 +39,7 @@ def score(model: FittedModel, panel: Panel) -> Scores:
         "seasonal_naive": naive,
         "linear": fit_linear(windows, split.validation),
     }
-    unit = naive_error(history, naive.period)
+    unit = mase_unit(history, naive.period)
     errors = {name: Errors(method, windows, test.origins) for name, method in methods.items()}
     index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
     by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
@@ -73,7 +73,7 @@ def _validation_metrics(
     split = model.split
     panel = with_targets(panel.before(split.test))[0]
     windows = Windows.for_scoring(panel, model.preparation, model.params, split.validation)
-    origins, unit = windows.scored_origins(split.validation, split.test), naive_error(_history(windows, model), period)
+    origins, unit = windows.scored_origins(split.validation, split.test), mase_unit(_history(windows, model), period)
     return {name: Errors(method, windows, origins).overall(unit) for name, method in methods.items()}
 
 

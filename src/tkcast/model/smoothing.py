@@ -9,15 +9,15 @@ from torch import Tensor
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Windows
 
-CYCLE_DECAY, LEVEL_DECAY, SHAPE_SHARE, SLOPE_SHARE = 0.6, 0.7, 0.85, 0.5
-FEW_WINDOWS, ENOUGH_WINDOWS = 100, 500
+CYCLE_DECAY, LEVEL_DECAY, SHAPE_SHARE, SLOPE_SHARE, LAST_CYCLE_SHARE = 0.6, 0.7, 0.85, 0.25, 0.2
+FEW_WINDOWS, ENOUGH_WINDOWS, LARGEST_SHARE = 100, 500, 0.7
 
 
-def scarcity(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
-    """From 1 for a handful of training windows to 0 for enough of them."""
+def smoothing_share(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
+    """Large for a handful of training windows, and 0 for enough of them."""
     if not params.skip or params.instance_norm == "difference":
         return 0.0
-    return float(np.interp(len(origins) * windows.sizes.targets, (FEW_WINDOWS, ENOUGH_WINDOWS), (1, 0)))
+    return float(np.interp(len(origins) * windows.sizes.targets, (FEW_WINDOWS, ENOUGH_WINDOWS), (LARGEST_SHARE, 0)))
 
 
 def smoothing_cycle(windows: Windows) -> int:
@@ -27,7 +27,7 @@ def smoothing_cycle(windows: Windows) -> int:
 @functools.cache
 @torch.inference_mode(False)
 def smoothing_weights(cycle: int, lookback: int, gap: int, horizon: int) -> Tensor:
-    """[H, L]: the latest level, plus the recent cycles' shape, plus a part of their slope."""
+    """[H, L]: the latest level, the recent cycles' shape and a part of their slope, drawn towards the last cycle."""
     count, phases = lookback // cycle, np.arange(cycle)
     # Each row below is a set of weights on the look-back.
     cycles = np.eye(lookback)[lookback - count * cycle :].reshape(count, cycle, lookback)
@@ -38,4 +38,5 @@ def smoothing_weights(cycle: int, lookback: int, gap: int, horizon: int) -> Tens
     recency = LEVEL_DECAY ** phases[::-1]
     level, lag = np.average(cycles[-1] - shape, axis=0, weights=recency), np.average(phases[::-1], weights=recency)
     steps = np.arange(gap, gap + horizon)
-    return torch.tensor(level + shape[steps % cycle] + SLOPE_SHARE * (lag + 1 + steps)[:, None] * slope).float()
+    smoothed = level + shape[steps % cycle] + SLOPE_SHARE * (lag + 1 + steps)[:, None] * slope
+    return torch.tensor(smoothed + LAST_CYCLE_SHARE * (cycles[-1][steps % cycle] - smoothed)).float()

@@ -11,7 +11,7 @@ from torch import Tensor
 from tkcast.config.params import Params
 from tkcast.data.windows import every_target
 from tkcast.model.network import Network, mean_forecast
-from tkcast.model.smoothing import scarcity, smoothing_cycle
+from tkcast.model.smoothing import smoothing_cycle, smoothing_share
 from tkcast.model.threads import one_thread
 from tkcast.training.averaging import BestChecks, WeightAverage
 from tkcast.training.devices import choose_device, gains_from_mixed_precision
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 MOST_PASSES, FEWEST_STEPS = 50, 200
 CHECKS_PER_REPORT = 5
 CHECKS_AVERAGED = 5
-MOST_SMOOTHING = 0.5
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
         torch.manual_seed(job.seed)
         network = Network(examples.windows.sizes, job.params.model)
         network.start_from(examples.ridge)
-        share = MOST_SMOOTHING * scarcity(examples.windows, examples.training, job.params.model)
+        share = smoothing_share(examples.windows, examples.training, job.params.model)
         network.smoothing.copy_(torch.tensor([share, smoothing_cycle(examples.windows)]))
         network.encoder.checkpointing = job.params.train.checkpointing
         return _Run(examples, job, network.to(device), device).finish()

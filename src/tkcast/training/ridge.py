@@ -9,11 +9,11 @@ from torch import Tensor
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Batch, Windows, sample_pairs
 from tkcast.model.normalise import normalise
-from tkcast.model.smoothing import scarcity, smoothing_cycle, smoothing_weights
+from tkcast.model.smoothing import smoothing_cycle, smoothing_share, smoothing_weights
 
 MOST_WINDOWS, CHUNK, FOLDS = 32_768, 2048, 4
 PENALTIES = (0.0001, 0.001, 0.01, 0.1, 1, 100)
-CALM_SPREAD, MOST_SMOOTHING = 0.1, 0.7
+CALM_SPREAD = 0.1
 BASELINE = ModelParams()
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -27,7 +27,7 @@ def fit_ridge(windows: Windows, origins: np.ndarray, params: ModelParams = BASEL
     hundred, that choice is itself unreliable, and the weights are blended with seasonal smoothing.
     """
     weights = _cross_validated(windows, _folds(windows, origins, FOLDS), params)[0]
-    if share := MOST_SMOOTHING * scarcity(windows, origins, params):
+    if share := smoothing_share(windows, origins, params):
         smoothing = smoothing_weights(smoothing_cycle(windows), windows.lookback, windows.gap, windows.horizon)
         return weights.lerp(smoothing, share)
     return weights

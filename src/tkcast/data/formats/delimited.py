@@ -123,8 +123,8 @@ def _check_overflow(rows: pd.DataFrame, separator: str, columns: int) -> None:
 def _check_quotes(rows: pd.DataFrame, separator: str, columns: int) -> None:
     """Two stray quotes, such as ditto marks, would swallow every row between them."""
     swallowed_row = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(columns - 1, 20)}}}"
-    at_fault = rows.apply(lambda column: column.str.contains(swallowed_row)).any(axis=1)
-    if at_fault.any():
+    rows = rows[rows.apply(lambda column: column.str.contains("\n", regex=False)).any(axis=1)]
+    if len(rows) and (at_fault := rows.apply(lambda column: column.str.contains(swallowed_row)).any(axis=1)).any():
         raise InputError(
             f'line {at_fault.idxmax()} opens a quote (") that runs on over other rows. Remove or close it.'
         )
