@@ -19,6 +19,7 @@ TIME_TK_BY_HORIZON = {
 }
 DUET = dict(zip(ETT, (0.398, 0.334, 0.338, 0.248), strict=True))
 PATCHTST_DEFAULT_STEPS = 5000
+METHODS = ("model", "linear", "seasonal_naive")
 # What is claimed, then the variant, what it is set against, and the figure that is compared.
 CLAIMS = [
     ("`timetk-head` against PatchTST, hourly load: MSE −16.6%", "head", "PatchTST victoria", "mse"),
@@ -56,7 +57,7 @@ class Results:
 
 def tables(results: dict[str, Any]) -> str:
     figures = Results(results)
-    parts = [day_ahead, fixed_lookback, chosen_lookback, drift]
+    parts = [day_ahead, fixed_lookback, chosen_lookback, drift, other_tables, reading]
     parts += [training_cost, kan_layer, other_costs, ablations, claims]
     return "\n\n".join(f"<!-- {part.__name__} -->\n{part(figures)}" for part in parts)
 
@@ -106,6 +107,23 @@ def drift(figure: Results) -> str:
             whole = errors[1] if data == "luxembourg" else ""
             rows.append([data, f"`{policy}`", errors[0], whole, f"{play['seconds']:,.0f}", play["updates"]])
     return _table(["", "policy", "MAE over 26 weeks (÷ frozen)", "over 43 weeks", "CPU s", "changes of model"], rows)
+
+
+def other_tables(figure: Results) -> str:
+    rows = [
+        [name, found["series"], *(f"{found[m]['mae']:.4g} ({found[m]['mase']:.3f})" for m in METHODS)]
+        for name in ("m4_hourly", "h2o")
+        if (found := figure.results.get(name))
+    ]
+    return _table(["MAE (MASE)", "series scored", "tkcast", "linear", "seasonal naive"], rows)
+
+
+def reading(figure: Results) -> str:
+    rows = [
+        [name, f"{s['seconds']:.0f}", f"{s['seconds'] / s['pandas_seconds']:.1f}×", f"{s['gib']:.1f}"]
+        for name, s in figure.results.get("reading", {}).items()
+    ]
+    return _table(["ten million rows", "CPU s", "against pandas", "peak GiB"], rows)
 
 
 def training_cost(figure: Results) -> str:

@@ -124,5 +124,10 @@ SUITES = {
         *(Job(f"replay {d}", "drift", {"data": d, "policies": ["frozen", "lora", "default"]}) for d in DAY_AHEAD[:2]),
         Job("adaptation", "adaptation_cost", {}),
     ],
+    "tables": [
+        Job("m4_hourly", "as_saved", {"file": "m4_hourly.parquet", "target": "value", "horizon": 48}),
+        Job("h2o", "as_saved", {"file": "h2o.csv", "target": "x", "horizon": 12}),
+        Job("reading", "reading", {}),
+    ],
     "patchtst-defaults": [_neural(f"PatchTST defaults {d}", d, "PatchTST", s, {}) for d, s in COST_TASKS.items()],
 }

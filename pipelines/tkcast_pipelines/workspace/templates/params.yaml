@@ -5,7 +5,7 @@ seed: 0  # the same data, settings and seed give the same numbers on one machine
 
 data:
   target: []  # the columns to forecast
-  time: []  # the time column, or a date and a time of day
+  time: []  # the time column, or its parts, such as a date and an hour
   series:  # the column that tells series apart, if there are several
   known: []  # covariates known in advance, such as a weather forecast
   observed: []  # covariates known only up to the origin
