@@ -12,6 +12,7 @@ DAY_AHEAD = ("victoria", "isone", "tetouan", "bike")
 ETT = ("ETTh1", "ETTh2", "ETTm1", "ETTm2")
 LONG_HORIZON = (*ETT, "exchange_rate", "weather")
 LATENCY_HISTORY = 2048
+LEVELS = (0.1, 0.5, 0.9)
 HORIZONS = (96, 192, 336, 720)
 
 
@@ -42,6 +43,16 @@ class Task:
             error = forecast - values[first : first + horizon]
             squared, absolute = squared + np.square(error).sum(), absolute + np.abs(error).sum()
         return {"mse": squared / forecasts.size, "mae": absolute / forecasts.size}
+
+    def quantile_errors(self, quantiles: np.ndarray) -> dict[str, float]:
+        """Of the first target's test forecasts [window, step, level], at LEVELS."""
+        rows = self.first_rows(quantiles.shape[1])[:, None] + np.arange(quantiles.shape[1])
+        above = self.frame[self.targets[0]].to_numpy()[rows, None] - quantiles
+        return {
+            "pinball": float(np.maximum(np.array(LEVELS) * above, (np.array(LEVELS) - 1) * above).mean()),
+            "coverage": float(((above[..., 0] >= 0) & (above[..., -1] <= 0)).mean()),
+            "width": float((quantiles[..., -1] - quantiles[..., 0]).mean()),
+        }
 
 
 def load_task(name: str, stride: int | None = None) -> Task:

@@ -91,9 +91,10 @@ SUITES = {
         *(Job(f"ETS {data}", "peers.statistical", {"data": data}) for data in DAY_AHEAD),
         *(
             Job(f"{peer} {data}", "peers.yardstick", {"data": data, "peer": peer})
-            for peer in ("naive", "lightgbm", "chronos")
+            for peer in ("naive", "lightgbm")
             for data in DAY_AHEAD
         ),
+        *(Job(f"chronos {data}", "peers.chronos_day_ahead", {"data": data}) for data in DAY_AHEAD),
     ],
     "lookback": _long("chosen", ETT, LONG_RECIPE | {"tune.lookbacks": LOOKBACKS}),
     "neural": [_neural(f"{m} {data}", data, m, (168, 24), SHORT_BUDGET) for m in NEURAL for data in DAY_AHEAD],

@@ -1,4 +1,4 @@
-"""Last week's value, LightGBM and Chronos-2, by the independent day-ahead scorer."""
+"""Last week's value and LightGBM, by the independent day-ahead scorer."""
 
 import json
 import subprocess
