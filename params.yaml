@@ -124,6 +124,10 @@ tune:
   folds: auto  # stretches that a trial is validated on: 1, or 3 if the validation part is short
   lookbacks: []  # look-backs to choose among first, such as [336, 720]
 
+intervals:
+  quantiles: [0.1, 0.5, 0.9]  # the columns beside each forecast; any from 0.001 to 0.999, without retraining
+  track: true  # widen or narrow the bands as actual values arrive
+
 # Keeping the champion accurate. No stage reads these, so changing them retrains nothing.
 adapt:
   day: auto  # the steps that count as a day below: a calendar day, or one step if that is longer

@@ -60,5 +60,7 @@ def forecasts_of(model: FittedModel, panel: Panel, task: Task, part: str = "test
     split, count = model.split, len(task.targets)
     stretch = range(split.test, split.end) if part == "test" else range(split.validation, split.test)
     rolling = roll(model, panel, stretch, task.stride)
-    chunks = [model.forecast(rolling.windows, *chunk).astype("f4") for chunk in in_chunks(rolling.origins, count)]
+    chunks = [
+        model.forecast(rolling.windows, *chunk).astype("f4") for chunk in in_chunks(rolling.origins, rolling.windows)
+    ]
     return np.concatenate(chunks).reshape(len(rolling.origins), count, -1).transpose(0, 2, 1)

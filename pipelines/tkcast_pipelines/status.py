@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tkcast.adaptation.log import ForecastLog
+from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.adaptation.loop import Loop
 from tkcast.errors import blaming
 from tkcast_pipelines.tracking.registry import MlflowRegistry
@@ -50,6 +50,6 @@ def _live_error(logged: pd.DataFrame, registry: MlflowRegistry) -> dict[str, dic
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
     # A later forecast from the same origin may be a what-if.
-    logged = logged.drop_duplicates(["series", "target", "origin", "step"])
+    logged = logged.drop_duplicates(KEY)
     errors = (logged["forecast"] - logged["actual"]).abs().groupby(logged["target"], sort=False)
     return {str(target): {"mae": float(own.mean()), "values": len(own)} for target, own in errors}

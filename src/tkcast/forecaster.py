@@ -10,16 +10,19 @@ from typing import Self
 import pandas as pd
 
 from tkcast.config.loading import Settings, changed, make_params
+from tkcast.config.params import IntervalParams
 from tkcast.data.cadence import Cadence
 from tkcast.data.dataset import load_dataset, note_dropped
 from tkcast.data.future import forecastable, note_new_categories, with_future
 from tkcast.data.new_rows import read_future, read_history, with_targets
+from tkcast.data.panel import Panel
 from tkcast.data.preparation import prepare, training_rows
 from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
 from tkcast.evaluation.backtest import backtest
 from tkcast.evaluation.scores import Scores, score
+from tkcast.evaluation.tables import with_quantiles
 from tkcast.model.fitted import FittedModel
 from tkcast.model.storage import load_models, save_models
 from tkcast.training.fit import fit_deployed, fit_evaluated
@@ -94,16 +97,27 @@ class Forecaster:
         return other
 
     def predict(
-        self, frame: pd.DataFrame, future: pd.DataFrame | None = None, *, horizon: int | None = None
+        self,
+        frame: pd.DataFrame,
+        future: pd.DataFrame | None = None,
+        *,
+        horizon: int | None = None,
+        quantiles: Sequence[float] | None = None,
     ) -> pd.DataFrame:
         """Forecast the steps after each series' last target value.
 
         Known covariates for those steps come from `future`, or from trailing rows with an empty target. A `horizon`
         longer than the model's is reached by forecasting from its own forecasts, which the column `rolled` marks.
         """
+        levels = self._intervals(quantiles).quantiles
+        table = self.predict_banded(read_history(frame, self.deployed.preparation), future, horizon)
+        return with_quantiles(table, self.deployed.calibration, levels)
+
+    def predict_banded(self, history: Panel, future: pd.DataFrame | None, horizon: int | None) -> pd.DataFrame:
+        """`predict` for rows that are read already, and for bands that will be tracked before they become quantiles."""
         model = self.deployed
         window, horizon = model.params.window, checked_horizon(model, horizon)
-        panel, empty = with_targets(read_history(frame, model.preparation))
+        panel, empty = with_targets(history)
         if empty:
             log.warning("No forecast for series without a target value: %s.", listing(empty))
         if future is not None:
@@ -114,11 +128,13 @@ class Forecaster:
         note_new_categories(panel, model.preparation.encoding)
         return forecast_ahead(model, panel, horizon)
 
-    def backtest(self, frame: pd.DataFrame, stride: int = 1) -> pd.DataFrame:
+    def backtest(
+        self, frame: pd.DataFrame, stride: int = 1, *, quantiles: Sequence[float] | None = None
+    ) -> pd.DataFrame:
         """Rolling forecasts by the evaluated model, from the first row of its test part to the end of `frame`."""
-        model = self.evaluated
+        model, intervals = self.evaluated, self._intervals(quantiles)
         panel = read_history(frame, model.preparation)
-        return backtest(model, panel, range(model.split.test, int(panel.observed_span[1].max())), stride)
+        return backtest(model, panel, range(model.split.test, int(panel.observed_span[1].max())), stride, intervals)
 
     def score(self, frame: pd.DataFrame) -> Scores:
         """The evaluated model's errors beside the baselines'. `frame` must hold the rows that it was fitted on."""
@@ -134,6 +150,11 @@ class Forecaster:
         forecaster._models = load_models(Path(folder))
         forecaster.params = forecaster.evaluated.params
         return forecaster
+
+    def _intervals(self, quantiles: Sequence[float] | None) -> IntervalParams:
+        if quantiles is None:
+            return self.params.intervals
+        return changed(self.params, {"intervals.quantiles": list(quantiles)}).intervals
 
     def _model(self, role: str) -> FittedModel:
         if role not in self._models:

@@ -10,7 +10,7 @@ from tkcast import Forecaster
 from tkcast.config.presets import PRESETS
 from tkcast.data.new_rows import read_history
 from tkcast.model.adapter import adapted_matrices, attached
-from tkcast.model.network import mean_forecast
+from tkcast.model.network import forecasts_of
 from tkcast.training.lora import adapt_model
 
 
@@ -28,7 +28,7 @@ def test_every_adapter_changes_the_output_in_evaluation_mode_merged_or_not(load,
 
     def forecast(networks):
         assert not networks[0].training
-        return mean_forecast(networks, windows, pairs[0], pd.Series(pairs[1]).to_numpy())
+        return forecasts_of(networks, windows, pairs[0], pd.Series(pairs[1]).to_numpy())[0]
 
     torch.testing.assert_close(forecast([attached(network, factors)]), forecast(model.merged_networks))
     for matrix in adapted_matrices(network):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support import examples_of, hourly_load, same_weights, tiny, until
 from tkcast import Forecaster
 from tkcast.config.presets import PRESETS
-from tkcast.model.network import Network, mean_forecast
+from tkcast.model.network import Network, forecasts_of
 from tkcast.training.loop import Job, train_network
 
 COLUMNS = {"known": "temperature", "observed": "wind"}
@@ -99,8 +99,8 @@ def test_any_parts_train_together_and_a_forecast_does_not_depend_on_its_batch(pa
     assert all(np.isfinite(check.training_loss) for check in history.checks[1:])
     assert history.checks[-1].step == 2
     origins, targets = examples.validation
-    together = mean_forecast([network], examples.windows, origins, targets)
-    alone = mean_forecast([network], examples.windows, origins[3:4], targets[3:4])
+    together = forecasts_of([network], examples.windows, origins, targets)[0]
+    alone = forecasts_of([network], examples.windows, origins[3:4], targets[3:4])[0]
     torch.testing.assert_close(alone[0], together[3], atol=1e-3, rtol=1e-3)
 
 

@@ -45,7 +45,7 @@ STAGES = {
     "scale": Needs(("scale",), ("data",), "prepare"),
     "tune": Needs(("split", "tune", *RECIPE), FITTING, "fit"),
     "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
-    "refit": Needs((), FITTING, "fit"),
+    "refit": Needs(("intervals",), FITTING, "fit"),
     "evaluate": Needs(
         tuple(name for name in Params.model_fields if name != "adapt"), (*FITTING, "evaluation"), "evaluate"
     ),

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -50,6 +51,7 @@ def train(workspace: Workspace, params: Params) -> None:
 def refit(workspace: Workspace, params: Params) -> None:
     panel, _ = load_panel(workspace)
     evaluated = load_models(workspace.outputs("train"))["evaluated"]
+    evaluated = replace(evaluated, params=changed(evaluated.params, {"intervals": params.intervals.model_dump()}))
     deployed = fit_deployed(panel, evaluated, load_histories(workspace))
     save_models(workspace.model, {"evaluated": evaluated, "deployed": deployed})
 

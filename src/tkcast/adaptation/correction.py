@@ -58,7 +58,7 @@ def _residuals(model: FittedModel, panel: Panel, origins: np.ndarray) -> np.ndar
     series, place = np.nonzero((origins[:-1] >= first[:, None]) & (origins[:-1] < stop[:, None]))
     residuals = np.full((len(first), windows.sizes.targets, len(origins), windows.horizon), np.nan)
     padded = windows.panel
-    for rows, targets in in_chunks(padded.rows(series, origins[place]), windows.sizes.targets):
+    for rows, targets in in_chunks(padded.rows(series, origins[place]), windows):
         actual = padded.targets[windows.forecast_rows(rows), targets[:, None]]
         cell = padded.series_of_row[rows], targets, np.searchsorted(origins, padded.positions[rows])
         residuals[cell] = actual - model.forecast(windows, rows, targets)

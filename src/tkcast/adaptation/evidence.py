@@ -53,7 +53,7 @@ class Evidence:
             return pd.DataFrame({"error": [], "unit": []}, pd.MultiIndex.from_arrays([[]] * 3))
         windows, days = rolling.windows, -(-len(stretch) // day)
         total, count = np.zeros((2, len(windows.panel.series), targets, days))
-        for origins, target in in_chunks(_sample(rolling, stretch.start, MOST_WINDOWS * stride / pairs), targets):
+        for origins, target in in_chunks(_sample(rolling, stretch.start, MOST_WINDOWS * stride / pairs), windows):
             rows = windows.forecast_rows(origins)
             error = np.abs(model.forecast(windows, origins, target) - windows.panel.targets[rows, target[:, None]])
             # A stretch shorter than the horizon ends within the forecast, where nothing is recorded.

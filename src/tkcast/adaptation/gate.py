@@ -95,7 +95,8 @@ def held_back_contest(
         return None
     count = min(TRIAL_MEMBERS, len(histories), len(champion.networks))
     few = replace(champion, networks=champion.merged_networks[:count], adapter=None)
-    return contest(fit_deployed(panel, evaluated, histories[:count], start), few, evidence, time(start), time(end))
+    trial = fit_deployed(panel, replace(evaluated, intervals=None), histories[:count], start)
+    return contest(trial, few, evidence, time(start), time(end))
 
 
 def chance_difference(differences: np.ndarray) -> float:

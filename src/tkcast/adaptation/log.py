@@ -11,12 +11,15 @@ from tkcast.data.panel import Panel
 from tkcast.errors import InputError
 
 FORMAT = 1
-COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "uncorrected"]
+COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.9"]
+COLUMNS += ["uncorrected", "below", "above"]
+KEY = ["series", "target", "origin", "step"]
 SCHEMA = f"""
 begin immediate;
 create table if not exists forecasts (
     issued text not null, model text not null, version integer, series text not null, target text not null,
-    origin text not null, time text not null, step integer not null, forecast real, uncorrected real
+    origin text not null, time text not null, step integer not null, forecast real, "q0.1" real, "q0.9" real,
+    uncorrected real, below real, above real
 );
 create index if not exists by_origin on forecasts (model, origin);
 create trigger if not exists no_update before update on forecasts begin select raise(abort, 'append only'); end;
@@ -27,7 +30,10 @@ commit;
 
 
 class ForecastLog:
-    """Times are ISO text: in UTC with a final Z if they have a zone, and as they stand if not."""
+    """Times are ISO text: in UTC with a final Z if they have a zone, and as they stand if not.
+
+    `uncorrected`, `below` and `above` are the model's own forecast and widths, before correction and tracking.
+    """
 
     def __init__(self, model: str, path: Path | None = None) -> None:
         """Without a path it lives in memory."""
@@ -41,10 +47,10 @@ class ForecastLog:
     def close(self) -> None:
         self._database.close()
 
-    def append(self, table: pd.DataFrame, uncorrected: pd.Series, version: int | None) -> None:
+    def append(self, table: pd.DataFrame, version: int | None) -> None:
         issued = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         times = {name: _as_text(pd.DatetimeIndex(table[name])) for name in ("origin", "time")}
-        rows = table.assign(issued=issued, model=self.model, version=version, uncorrected=uncorrected, **times)
+        rows = table.assign(issued=issued, model=self.model, version=version, **times)
         with self._database:
             self._database.executemany(
                 f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})",
@@ -66,7 +72,7 @@ class ForecastLog:
         for name in ("origin", "time"):
             times = pd.to_datetime(rows[name], format="ISO8601", utc=bool(zone)).dt.as_unit("us")
             rows[name] = times.dt.tz_convert(zone) if zone else times
-        return rows.assign(actual=_actuals(panel, rows))
+        return rows.assign(actual=actuals(panel, rows))
 
 
 def _as_text(times: pd.DatetimeIndex) -> list[str]:
@@ -74,7 +80,7 @@ def _as_text(times: pd.DatetimeIndex) -> list[str]:
     return np.datetime_as_string(plain.to_numpy(), "us", "UTC" if times.tz else "naive").tolist()
 
 
-def _actuals(panel: Panel, rows: pd.DataFrame) -> np.ndarray:
+def actuals(panel: Panel, rows: pd.DataFrame) -> np.ndarray:
     series = pd.Index(panel.series).get_indexer(rows["series"])
     target = pd.Index(panel.columns.target).get_indexer(rows["target"])
     age = panel.grid.positions(pd.DatetimeIndex(rows["time"])) - panel.first[series]

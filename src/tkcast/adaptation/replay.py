@@ -10,7 +10,7 @@ import pandas as pd
 from tkcast.adaptation.decision import Decision
 from tkcast.adaptation.evidence import Evidence
 from tkcast.adaptation.issue import issue_forecast
-from tkcast.adaptation.log import ForecastLog
+from tkcast.adaptation.log import KEY, ForecastLog, actuals
 from tkcast.adaptation.loop import Loop
 from tkcast.adaptation.registry import MemoryRegistry
 from tkcast.config.loading import changed
@@ -118,7 +118,7 @@ def _play(history: _History, policy: str) -> Played:
     loop, forecaster, first = Loop(registry), history.first, history.clocks[0]
     evidence = Evidence(history.at(first), params)
     loop.consider(registry.add(forecaster, None), evidence, forecaster.histories)
-    last = pd.Timedelta(0)
+    last, issued = pd.Timedelta(0), []
     for clock in history.clocks:
         evidence, in_use = Evidence(history.at(clock), params), forecaster
         passed = history.grid.time(clock) - history.grid.time(first)
@@ -137,14 +137,16 @@ def _play(history: _History, policy: str) -> Played:
             assert registry.champion is not None
             forecaster = registry.load(registry.champion)
         try:
-            issue_forecast(forecaster, None, evidence, book)
+            issued.append(issue_forecast(forecaster, None, evidence, book))
         except InputError as error:
             log.warning("%s: no forecast at %s: %s", policy, history.grid.time(clock), error)
         played.updates, last = played.updates + (forecaster is not in_use), passed
     played.cpu_seconds += cpu_seconds() - started
-    table = book.scored(history.panel).drop(columns=["issued", "model", "version", "uncorrected"])
+    if not issued:
+        raise InputError("no forecast could be made, for the reasons above. Start the replay at another time.")
     # While readings are missing the origin stands still, and the same forecast is issued again.
-    played.table = table.drop_duplicates(["series", "target", "origin", "step"], ignore_index=True)
+    table = pd.concat(issued).drop_duplicates(KEY, ignore_index=True)
+    played.table = table.assign(actual=actuals(history.panel, table))
     played.table = played.table[history.grid.positions(pd.DatetimeIndex(played.table["origin"])) >= first - 1]
     played.decisions = registry.decisions[1:]
     book.close()

@@ -38,6 +38,11 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Offsets = Annotated[list[Count], BeforeValidator(_as_list), AfterValidator(lambda given: sorted({1, *given}))]
+Quantiles = Annotated[
+    list[Annotated[float, Field(ge=0.001, le=0.999)]],
+    BeforeValidator(_as_list),
+    AfterValidator(lambda given: sorted({round(level, 5) for level in given})),
+]
 Size = Annotated[int, Field(ge=1, le=4096)]
 Fraction = Annotated[float, Field(gt=0, le=1)]
 AsList = BeforeValidator(_as_list)

@@ -22,6 +22,7 @@ from tkcast.config.fields import (
     NonNegative,
     Offsets,
     Positive,
+    Quantiles,
     Section,
     Share,
     Size,
@@ -206,6 +207,11 @@ class TuneParams(Section):
     lookbacks: Annotated[list[Annotated[int, Field(ge=2, le=10_000)]], AsList] = []
 
 
+class IntervalParams(Section):
+    quantiles: Quantiles = [0.1, 0.5, 0.9]
+    track: bool = True
+
+
 class AdaptParams(Section):
     day: Count | None = None
     holdout: Annotated[int, Field(ge=3, le=1000)] = 7
@@ -233,6 +239,7 @@ class Params(Section):
     model: ModelParams = ModelParams()
     train: TrainParams = TrainParams()
     tune: TuneParams = TuneParams()
+    intervals: IntervalParams = IntervalParams()
     adapt: AdaptParams = AdaptParams()
 
     @field_validator("name")

@@ -199,17 +199,30 @@ class Windows:
         rows = origins[:, None] + np.arange(1 - length, 1)
         return self._unscaled(_carried_forward(values, ~values.isnan()), rows, targets)
 
+    def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
+        first = self._tensor(origins) + self.gap + 1
+        numbers, clock = (self._rows(name, first, self.horizon).cpu().numpy() for name in ("known_numbers", "clock"))
+        return numbers, clock
+
+    def share_missing(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, 1], of the look-back's later half."""
+        return np.isnan(self._recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
+
     def in_original_units(self, forecast: Tensor, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        values = self._unscaled(forecast, self.forecast_rows(origins), targets)
-        series = self.panel.series_of_row[origins]
-        recent = self.panel.targets[origins[:, None] + np.arange(1 - self.lookback, 1), targets[:, None]]
+        return self._unscaled(forecast, self.forecast_rows(origins), targets).clip(*self.limits(origins, targets))
+
+    def limits(self, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[B, 1] each: the lowest and the highest that a forecast may be."""
+        series, recent = self.panel.series_of_row[origins], self._recent(origins, targets)
         lowest, highest = np.fmin.reduce(recent, axis=1), np.fmax.reduce(recent, axis=1)
-        floored = (self.scaler.floor_at_zero[series, targets] > 0) & ~(lowest < 0)
-        values[floored] = np.maximum(values[floored], 0)
+        floor = np.where((self.scaler.floor_at_zero[series, targets] > 0) & ~(lowest < 0), 0, -np.inf)
         # A network can learn nothing from a target that has never moved.
         constant = (self.scaler.spread[series, targets] == 0) & (lowest == highest)
-        values[constant] = lowest[constant, None]
-        return values
+        return np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
+
+    def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self.panel.targets[origins[:, None] + np.arange(1 - self.lookback, 1), targets[:, None]]
 
     def _trend(self, values: Tensor) -> Tensor:
         """[B, L]. A centred mean stays within the window, by repeating the origin's value beyond it."""

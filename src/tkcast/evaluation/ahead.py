@@ -8,8 +8,9 @@ import pandas as pd
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows, every_target
 from tkcast.errors import InputError, listing
-from tkcast.evaluation.backtest import forecast_table, table_of
-from tkcast.model.fitted import FittedModel
+from tkcast.evaluation.tables import banded_table
+from tkcast.model.fitted import FittedModel, in_chunks
+from tkcast.model.intervals import Band
 
 log = logging.getLogger(__name__)
 LONGEST_HORIZON = 10_000
@@ -30,16 +31,21 @@ def checked_horizon(model: FittedModel, horizon: int | None) -> int:
 
 
 def forecast_ahead(model: FittedModel, panel: Panel, horizon: int) -> pd.DataFrame:
+    """A banded table."""
     window, end = model.params.window, panel.observed_span[1]
+    windows, steps = model.windows(panel, end), np.arange(horizon)
+    band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(windows.last_origins(), windows))
+    band = Band(*(values[:, steps % window.horizon] for values in vars(band).values()))
+    panel = _rolled(model, panel, horizon) if horizon > window.horizon else windows.panel
+    origins, targets = every_target(panel.rows(np.arange(len(end)), end - 1), windows.sizes.targets)
     if horizon <= window.horizon:
-        windows = model.windows(panel, end)
-        table = forecast_table(model, windows, windows.last_origins(), with_actuals=False)
-        return table[table["step"] <= window.gap + horizon].reset_index(drop=True)
+        return banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
     log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
-    filled = _rolled(model, panel, horizon)
-    origins, targets = every_target(filled.rows(np.arange(len(end)), end - 1), len(panel.columns.target))
-    steps = window.gap + 1 + np.arange(horizon)
-    table = table_of(filled, origins, targets, steps, filled.targets[origins[:, None] + steps, targets[:, None]])
+    # Each roll is taken to add an independent error as large as the first one's.
+    growth = np.sqrt(1 + steps // window.horizon)
+    forecast = panel.targets[origins[:, None] + window.gap + 1 + steps, targets[:, None]]
+    band = Band(forecast, band.below * growth, band.above * growth, band.floor)
+    table = banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
     return table.assign(rolled=table["step"] > window.lead)
 
 
@@ -58,7 +64,8 @@ def _rolled(model: FittedModel, panel: Panel, horizon: int) -> Panel:
         known = whole.with_values(values) if shift > 0 else whole
         windows = Windows(known.reframed(end + shift - history, end + shift + window.lead), preparation, window)
         origins = windows.panel.rows(np.arange(len(end)), end - 1 + shift)
-        forecast = model.forecast_every_target(windows, origins).transpose(0, 2, 1)
+        forecast = np.concatenate([model.forecast(windows, *chunk) for chunk in in_chunks(origins, windows)])
+        forecast = forecast.reshape(len(end), -1, window.horizon).transpose(0, 2, 1)
         steps = shift + np.arange(window.gap + 1, window.lead + 1)
         rows = whole.rows(np.arange(len(end)), end - 1)[:, None] + steps[steps > 0]
         values[rows] = np.where(np.isnan(values[rows]), forecast[:, steps > 0], values[rows])

@@ -1,16 +1,22 @@
 """Rolling forecasts over a stretch of history."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from tkcast.config.params import IntervalParams
+from tkcast.data.cadence import Cadence
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
-from tkcast.model.fitted import FittedModel
+from tkcast.evaluation.tables import banded_table, with_quantiles
+from tkcast.evaluation.tracker import Tracker
+from tkcast.model.fitted import FittedModel, in_chunks
+from tkcast.model.intervals import Band
 
 log = logging.getLogger(__name__)
 MAX_TABLE_ROWS = 50_000_000
@@ -44,43 +50,36 @@ def roll(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> R
     return Rolling(windows, origins, [name for name in panel.series if name not in scored])
 
 
-def backtest(model: FittedModel, panel: Panel, stretch: range, stride: int) -> pd.DataFrame:
+def tracked_bands(
+    model: FittedModel, rolling: Rolling, *, track: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
+    """Origins, targets and their bands, a chunk at a time in order of time, tracked by the values known by then."""
+    windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
+    ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
+    day = Cadence.of(panel.grid, window, model.params.adapt).day
+    tracker = Tracker(len(panel.series) * count, window, day, reference=int(panel.positions[ordered[0]]))
+    for origins, targets in in_chunks(ordered, windows):
+        band, rows = model.band(windows, origins, targets), windows.forecast_rows(origins)
+        if track:
+            keys = (panel.positions[origins], panel.series_of_row[origins] * count + targets)
+            widths = tracker.tracked(
+                *(key.repeat(window.horizon) for key in keys),
+                (rows - origins[:, None]).ravel(),
+                (panel.targets[rows, targets[:, None]] - band.forecast).ravel(),
+                np.column_stack([band.below.ravel(), band.above.ravel()]),
+            ).T.reshape(2, *rows.shape)
+            band = replace(band, below=widths[0], above=widths[1])
+        yield origins, targets, band
+
+
+def backtest(model: FittedModel, panel: Panel, stretch: range, stride: int, intervals: IntervalParams) -> pd.DataFrame:
     rolling = roll(model, panel, stretch, stride)
+    windows = rolling.windows
     if rolling.unscored:
         log.warning("No backtest for series that end early or are too short: %s.", listing(rolling.unscored))
-    if (rows := len(rolling.origins) * rolling.windows.sizes.targets * rolling.windows.horizon) > MAX_TABLE_ROWS:
+    if (rows := len(rolling.origins) * windows.sizes.targets * windows.horizon) > MAX_TABLE_ROWS:
         raise InputError(f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride.")
-    return forecast_table(model, rolling.windows, rolling.origins, with_actuals=True)
-
-
-def forecast_table(model: FittedModel, windows: Windows, origins: np.ndarray, *, with_actuals: bool) -> pd.DataFrame:
-    values = model.forecast_every_target(windows, origins).reshape(-1, windows.horizon)
+    origins, targets, bands = zip(*tracked_bands(model, rolling, track=intervals.track), strict=True)
     steps = np.arange(windows.gap + 1, windows.lead + 1)
-    pairs = every_target(origins, windows.sizes.targets)
-    return table_of(windows.panel, *pairs, steps, values, with_actuals=with_actuals)
-
-
-def table_of(
-    panel: Panel,
-    origins: np.ndarray,
-    targets: np.ndarray,
-    steps: np.ndarray,
-    values: np.ndarray,
-    *,
-    with_actuals: bool = False,
-) -> pd.DataFrame:
-    """From `values` [window, step], a row for each series, target, origin and step, in that order."""
-    order = np.lexsort((origins, targets, panel.series_of_row[origins]))
-    rows = (origins[order, None] + steps).ravel()
-    origins, targets = (np.repeat(column[order], len(steps)) for column in (origins, targets))
-    table = pd.DataFrame(
-        {
-            "series": pd.Index(panel.series).take(panel.series_of_row[origins]),
-            "target": pd.Index(panel.columns.target).take(targets),
-            "origin": panel.grid.times(panel.positions[origins]),
-            "time": panel.grid.times(panel.positions[rows]),
-            "step": rows - origins,
-            "forecast": values[order].ravel(),
-        }
-    )
-    return table.assign(actual=panel.targets[rows, targets]) if with_actuals else table
+    table = banded_table(windows.panel, np.concatenate(origins), np.concatenate(targets), steps, Band.joined(bands))
+    return with_quantiles(table, model.calibration, intervals.quantiles)

@@ -21,7 +21,7 @@ class Errors:
         panel = windows.panel
         self._by_series = {term: np.zeros((len(panel.series), windows.sizes.targets)) for term in TERMS}
         self._by_step = {term: np.zeros(windows.horizon) for term in TERMS}
-        for rows, targets in in_chunks(origins, windows.sizes.targets):
+        for rows, targets in in_chunks(origins, windows):
             actual = panel.targets[windows.forecast_rows(rows), targets[:, None]]
             for term, values in _terms(method.forecast(windows, rows, targets), actual).items():
                 np.add.at(self._by_series[term], (panel.series_of_row[rows], targets), np.nansum(values, axis=1))

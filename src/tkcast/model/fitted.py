@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
@@ -13,10 +14,11 @@ from tkcast.data.preparation import Preparation
 from tkcast.data.split import Split
 from tkcast.data.windows import Windows, every_target
 from tkcast.model.adapter import Adapter, merged
-from tkcast.model.network import Network, mean_forecast
+from tkcast.model.intervals import Band, Calibration, Intervals, describe_windows
+from tkcast.model.network import Network, forecasts_of
 from tkcast.model.threads import one_thread
 
-WINDOWS_AT_ONCE = 4096
+WINDOWS_AT_ONCE, VALUES_AT_ONCE = 4096, 200_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class FittedModel:
     split: Split
     networks: list[Network]
     adapter: Adapter | None = None
+    intervals: Intervals | None = None
+    """None only for a model that is made to be judged by its error, and thrown away."""
+
+    @property
+    def calibration(self) -> Calibration:
+        assert self.intervals is not None
+        return self.intervals.calibration
 
     @property
     def fitted_until(self) -> int:
@@ -48,18 +57,32 @@ class FittedModel:
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """[window, step] in original units."""
         with one_thread():
-            forecast = mean_forecast(self.merged_networks, windows, origins, targets)
+            forecast = forecasts_of(self.merged_networks, windows, origins, targets).mean(0)
         return windows.in_original_units(forecast, origins, targets)
 
-    def forecast_every_target(self, windows: Windows, origins: np.ndarray) -> np.ndarray:
-        """[origin, target, step]."""
-        count = windows.sizes.targets
-        chunks = [self.forecast(windows, *chunk) for chunk in in_chunks(origins, count)]
-        return np.concatenate(chunks).reshape(len(origins), count, -1)
+    def described_forecast(
+        self, windows: Windows, origins: np.ndarray, targets: np.ndarray
+    ) -> tuple[np.ndarray, Tensor, np.ndarray]:
+        """The forecast, then what `describe_windows` says of it."""
+        with one_thread():
+            each = forecasts_of(self.merged_networks, windows, origins, targets)
+            forecast, disagreement = (
+                windows.in_original_units(each.mean(0), origins, targets),
+                each.std(0, correction=0),
+            )
+            return forecast, *describe_windows(windows, origins, targets, forecast, disagreement.numpy())
+
+    def band(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Band:
+        assert self.intervals is not None
+        forecast, features, noise = self.described_forecast(windows, origins, targets)
+        floor, ceiling = windows.limits(origins, targets)
+        with one_thread():
+            widths = self.intervals.widths(features, noise, targets) * (ceiling > floor)[..., None]
+        return Band(forecast, widths[..., 0], widths[..., 1], np.broadcast_to(floor, forecast.shape))
 
 
-def in_chunks(origins: np.ndarray, targets: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def in_chunks(origins: np.ndarray, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Every pair of origin and target, a bounded number at a time."""
-    size = max(WINDOWS_AT_ONCE // targets, 1)
+    size = max(min(WINDOWS_AT_ONCE, VALUES_AT_ONCE // windows.horizon) // windows.sizes.targets, 1)
     for start in range(0, len(origins), size):
-        yield every_target(origins[start : start + size], targets)
+        yield every_target(origins[start : start + size], windows.sizes.targets)

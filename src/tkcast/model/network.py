@@ -97,8 +97,8 @@ class Network(nn.Module):
 
 
 @torch.inference_mode()
-def mean_forecast(networks: Sequence[Network], windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Tensor:
-    """[window, H] in scaled units, by networks of one design."""
+def forecasts_of(networks: Sequence[Network], windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Tensor:
+    """[network, window, H] in scaled units, by networks of one design."""
     first, wanted = networks[0], np.arange(len(origins))
     size = max(FORECAST_TOKENS // first.tokens.count, 16)
     size = min(size, FORECAST_WINDOWS_WITH_COVARIATES) if first.sizes.has_known else size
@@ -108,4 +108,4 @@ def mean_forecast(networks: Sequence[Network], windows: Windows, origins: np.nda
         wanted, size = place * count + targets, max(size // count, 1) * count
         origins, targets = every_target(distinct, count)
     batches = (windows.batch(origins[i : i + size], targets[i : i + size]) for i in range(0, len(origins), size))
-    return torch.cat([torch.stack([network(batch) for network in networks]).mean(0) for batch in batches])[wanted]
+    return torch.cat([torch.stack([network(batch) for network in networks]) for batch in batches], 1)[:, wanted]

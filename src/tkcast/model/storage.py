@@ -18,6 +18,7 @@ from tkcast.errors import InputError, blaming
 from tkcast.files import replacing, write_text
 from tkcast.model.adapter import Adapter
 from tkcast.model.fitted import FittedModel
+from tkcast.model.intervals import Calibration, Intervals, WidthNetwork
 from tkcast.model.network import Network
 
 FORMAT = 1
@@ -37,6 +38,11 @@ def save_models(folder: Path, models: Mapping[str, FittedModel]) -> None:
         for member, factors in enumerate(model.adapter.factors if model.adapter else [])
         for name, factor in factors.items()
     }
+    tensors |= {
+        f"{role}.intervals.{name}": tensor.clone()
+        for role, model in models.items()
+        for name, tensor in (model.intervals.network.state_dict() if model.intervals else {}).items()
+    }
     content = safetensors.torch.save(tensors)
     # Named by content and written first, so that an interrupted save leaves the earlier model whole.
     weights = folder / _weights_name(content)
@@ -50,6 +56,7 @@ def save_models(folder: Path, models: Mapping[str, FittedModel]) -> None:
             "split": model.split.model_dump(),
             "preparation": model.preparation.model_dump(mode="json"),
             "adapted_until": model.adapter and model.adapter.fitted_until,
+            "calibration": model.calibration.model_dump(mode="json"),
         }
         for role, model in models.items()
     }
@@ -75,7 +82,7 @@ def load_models(folder: Path) -> dict[str, FittedModel]:
             return {role: _restored(role, described, tensors) for role, described in manifest["models"].items()}
         except InputError:
             raise
-        except (OSError, ValueError, KeyError, TypeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
             cause = str(error).splitlines()[0]
             raise InputError(f"holds no whole tkcast model ({cause}). Give a folder that has {MANIFEST}.") from None
 
@@ -100,7 +107,11 @@ def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> F
     if (until := described["adapted_until"]) is not None:
         adapter = Adapter([_under(f"{role}.adapter.{member}.", tensors) for member in range(len(networks))], until)
     preparation = Preparation.model_validate(described["preparation"])
-    return FittedModel(params, preparation, Split.model_validate(described["split"]), networks, adapter)
+    with torch.random.fork_rng([]):
+        widths = WidthNetwork(networks[0].sizes).eval().requires_grad_(False)
+    widths.load_state_dict(_under(f"{role}.intervals.", tensors))
+    intervals = Intervals(widths, Calibration.model_validate(described["calibration"]))
+    return FittedModel(params, preparation, Split.model_validate(described["split"]), networks, adapter, intervals)
 
 
 def _under(prefix: str, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -24,7 +24,8 @@ class Examples:
     training: np.ndarray
     """Origins."""
     validation: tuple[np.ndarray, np.ndarray]
-    """Origins, and a target for each."""
+    """A sample of origins, and a target for each."""
+    validation_origins: np.ndarray
     ridge: Tensor | None
 
 
@@ -52,5 +53,5 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         pairs = sample_pairs(scored, count, most)
     with one_thread():
         return Examples(
-            windows, training, pairs, fit_ridge(windows, training, recipe.model) if recipe.model.skip else None
+            windows, training, pairs, scored, fit_ridge(windows, training, recipe.model) if recipe.model.skip else None
         )

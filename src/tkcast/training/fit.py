@@ -10,6 +10,7 @@ from tkcast.data.preparation import Preparation, prepare, training_rows
 from tkcast.data.split import Split
 from tkcast.model.fitted import FittedModel
 from tkcast.training.examples import Examples, gather_examples
+from tkcast.training.intervals import with_intervals
 from tkcast.training.loop import Job
 from tkcast.training.results import History
 from tkcast.training.workers import run_jobs
@@ -19,7 +20,8 @@ def fit_evaluated(
     panel: Panel, preparation: Preparation, split: Split, recipe: Params
 ) -> tuple[FittedModel, list[History]]:
     examples = gather_examples(panel, preparation, recipe, range(split.validation, split.test))
-    return _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
+    model, histories = _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
+    return with_intervals(model, examples), histories
 
 
 def fit_deployed(
@@ -32,7 +34,8 @@ def fit_deployed(
     encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
     preparation = preparation.model_copy(update={"encoding": encoding})
     examples = gather_examples(panel, preparation, recipe, range(until, until))
-    return _fit(examples, preparation, split, recipe, histories)[0]
+    model = _fit(examples, preparation, split, recipe, histories)[0]
+    return with_intervals(model, examples, evaluated.calibration) if evaluated.intervals else model
 
 
 def member_seed(seed: int, member: int) -> int:

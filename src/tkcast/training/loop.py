@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tkcast.config.params import Params
 from tkcast.data.windows import every_target
-from tkcast.model.network import Network, mean_forecast
+from tkcast.model.network import Network, forecasts_of
 from tkcast.model.smoothing import smoothing_cycle, smoothing_share
 from tkcast.model.threads import one_thread
 from tkcast.training.averaging import BestChecks, WeightAverage
@@ -134,7 +134,7 @@ class _Run:
         if not len(origins):
             return torch.empty(0), torch.empty(0)
         labels = self.windows.labels(origins, targets, skip_spikes=False)
-        return mean_forecast([network], self.windows, origins, targets)[~labels.isnan()], labels[~labels.isnan()]
+        return forecasts_of([network], self.windows, origins, targets)[0][~labels.isnan()], labels[~labels.isnan()]
 
     def _validation_error(self, network: Network) -> float | None:
         forecast, labels = self._validated(network)

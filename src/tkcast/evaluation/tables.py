@@ -1,0 +1,43 @@
+"""Forecasts as tables. Inside tkcast a row carries its band's widths and floor; users get quantiles instead."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.panel import Panel
+from tkcast.model.intervals import Band, Calibration
+
+WIDTHS = ["below", "above"]
+
+
+def banded_table(panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, band: Band) -> pd.DataFrame:
+    """A row for each series, target, origin and step, in that order, with the recorded value as `actual`."""
+    order = np.lexsort((origins, targets, panel.series_of_row[origins]))
+    rows = (origins[order, None] + steps).ravel()
+    origins, targets = (np.repeat(column[order], len(steps)) for column in (origins, targets))
+    return pd.DataFrame(
+        {
+            "series": pd.Index(panel.series).take(panel.series_of_row[origins]),
+            "target": pd.Index(panel.columns.target).take(targets),
+            "origin": panel.grid.times(panel.positions[origins]),
+            "time": panel.grid.times(panel.positions[rows]),
+            "step": rows - origins,
+            **{name: values[order].ravel() for name, values in vars(band).items()},
+            "actual": panel.targets[rows, targets],
+        }
+    )
+
+
+def quantiles_of(band: Band, calibration: Calibration, levels: Sequence[float]) -> dict[str, np.ndarray]:
+    """By column name. They cannot cross: each lies a multiple of one width from the forecast, which is the median."""
+    return {
+        f"q{level:g}": np.maximum(band.forecast + multiple * (band.above if multiple > 0 else band.below), band.floor)
+        for level, multiple in zip(levels, calibration.multiples(levels), strict=True)
+    }
+
+
+def with_quantiles(table: pd.DataFrame, calibration: Calibration, levels: Sequence[float]) -> pd.DataFrame:
+    band = Band(*(table[name].to_numpy() for name in ("forecast", *WIDTHS, "floor")))
+    quantiles = pd.DataFrame(quantiles_of(band, calibration, levels), table.index)
+    return pd.concat([table.loc[:, :"forecast"], quantiles, table.loc[:, "floor":].iloc[:, 1:]], axis=1)

@@ -1,0 +1,96 @@
+"""Fitting a model's intervals: the pinball loss on its training errors, then a calibration on validation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tkcast.data.windows import Windows, sample_pairs
+from tkcast.model.fitted import FittedModel
+from tkcast.model.intervals import COVERAGES, TAIL, Calibration, Intervals, WidthNetwork
+from tkcast.model.threads import one_thread
+from tkcast.training.examples import Examples
+
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 3072, 256, 200_000
+MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024, 0.01, 0.1
+LOGISTIC_SHAPE = np.arctanh(COVERAGES) / np.arctanh(1 - 2 * TAIL)
+# Errors on rows that a model has seen are smaller. This is assumed until validation says otherwise.
+UNSEEN_FACTOR = 1.3
+# How many values it takes to count as much as the assumption: for the width, for one step's, and for the shape.
+EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 500
+
+
+@dataclass(frozen=True)
+class _Sample:
+    features: Tensor
+    targets: np.ndarray
+    errors: np.ndarray
+    """[window, step]: actual less forecast, in units of the window's noise. NaN says nothing of a band's width."""
+    distinct_values: int
+
+
+def with_intervals(model: FittedModel, examples: Examples, calibration: Calibration | None = None) -> FittedModel:
+    """A model that has no validation rows is given the `calibration` of its twin that had."""
+    windows, budget = examples.windows, model.params.train.steps
+    most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
+    with one_thread(), torch.random.fork_rng([]):
+        torch.manual_seed(model.params.seed)
+        network = _trained(_sample(model, windows, examples.training, most), windows)
+        calibration = calibration or _calibrated(network, model, examples, most)
+    return replace(model, intervals=Intervals(network, calibration))
+
+
+def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int) -> _Sample:
+    origins, targets = sample_pairs(origins, windows.sizes.targets, most)
+    forecast, features, noise = model.described_forecast(windows, origins, targets)
+    rows = windows.forecast_rows(origins)
+    errors = (windows.panel.targets[rows, targets[:, None]] - forecast) / noise
+    # An exact forecast, such as of no sun at night, is inside any band.
+    errors[errors == 0] = np.nan
+    distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[~np.isnan(errors)])
+    return _Sample(features, targets, errors, len(distinct))
+
+
+def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
+    network, (window, step) = WidthNetwork(windows.sizes), np.nonzero(~np.isnan(sample.errors))
+    if len(window):
+        features, targets = sample.features[window, step], torch.tensor(sample.targets[window])
+        errors = torch.tensor(sample.errors[window, step]).float()
+        network.by_target.data += errors.abs().quantile(1 - 2 * TAIL).log()
+        steps = int(np.clip(len(sample.targets) // WINDOWS_A_STEP, FEWEST_STEPS, MOST_STEPS))
+        groups = [{"params": network.layers.parameters()}, {"params": [network.by_target], "weight_decay": 0}]
+        adam = torch.optim.AdamW(groups, RATE, weight_decay=DECAY)
+        for number in range(steps):
+            drawn = torch.randint(len(errors), (BATCH,))
+            beyond = errors[drawn, None] * torch.tensor([-1, 1]) - network(features[drawn], targets[drawn])
+            torch.maximum((1 - TAIL) * beyond, -TAIL * beyond).mean().backward()
+            for group in adam.param_groups:
+                group["lr"] = RATE * (1 - number / steps)
+            adam.step()
+            adam.zero_grad()
+    return network.eval().requires_grad_(False)
+
+
+def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, most: int) -> Calibration:
+    horizon = examples.windows.horizon
+    sample = (
+        _sample(model, examples.windows, examples.validation_origins, most) if len(examples.validation[0]) else None
+    )
+    if sample is None or not sample.distinct_values:
+        return Calibration(by_step=np.full(horizon, UNSEEN_FACTOR), shape=LOGISTIC_SHAPE)
+    widths = network(sample.features, torch.tensor(sample.targets)[:, None]).numpy()
+    sizes = np.abs(sample.errors) / np.where(sample.errors < 0, widths[..., 0], widths[..., 1])
+    pooled = np.nanquantile(sizes, 1 - 2 * TAIL)
+    counts = np.isfinite(sizes).sum(axis=0)
+    own = np.nanquantile(np.where(counts > 0, sizes, pooled), 1 - 2 * TAIL, axis=0)
+    relative = _towards(1, own / pooled, counts, STEP_EVIDENCE)
+    found = np.nanquantile(sizes / relative, COVERAGES[1:])
+    factor = np.interp(1 - 2 * TAIL, COVERAGES[1:], found)
+    shape = _towards(LOGISTIC_SHAPE[1:], found / factor, sample.distinct_values, SHAPE_EVIDENCE)
+    by_step = relative * _towards(UNSEEN_FACTOR, factor, sample.distinct_values, EVIDENCE)
+    return Calibration(by_step=by_step, shape=np.concatenate([[0], shape]))
+
+
+def _towards(assumed: np.ndarray | float, found: np.ndarray, count: np.ndarray | int, evidence: int) -> np.ndarray:
+    return assumed * (found / assumed) ** (count / (count + evidence))
