@@ -15,6 +15,7 @@ data:
   freq: auto  # the step, such as 15min, h, D, B or MS
   aggregate: auto  # of the targets in rows that share a step: mean (auto) or sum
   hour_ending: auto  # true if a stamp marks the end of its interval, as 24:00 does
+  periods_a_day: auto  # where a second time column numbers them from 1, such as 48 half-hours
   day_first: auto  # true reads 02/03/2024 as 2 March
   decimal: auto  # the decimal mark, "." or ","
   encoding: auto  # of files that are not Unicode, such as cp1251 or shift_jis; auto is cp1252

@@ -148,3 +148,19 @@ def test_few_years_of_growing_months_beat_seasonal_naive():
     frame = pd.DataFrame({"time": pd.date_range("2010", periods=150, freq="MS"), "y": y})
     metrics = tiny(settings={"window.lookback": None}).fit(frame).score(frame).metrics["test"]
     assert metrics["model"]["mae"] < 0.8 * metrics["seasonal_naive"]["mae"]
+
+
+def test_a_series_that_lags_a_little_is_named_and_does_not_stop_the_rest(load, caplog):
+    history = pd.concat([load[:1101].assign(site="prompt"), load[:1090].assign(site="lagging")])
+    assert set(tiny(series="site", known="temperature").fit(history).predict(history, load[1101:])["series"]) == {
+        "prompt"
+    }
+    assert "ended early: 'lagging'" in caplog.text
+
+
+def test_too_few_rows_to_score_or_to_fill_a_step(load):
+    with pytest.raises(InputError, match="need the training rows"):
+        tiny().fit(load).score(load[900:])
+    daily = tiny(settings={"data.freq": "D", "data.aggregate": "sum", "window.lookback": 7}).fit(load)
+    with pytest.raises(InputError, match="no whole step"):
+        daily.predict(load[:10])

@@ -5,7 +5,7 @@ import pytest
 from tests.support import TEST_ROW, hourly_load, tiny, until
 from tkcast import InputError
 
-COLUMNS = ["series", "target", "origin", "time", "step", "forecast"]
+COLUMNS = ["series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.5", "q0.9"]
 
 
 def test_a_forecast_follows_the_last_target_value(fitted, load):

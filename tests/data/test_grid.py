@@ -140,3 +140,9 @@ def test_weeks_and_months_count_their_holidays():
         0,
         2,
     ]
+
+
+def test_one_saturday_does_not_end_a_working_week():
+    days = pd.bdate_range("2022-01-03", periods=500).union([pd.Timestamp("2022-06-04")])
+    facts = inspected(pd.DataFrame({"time": days, "y": 1.0})).facts
+    assert (facts["freq"], facts["missing"], facts["on_days_off"]) == ("B", 0, 1)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import hourly_load, inspected, workbook, zipped
+from tests.support import hourly_load, inspected, tiny, workbook, zipped
 from tkcast import InputError
 from tkcast.config.params import DataParams
 from tkcast.data.numbers import decimal_mark, parse_numbers
@@ -156,3 +156,33 @@ def test_one_name_typed_in_two_ways_is_one_series_or_category():
     )
     panel = inspected(frame, {"data.series": "site", "data.known": "sky"}).panel
     assert (panel.series, set(panel.values["sky"])) == (["S\u00fcd 1"], {"clear", "rain"})
+
+
+def test_a_later_file_with_the_other_decimal_mark_is_not_a_thousand_times_larger(load, tmp_path):
+    forecaster = tiny().fit(load.astype(str))
+    load.to_csv(tmp_path / "later.csv", sep=";", decimal=",", float_format="%.3f", index=False)
+    later = read_file(tmp_path / "later.csv", DataParams(decimal="."))
+    pd.testing.assert_frame_equal(forecaster.predict(later), forecaster.predict(load))
+
+
+def test_a_german_file_with_titles_or_with_only_thousands(tmp_path):
+    rows, path = FRAME[["time", "y"]], tmp_path / "german.csv"
+    path.write_text(
+        "Stadtwerke, Netz\nExport, 10:00\n" + rows.round({"y": 1}).to_csv(sep=";", decimal=",", index=False)
+    )
+    assert inspected(read_file(path, DataParams(target="y"))).panel.targets[0, 0] == round(FRAME["y"][0], 1)
+    path.write_text(rows.to_csv(sep=";", float_format="%.3f", index=False))
+    with pytest.raises(InputError, match="decimals or thousands"):
+        inspected(read_file(path))
+
+
+def test_a_short_second_sheet_is_not_averaged_in(tmp_path):
+    budget = [CELLS[0], *([time, 1000.0] for time, *_ in CELLS[1:90])]
+    (tmp_path / "book.xlsx").write_bytes(workbook({"actual": CELLS, "budget": budget}))
+    assert inspected(read_file(tmp_path / "book.xlsx")).panel.series == ["actual", "budget"]
+
+
+@pytest.mark.parametrize(("mark", "otherwise"), [("Yes", ""), ("1", ""), ("a", "0")])
+def test_a_column_of_marks_or_codes_is_a_covariate(mark, otherwise):
+    found = inspected(FRAME.assign(promo=np.where(FRAME.index % 10, otherwise, mark)), {"data.known": "promo"})
+    assert (found.facts["dropped"], found.panel.values["promo"][0]) == ({}, mark.lower())

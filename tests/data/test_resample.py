@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import hourly_load, inspected, tiny
 from tkcast import InputError
+from tkcast.config.params import DataParams
+from tkcast.data.batch import checked_batch
 
 YEAR = hourly_load(8784)
 
@@ -60,3 +62,32 @@ def test_sales_are_added_up_and_a_day_without_any_is_zero():
     assert tiny(settings=settings).fit(sales).predict(sales)["forecast"].between(3, 12).all()
     with pytest.raises(InputError, match=r"no regular step.*--freq"):
         inspected(sales)
+
+
+@pytest.mark.parametrize("seconds", [86_400, 8 * 3600])
+def test_rare_sales_are_events_too(seconds):
+    random = np.random.default_rng(0)
+    times = pd.to_datetime(86_400 * random.integers(19_000, 19_400, 400) + random.integers(0, seconds, 400), unit="s")
+    days = resampled(pd.DataFrame({"time": times, "y": 1.0}), "D", "sum")["y"][1:-1]
+    assert days.tolist() == pd.Series(1, times).resample("D").sum()[1:-1].tolist()
+
+
+@pytest.mark.parametrize(("recorded", "late", "freq"), [("h", "30min", "D"), ("D", "1439min", "W"), ("W", "0h", "MS")])
+def test_a_sum_is_that_of_the_rows_stamped_within_its_step(recorded, late, freq):
+    rows = pd.Series(np.arange(420.0), pd.date_range("2024-01-01", periods=420, freq=recorded) + pd.Timedelta(late))
+    rows = rows.drop(rows.index[100]) if recorded == "D" else rows
+    assert resampled(rows.rename("y"), freq, "sum")["y"][1:-1].tolist() == rows.resample(freq).sum()[1:-1].tolist()
+
+
+def test_a_dated_total_is_not_added_in():
+    shops = pd.concat([YEAR[:100].assign(shop=name, y=y) for name, y in (("a", 1.0), ("b", 2.0), ("Total", 3.0))])
+    assert set(resampled(shops, "h", "sum")["y"]) == {3}
+
+
+def test_one_late_sale_does_not_replace_its_day():
+    sales = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=50).repeat(10), "y": 1.0})
+    columns = DataParams(target="y", aggregate="sum")
+    with pytest.raises(InputError, match="1 rows for 2024-02-19 00:00:00, which would replace the 10"):
+        checked_batch(sales, sales[-1:].assign(y=7.0), columns, plausible=True)
+    resent = pd.concat([sales[-10:], sales[-1:]], ignore_index=True)
+    assert len(checked_batch(sales, resent, columns, plausible=True).rows) == 11

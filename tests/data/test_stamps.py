@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,3 +116,45 @@ def test_ambiguous_future_rows_go_on_from_the_history(load):
     future = load[801:820].assign(time=load["time"].dt.strftime("%d/%m/%Y %H:%M"))
     assert future["time"][801].startswith("03/02/2024")
     pd.testing.assert_frame_equal(forecaster.predict(load[:801], future), forecaster.predict(until(load, 800)))
+
+
+def test_periods_of_a_day_weeks_quarters_and_minutes_are_parts_of_the_time():
+    halves = pd.date_range("2024-03-25", "2024-10-30", freq="30min", tz="Europe/London", inclusive="left")
+    period = halves.to_series().groupby(halves.date).cumcount().array + 1
+    columns = {"SETTLEMENT_DATE": halves.date, "SETTLEMENT_PERIOD": period}
+    assert times_of(columns, {"data.timezone": "Europe/London"}) == halves.tolist()
+    naive = halves[:200].tz_localize(None)
+    assert times_of({"Date": naive.date, "Hour": naive.hour, "Minute": naive.minute}) == naive.tolist()
+    weeks, quarters = pd.date_range("2020-01-06", periods=99, freq="W-MON"), pd.date_range("2001", "2020", freq="QS")
+    assert times_of(weeks.isocalendar()[["year", "week"]].reset_index(drop=True)) == weeks.tolist()
+    assert times_of({"Year": quarters.year, "Quarter": quarters.quarter}) == quarters.tolist()
+    with pytest.raises(InputError, match=r"--time Date,Hour; if it tells series apart"):
+        times_of({"Date": naive.date, "Hour": naive.hour + naive.minute / 60})
+
+
+def test_an_id_or_a_time_of_writing_is_not_taken_for_the_time():
+    days = pd.date_range("2024-01-01", periods=50).repeat(2)
+    others = {"record": 10**9 + np.arange(100), "updated_at": days + pd.to_timedelta(np.arange(100) + 1500, "min")}
+    assert times_of({**others, "day": days, "shop": ["a", "b"] * 50})[:50] == days[::2].tolist()
+
+
+def test_short_years_run_on_across_any_century_and_a_missing_month_leaves_no_doubt():
+    months = pd.date_range("1956-01-01", "2005-08-01", freq="MS")
+    assert times_of({"time": months.strftime("%b-%y")}) == months.tolist()
+    assert times_of({"time": months[:40].delete(7).strftime("%m/%d/%Y")}) == months[:40].tolist()
+    with pytest.raises(InputError, match="holds '1956'"):
+        times_of({"time": ["1956", *months[:40].strftime("%Y-%m")]})
+
+
+def test_a_date_given_once_for_its_hours():
+    dates = np.where(HOURS.hour == 0, HOURS.strftime("%Y-%m-%d"), "")
+    assert times_of({"date": dates, "hour": HOURS.hour}, {"data.time": "date,hour"}) == HOURS.tolist()
+
+
+def test_frames_of_other_shapes_and_types(load):
+    zoned = load.assign(time=load["time"].dt.tz_localize("Europe/Berlin"), tags=[[1]] * len(load))
+    assert inspected(zoned.convert_dtypes(dtype_backend="pyarrow")).facts["timezone"] == "Europe/Berlin"
+    both = pd.concat([zoned.assign(site="a"), zoned.assign(site="b", y=0.0)])
+    assert inspected(both.set_index(["site", "time"], drop=False).drop(columns="time")).panel.series == ["a", "b"]
+    days = pd.Series([Decimal("1.250"), Decimal(2)] * 20, pd.date_range("2024", periods=40).date, name="y")
+    assert inspected(days).panel.targets[:2, 0].tolist() == [1.25, 2]

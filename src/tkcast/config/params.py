@@ -43,6 +43,7 @@ class DataParams(Section):
     freq: str | None = None
     aggregate: Annotated[Literal["mean", "sum"], AnyCase] | None = None
     hour_ending: bool | None = None
+    periods_a_day: Annotated[int, Field(ge=1, le=86_400)] | None = None
     day_first: bool | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None

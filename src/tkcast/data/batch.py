@@ -13,6 +13,7 @@ from tkcast.data.merge import KEY, Changes, as_raw, changes, in_zone_of, localis
 from tkcast.data.names import find_column, has_column
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid, zoned_times
+from tkcast.data.precedent import Precedent
 from tkcast.data.rate import find_spacing
 from tkcast.data.read import numbered
 from tkcast.data.table import SERIES, TIME, Table, parse_table
@@ -59,6 +60,7 @@ def checked_batch(history: pd.DataFrame, frame: pd.DataFrame, columns: DataParam
     if plausible and len(new.rows):
         try:
             _check_times(before, new)
+            _check_events(old, new)
             check_units(after, new)
         except InputError as error:
             raise InputError(f"{error} Correct the file or, if it is right, ingest it with --accept.") from None
@@ -80,12 +82,10 @@ def with_batches(history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns
     return as_raw(overlay(tables))
 
 
-def _typed(
-    frame: pd.DataFrame, columns: DataParams, categorical: list[str] | None = None, near: pd.Timestamp | None = None
-) -> Table:
+def _typed(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
     """Columns without a role come along as text, since a later run may give them one."""
     frame = numbered(frame)
-    table = parse_table(frame, columns, categorical, near)
+    table = parse_table(frame, columns, precedent)
     roles = table.columns.names
     rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
     rest = rest.drop(columns=["", *(find_column(frame, name).name for name in roles)], errors="ignore").astype("str")
@@ -95,7 +95,9 @@ def _typed(
 def _typed_like(history: Table, frame: pd.DataFrame) -> Table:
     categorical = [name for name in history.columns.covariates if history.rows[name].dtype != "float64"]
     end = history.rows[TIME][history.rows[history.columns.target].notna().any(axis=1)].max()
-    table = _typed(frame, history.columns, categorical, end)
+    usual = history.rows.select_dtypes("float64").abs().groupby(history.rows[SERIES]).mean()
+    sizes = {name: (own.min(), own.max()) for name, own in usual.items()}
+    table = _typed(frame, history.columns, Precedent(categorical, end, sizes))
     names = [name for name in history.rows.columns.drop(KEY) if has_column(table.rows, name)]
     return Table(table.rows.rename(columns={find_column(table.rows, n).name: n for n in names}), history.columns)
 
@@ -110,6 +112,15 @@ def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
     return Table(batch.rows.assign(**{TIME: times.mask(repeated & ~later.isin(times), later)}), batch.columns)
 
 
+def _check_events(history: Table, batch: Table) -> None:
+    """A batch's rows replace all those of the same time, so one late sale would take the place of its day's."""
+    if history.columns.aggregate == "sum":
+        new, old = (table.rows.dropna(subset=table.columns.target).groupby(KEY).size() for table in (batch, history))
+        if (fewer := new < old.reindex(new.index, fill_value=0)).any():
+            key = fewer.idxmax()
+            raise InputError(f"it has {new[key]} rows for {key[1]}, which would replace the {old[key]} there are.")
+
+
 def _check_times(history: Panel, batch: Table) -> None:
     grid, times = history.grid, zoned_times(batch, history.grid)
     positions, end = grid.place(times), history.observed_span[1].max()
@@ -117,7 +128,8 @@ def _check_times(history: Panel, batch: Table) -> None:
     if len(np.unique(positions[later])) >= FEWEST_FOR_A_RATE and not (grid.working_days or grid.events):
         spacing = find_spacing(times[later], pd.factorize(batch.rows[SERIES])[0][later])
         # A column of sparse events, such as sales, may skip steps as a habit.
-        if spacing and spacing.step > 1.5 * grid.step and np.isnan(history.targets).all(axis=1).mean() < 0.2:
+        coarser = spacing and spacing.step > 1.5 * grid.step and np.isnan(history.targets).all(axis=1).mean() < 0.2
+        if spacing and (coarser or (spacing.step < 0.75 * grid.step and not history.columns.freq)):
             raise InputError(
                 f"its rows are {pd.Timedelta(microseconds=spacing.step)} apart, and the data's step is {grid.freq!r}."
             )

@@ -65,7 +65,10 @@ def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.n
     for period in periods:
         profile = np.tile(profile, (1, period // profile.shape[1], 1))
         rest = values - profile[owner, clock % period]
-        rest = np.where(training.age[:, None] >= period - 1, rest - trailing_mean(training, rest, period), np.nan)
+        # A series of a few cycles, among longer ones, cannot spare one to start a trend or to check its shape.
+        brief = (training.lengths < FEWEST_CYCLES * period)[:, None] & (period == periods[0])
+        detrended = np.where(training.age[:, None] >= period - 1, rest - trailing_mean(training, rest, period), np.nan)
+        rest = np.where(brief[owner], rest - training.by_series(rest).mean().to_numpy()[owner], detrended)
         shape, even, odd = (
             _phase_means(training, np.where(rows[:, None], rest, np.nan), clock % period, period)
             for rows in (np.ones(len(clock), bool), clock // period % 2 == 0, clock // period % 2 == 1)
@@ -73,7 +76,7 @@ def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.n
         # What odd and even cycles share is signal; the rest is noise that a profile should not carry.
         power = (shape**2).sum(axis=1, keepdims=True)
         shared = (even * odd).sum(axis=1, keepdims=True)
-        signal = np.clip(shared / np.where(power > 0, power, 1), 0, 1)
+        signal = np.where(brief[..., None], 1, np.clip(shared / np.where(power > 0, power, 1), 0, 1))
         # A longer cycle has fewer repeats to go by, and wandering levels can pass for half a pattern.
         profile = profile + shape * signal * (signal > (0 if period == periods[0] else LONGER_CYCLE_SIGNAL))
     # Rounding in the rolling mean must not give a constant series a shape.

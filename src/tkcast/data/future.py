@@ -39,7 +39,7 @@ def forecastable(panel: Panel, preparation: Preparation, gap: int, lead: int) ->
     padded = panel.reframed(panel.first, np.maximum(last_row, origin + lead) + 1)
     owner, positions = padded.series_of_row, padded.positions
     needed = (positions - origin[owner] > gap) & (positions - origin[owner] <= lead)
-    optional, keep = (origin + lead <= origin.max()) | (new & ~new.all()), np.ones(len(origin), bool)
+    optional, keep = (origin < origin.max()) | (new & ~new.all()), np.ones(len(origin), bool)
     for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
         missing = needed & filled(padded, covariate.name, encoding.max_gap).isna().to_numpy()
         if covariate.categories is not None and covariate.has_gaps:

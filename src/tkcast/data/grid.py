@@ -79,9 +79,15 @@ class TimeGrid(Stored):
 
     def place(self, times: pd.DatetimeIndex) -> np.ndarray:
         """The positions of rows as recorded. A reading stamped 24:00 belongs to the day that it ends."""
-        if not (self.ending and self.resamples and self.recorded_step < DAY):
+        if not (self.resamples and 1 < self.recorded_step <= DAY and len(times)):
             return self.positions(times)
-        return self.positions(times - pd.Timedelta(microseconds=self.recorded_step)) + (self.step < DAY)
+        if self.ending and self.recorded_step < DAY:
+            return self.positions(times - pd.Timedelta(microseconds=self.recorded_step)) + (self.step < DAY)
+        # Readings stamped at half past must not be rounded into the next step, as jitter would be.
+        sample = plain_times(in_followed_zone(times[:1000], self.follows), absolute=False).view(np.int64)
+        phases, counts = np.unique(sample % self.recorded_step, return_counts=True)
+        phase = int(phases[counts.argmax()]) if 2 * counts.max() > len(sample) else 0
+        return self.positions(times - pd.Timedelta(microseconds=phase))
 
     def is_open(self, times: pd.DatetimeIndex) -> np.ndarray:
         """False for rows of a day that the grid skips."""

@@ -10,12 +10,14 @@ from tkcast.config.params import DataParams
 from tkcast.data import numbers
 from tkcast.data.formats.header import plain_name
 from tkcast.data.names import find_column, has_column
-from tkcast.data.stamps.columns import CALENDAR_PARTS, time_of_day
+from tkcast.data.stamps.columns import CALENDAR_PARTS, periods_a_day, time_of_day
 from tkcast.data.stamps.parse import looks_like_times
 from tkcast.errors import InputError, listing
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "ds", "date", "period", "month")
 HOUR_NAMES = r"hour|\bhr\b|^he$|time|stunde|zeit|heure|\bh?ora\b|\buur\b|час|время|時|时|시"
+TIME_PARTS = HOUR_NAMES + r"|period|interval|block|slot|^sp$|minute|week|quarter|month|day"
+BOOKKEEPING = r"updated|created|modified|issued|loaded|insert|export|publish"
 AS_FINE, MOSTLY, HARDLY = 0.95, 0.5, 0.05
 SAMPLED_TIMES = 2000
 
@@ -23,20 +25,25 @@ SAMPLED_TIMES = 2000
 def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
     free = _free_columns(frame, columns)
     candidates = [name for name, column in free.items() if looks_like_times(column)]
+    # A long id can pass for an epoch time, and the time at which a row was written is not the row's own.
+    likely = [name for name in candidates if not re.search(BOOKKEEPING, plain_name(name))] or candidates
+    candidates = [name for name in likely if plain_name(name) in TIME_NAMES or not _is_count(free[name])] or likely
     if len(candidates) > 1:
         # A date beside a finer time has fewer distinct values. Of an interval's two ends, the start stands first.
         distinct = free[candidates].nunique()
         candidates = distinct.index[distinct >= AS_FINE * distinct.max()].tolist()
-        candidates.sort(key=lambda name: (plain_name(name) not in TIME_NAMES, numbers.looks_numeric(free[name])))
-    parts = [str(find_column(free, part).name) for part in takewhile(lambda p: has_column(free, p), CALENDAR_PARTS)]
-    found = candidates[:1] or parts or [name for name in free if plain_name(name) in TIME_NAMES][:1]
+        candidates.sort(key=lambda name: plain_name(name) not in TIME_NAMES)
+    layouts = [CALENDAR_PARTS, ("year", "week"), ("year", "quarter")]
+    parts = max((list(takewhile(lambda part: has_column(free, part), layout)) for layout in layouts), key=len)
+    named = [name for name in free if plain_name(name) in TIME_NAMES]
+    found = candidates[:1] or [str(find_column(free, part).name) for part in parts] or named[:1]
     if not found:
         raise InputError(f"found no column of times among {listing(frame.columns, 20)}. Name it with --time.")
     return found
 
 
 def with_missing_key(frame: pd.DataFrame, times: pd.Series, columns: DataParams) -> DataParams:
-    """Where most times repeat with other values, add the column that tells the rows apart: an hour or a series.
+    """Where times repeat with other values, add the column that tells the rows apart: an hour or a series.
 
     Averaging them instead would quietly turn hours into days, or many meters into one.
     """
@@ -46,31 +53,51 @@ def with_missing_key(frame: pd.DataFrame, times: pd.Series, columns: DataParams)
     rows, times = frame[sampled], times[sampled]
     keys = [times, *([find_column(rows, columns.series)] if columns.series else [])]
     values = pd.util.hash_pandas_object(pd.concat([find_column(rows, n) for n in columns.target], axis=1), index=False)
-    if _conflicts(values, keys) <= MOSTLY:
+    if (conflicts := _conflicts(values, keys)) <= HARDLY:
         return columns
-    free = _free_columns(rows, columns)
+    free = _free_columns(rows, columns).astype("str")
     helpful = [name for name in free if free[name].nunique() > 1]
-    if len(columns.time) == 1 and (times - times.dt.normalize()).nunique() == 1:
-        for name in (name for name in helpful if time_of_day(free[name]).notna().all()):
-            if re.search(HOUR_NAMES, plain_name(name)) or free[name].astype("str").str.contains(":").all():
-                return columns.model_copy(update={"time": [*columns.time, name]})
-            if free[name].nunique() in (24, 25) and _conflicts(values, [*keys, free[name]]) < HARDLY:
-                raise InputError(
-                    f"each date has a row for each value of {name!r}. If those are hours, give "
-                    f"--time {columns.time[0]},{name}; if they are series, --series {name}."
-                )
+    if within_day := _finer_time(free[helpful], times, columns):
+        return columns.model_copy(update={"time": [*columns.time, within_day]})
     # An id recurs from time to time, where a row's number or a measurement does not.
     ids = [name for name in helpful if 2 * free[name].nunique() <= len(rows)]
-    ids = [name for name in ids if _conflicts(values, [*keys, free[name]]) < HARDLY]
+    ids = [name for name in ids if _conflicts(values, [*keys, free[name]]) < conflicts * HARDLY]
+    ids.sort(key=lambda name: (free[name].nunique(), numbers.looks_numeric(free[name])))
     if ids and not columns.series:
-        best = min(ids, key=lambda name: (free[name].nunique(), numbers.looks_numeric(free[name])))
-        return columns.model_copy(update={"series": best})
+        counts = numbers.looks_numeric(free[ids[0]])
+        if counts and (re.search(TIME_PARTS, plain_name(ids[0])) or free[ids[0]].nunique() in (24, 25, 48, 96)):
+            raise InputError(
+                f"each time has a row for each value of {ids[0]!r}. If that is a part of the time, give "
+                f"--time {','.join([*columns.time, ids[0]])}; if it tells series apart, --series {ids[0]}."
+            )
+        return columns.model_copy(update={"series": ids[0]})
+    if conflicts <= MOSTLY:
+        return columns
     within = f" within a series of {columns.series!r}" if columns.series else ""
     remedy = f"Join {ids[0]!r} to that id in one column" if ids else "Name each row's series with --series"
     raise InputError(
         f"most times, such as {times[values.groupby(keys).transform('nunique') > 1].iloc[0]}, have several rows with "
         f"different values{within}. {remedy}, or combine the rows with --aggregate mean or --aggregate sum."
     )
+
+
+def _finer_time(free: pd.DataFrame, times: pd.Series, columns: DataParams) -> str | None:
+    """The column of hours or periods that goes with a column of dates, or of minutes with one of hours."""
+    if len(columns.time) == 2:
+        return next((name for name in free if plain_name(name) in ("minute", "min")), None)
+    if len(columns.time) > 2 or (times - times.dt.normalize()).nunique() > 1:
+        return None
+    for name, column in free.items():
+        named = re.search(HOUR_NAMES, plain_name(name))
+        if (named or column.str.contains(":").all()) and time_of_day(column).notna().all():
+            return str(name)
+        if re.search(TIME_PARTS, plain_name(name)) and periods_a_day(column):
+            return str(name)
+    return None
+
+
+def _is_count(column: pd.Series) -> bool:
+    return not pd.api.types.is_datetime64_any_dtype(column) and numbers.looks_numeric(column[:200])
 
 
 def _conflicts(values: pd.Series, keys: list[pd.Series]) -> float:

@@ -40,7 +40,8 @@ def overlay(tables: Sequence[Table]) -> Table:
 def changes(history: Table, batch: Table) -> Changes:
     keys = pd.MultiIndex.from_frame(batch.rows[KEY])
     shared = history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())]
-    new, known = (_by_key(rows, [rows[name] for name in KEY]) for rows in (batch.rows, shared))
+    summed = history.columns.target if history.columns.aggregate == "sum" else []
+    new, known = (_by_key(rows, [rows[name] for name in KEY], summed) for rows in (batch.rows, shared))
     old = known.reindex(index=new.index, columns=new.columns)
     added, revised = new.notna() & old.isna(), new.notna() & old.notna() & (new.astype(object) != old.astype(object))
     unknown = ~new.index.isin(known.index)
@@ -80,6 +81,7 @@ def as_raw(table: Table) -> pd.DataFrame:
     return rows if columns.series else rows.drop(columns=SERIES)
 
 
-def _by_key(rows: pd.DataFrame, key: pd.Series | list[pd.Series]) -> pd.DataFrame:
-    values = rows.drop(columns=KEY)
-    return values.groupby(key).agg({name: "mean" if c.dtype == "float64" else "last" for name, c in values.items()})
+def _by_key(rows: pd.DataFrame, key: pd.Series | list[pd.Series], summed: Sequence[str] = ()) -> pd.DataFrame:
+    groups = rows.drop(columns=KEY).groupby(key)
+    merged = groups.agg({name: "mean" if c.dtype == "float64" else "last" for name, c in groups.obj.items()})
+    return merged.assign(**{name: groups[name].sum(min_count=1) for name in summed})

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from tkcast.config.params import DataParams
 from tkcast.data import numbers
 from tkcast.errors import InputError
 
@@ -11,6 +12,7 @@ SUMMARY = (
     r"(?i)\b(?:sub-?total|totals?|totale|totaal|sum|summe|summa|suma|somme|gesamt|average|avg|mean|min|max|minimum"
     r"|maximum|count)\b|итого|всего|合計|合计|총계"
 )
+TOTAL = r"(?i)(?:grand |sub-?)?total|summe|gesamt|итого|合計|合计"
 MOST_FOOTER_ROWS = 10
 
 
@@ -31,6 +33,13 @@ def find_notes(times: pd.Series, stamps: pd.Series, values: Collection[pd.Series
     if (at_fault := (has_figures & ~summary & ~footer) | mistyped).any():
         raise _unreadable(stamps, at_fault)
     return untimed
+
+
+def find_totals(frame: pd.DataFrame, columns: DataParams) -> pd.Series:
+    """Rows with a time of their own that total other rows, and would be counted twice if combined with them."""
+    labels = frame.loc[:, ~frame.columns.isin(columns.names)].select_dtypes(["str", "category"]).astype("str")
+    marked = pd.DataFrame({i: c.str.fullmatch(TOTAL, na=False) for i, (_, c) in enumerate(labels.items())}, frame.index)
+    return marked.loc[:, marked.mean() < 0.5].any(axis=1)
 
 
 def describe_notes(rows: pd.DataFrame, most: int = 3) -> list[str]:

@@ -29,7 +29,9 @@ def _pattern(decimal: str) -> str:
 
 
 def is_typed(column: pd.Series) -> bool:
-    return bool(pd.api.types.is_numeric_dtype(column))
+    return bool(pd.api.types.is_numeric_dtype(column)) or (
+        column.dtype == object and pd.api.types.infer_dtype(column) == "decimal"
+    )
 
 
 def plain_digits(text: pd.Series) -> pd.Series:
@@ -81,16 +83,31 @@ def looks_numeric(column: pd.Series) -> bool:
     return not text.count() or bool(counts[numeric].sum() > 0.5 * counts[text.notna().to_numpy()].sum())
 
 
-def parse_columns(columns: Mapping[str, pd.Series], preferred: str | None) -> tuple[dict[str, pd.Series], str | None]:
-    """Also the decimal mark, which all of them share."""
+def parse_columns(
+    columns: Mapping[str, pd.Series], preferred: str | None, sizes: Mapping[str, tuple[float, float]], *, wary: bool
+) -> tuple[dict[str, pd.Series], str | None]:
+    """Also the decimal mark, which all of them share. If `wary`, a column of nothing but `3.901` is in doubt."""
     plain = {name: None if preferred == "," else _plain_numbers(column) for name, column in columns.items()}
     # A plain column of any length says as much with a sample.
-    samples = (c if plain[name] is None else c.iloc[:: max(len(c) // SAMPLE, 1)] for name, c in columns.items())
-    decimal = decimal_mark(samples, preferred)
+    samples = {n: c if plain[n] is None else c.iloc[:: max(len(c) // SAMPLE, 1)] for n, c in columns.items()}
+    decimal = decimal_mark(samples.values(), preferred)
+    if sizes and decimal_mark(samples.values(), None) is None:
+        decimal = _mark_by_size(samples, sizes) or decimal
     return {
-        name: parse_numbers(column, decimal) if plain[name] is None or decimal == "," else plain[name]
+        name: parse_numbers(column, decimal, wary=wary) if plain[name] is None or decimal == "," else plain[name]
         for name, column in columns.items()
     }, decimal
+
+
+def _mark_by_size(columns: Mapping[str, pd.Series], sizes: Mapping[str, tuple[float, float]]) -> str | None:
+    """The one reading of values such as `1,200` that gives them their usual size."""
+    for name in (name for name in columns if name in sizes and not is_typed(columns[name])):
+        text, (low, high) = as_text(columns[name]), sizes[name]
+        text = text[fits(text, ".") & fits(text, ",") & text.str.contains("[.,]", na=False)]
+        usual = [mark for mark in ".," if low / 20 <= parse_numbers(text, mark).abs().median() <= 20 * high]
+        if len(usual) == 1:
+            return usual[0]
+    return None
 
 
 def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | None:
@@ -107,7 +124,7 @@ def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | N
     return shown if votes[shown] > ambiguous * (1 if preferred and votes[preferred] else FEWEST_VOTES) else preferred
 
 
-def parse_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
+def parse_numbers(column: pd.Series, decimal: str | None, *, wary: bool = False) -> pd.Series:
     if is_typed(column):
         return pd.Series(column.to_numpy(dtype="float64", na_value=np.nan), index=column.index)
     text = as_text(column)
@@ -117,7 +134,7 @@ def parse_numbers(column: pd.Series, decimal: str | None) -> pd.Series:
             f"{located(column, unreadable)}, which is not a number. "
             "Correct it or leave the cell empty; a target must be a column of numbers."
         )
-    if decimal is None and (doubtful := _doubtful(text)).any():
+    if decimal is None and (doubtful := _doubtful(text, wary=wary)).any():
         raise InputError(
             f"{located(column, doubtful)}, where the mark could be for decimals or thousands. "
             "Add --set data.decimal=. if decimals are written 1.5, or --set data.decimal=, if 1,5; "
@@ -143,9 +160,11 @@ def _as_floats(text: pd.Series) -> pd.Series:
     return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), text.index)
 
 
-def _doubtful(text: pd.Series) -> pd.Series:
+def _doubtful(text: pd.Series, *, wary: bool) -> pd.Series:
     """Any comma; and `1.200` beside `950`, since a writer that keeps trailing zeros would have put `950.000`."""
     grouped, plain = text.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", na=False), text.str.fullmatch(r"-?\d{1,3}", na=False)
+    if wary and grouped.any() and (grouped | plain | text.isna()).all():
+        return grouped
     if (grouped | plain | text.isna()).all() and (plain & (text != "0")).any():
         return grouped & text.str.endswith("0", na=False)
     return text.str.contains(",", na=False)

@@ -50,9 +50,9 @@ class Spacing:
     """The usual distance between a series' rows; the nearest round one if the stamps are jittered."""
     regular: bool
 
-    def on_grid_of(self, step: int) -> int:
+    def on_grid_of(self, step: int, *, adding: bool = False) -> int:
         """As TimeGrid.recorded_step. Irregular rows that are finer than the grid are not rounded, but floored."""
-        return self.step if self.regular else step if 2 * self.step > step else 1
+        return self.step if self.regular else step if 2 * self.step > step and not adding else 1
 
 
 def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarray, columns: DataParams) -> TimeGrid:
@@ -66,7 +66,7 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarr
     local = in_followed_zone(times, follows)
     offset = _parse_freq(columns.freq) if columns.freq else _offset_for(spacing.step if spacing else 0, local)
     step = nominal_step(offset)
-    recorded = spacing.on_grid_of(step) if spacing else step
+    recorded = spacing.on_grid_of(step, adding=columns.aggregate == "sum") if spacing else step
     anchor = _anchor(local, offset, finer=recorded < 0.75 * step, given=bool(columns.freq))
     if isinstance(offset, offsets.Week):
         offset = offsets.Week(offset.n, weekday=anchor.day_of_week)
@@ -114,7 +114,7 @@ def find_spacing(times: pd.DatetimeIndex, series: np.ndarray) -> Spacing | None:
             return Spacing(int(step), regular=True)
     lower = steps[np.searchsorted(counts.cumsum(), 0.35 * len(distances))]
     nearest = int(USUAL_STEPS[np.abs(np.log(USUAL_STEPS / lower)).argmin()])
-    if share_near_multiples(nearest, nearest / 4) > 0.65:
+    if share_near_multiples(nearest, nearest / 4) > 0.65 and np.mean(distances < nearest / 2) < 0.05:
         return Spacing(nearest, regular=True)
     return Spacing(median, regular=False)
 

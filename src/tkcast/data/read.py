@@ -32,7 +32,7 @@ def read_file(path: Path, columns: DataParams | None = None) -> pd.DataFrame:
             raise
         except (*UNREADABLE, *DAMAGED) as error:
             raise InputError(f"cannot be read ({str(error).strip()}). Mend it or export it again.") from None
-    frame.attrs = {"source": str(path), "day_first": columns.day_first, "decimal": columns.decimal}
+    frame.attrs |= {"source": str(path), "day_first": columns.day_first, "decimal": columns.decimal}
     return frame
 
 
@@ -41,7 +41,9 @@ def _read(path: Path, columns: DataParams) -> pd.DataFrame:
     if suffix in UNREAD:
         raise InputError(f"{suffix} files are not read. Save the table as CSV, xlsx or Parquet.")
     if suffix in (".parquet", ".pq"):
-        return numbered(read_parquet(path))
+        frame = numbered(read_parquet(path))
+        frame.attrs = {}
+        return frame
     if suffix in (".xlsx", ".xlsm"):
         from tkcast.data.formats.workbook import read_workbook
 
@@ -49,12 +51,15 @@ def _read(path: Path, columns: DataParams) -> pd.DataFrame:
     return read_delimited(path, columns)
 
 
-def numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    """Number the rows from 1, keeping a named or time index as a column."""
+def numbered(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """Number the rows from 1. An index that is named, or is more than numbers, stays as columns."""
+    frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
     if frame.index.name in ("line", "row") and frame.index.is_unique:
         return frame
-    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex) and frame.index.name is None:
-        frame = frame.rename_axis("<index>" if "time" in frame.columns else "time")
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index()
-    return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")).rename(columns=str)
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row")).rename(columns=str)
+    for place, level in enumerate(levels):
+        unnamed = "time" if len(levels) == 1 and "time" not in frame else f"index {place}"
+        if (level.name is not None or not pd.api.types.is_numeric_dtype(level)) and str(level.name) not in frame:
+            frame.insert(0, unnamed if level.name is None else str(level.name), level.array)
+    return frame

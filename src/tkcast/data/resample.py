@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.grid import TimeGrid
+from tkcast.data.grid import DAY, TimeGrid
 
-COVERED_SHARE, MOST_REPEATS = 0.9, 0.1
+COVERED_SHARE, OPEN_SHARE, MOST_REPEATS = 0.9, 0.7, 0.1
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Placed:
 
 def are_events(placed: Placed, grid: TimeGrid) -> bool:
     """Whether rows come when something happens, rather than at a steady rate that fills each step."""
-    if placed.repeats().mean() > MOST_REPEATS:
+    if not grid.resamples or placed.repeats().mean() > MOST_REPEATS:
         return True
     counts = pd.DataFrame({"series": placed.series, "position": placed.positions}).value_counts()
     expected = _readings_in(counts.index.get_level_values("position").to_numpy(), grid)
@@ -49,12 +49,15 @@ def merge_rows(values: pd.DataFrame, placed: Placed, grid: TimeGrid, columns: Da
         merged[targets] = values[targets].groupby(level=0).sum(min_count=1)
         unfinished = _partly_traded(placed, values[targets].notna().any(axis=1).to_numpy(), grid)
         merged.loc[steps["position"].isin(unfinished), targets] = np.nan
-    elif adding:
+        return merged
+    if adding:
         # From the mean, so that a repeated row is not counted twice, nor a stray blank as nothing.
-        expected = _readings_in(steps["position"].to_numpy(), grid)[:, None]
-        merged[targets] = (merged[targets] * expected).where(counts >= COVERED_SHARE * expected)
-    else:
-        merged.loc[_partly_read(counts.max(axis=1), steps["series"]), targets] = np.nan
+        due = _readings_in(steps["position"].to_numpy(), grid)[:, None]
+        # A day without a row may be a day of rest, where an hour without one is a fault of the meter.
+        rows = pd.Series(~placed.repeats(), values.index).groupby(level=0).sum().to_numpy()[:, None]
+        counted, share = (due, COVERED_SHARE) if grid.recorded_step < DAY else (rows, OPEN_SHARE)
+        merged[targets] = (merged[targets] * counted).where(counts >= share * due)
+    merged.loc[_partly_read(counts.max(axis=1), steps["series"]), targets] = np.nan
     return merged
 
 

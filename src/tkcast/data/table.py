@@ -1,7 +1,6 @@
 """Raw rows to a typed table: a time, a series id and the columns that the user named."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -11,7 +10,8 @@ from tkcast.data import numbers
 from tkcast.data.formats.header import plain_name
 from tkcast.data.keys import infer_time_columns, with_missing_key
 from tkcast.data.names import find_column
-from tkcast.data.notes import describe_notes, find_notes
+from tkcast.data.notes import describe_notes, find_notes, find_totals
+from tkcast.data.precedent import Precedent
 from tkcast.data.read import numbered
 from tkcast.data.stamps.columns import read_stamps
 from tkcast.data.stamps.parse import for_each_distinct
@@ -20,7 +20,8 @@ from tkcast.errors import InputError
 # Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
 TIME, SERIES = "<time>", "<series>"
 ONLY_SERIES = "all"
-INFERRED = ("time", "series", "day_first", "decimal", "hour_ending")
+INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day")
+FEW_CODES = 10
 
 
 @dataclass(frozen=True)
@@ -34,33 +35,27 @@ class Table:
     """How many rows were left out as not data, and where the first are."""
 
 
-def parse_table(
-    frame: pd.DataFrame,
-    columns: DataParams,
-    categorical: Collection[str] | None = None,
-    near: pd.Timestamp | None = None,
-) -> Table:
-    """Type the named columns.
-
-    Rows that follow others are told which columns are `categorical`, and the time `near` which the others end.
-    """
+def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
+    """Type the named columns. Without a `precedent`, their own values say how."""
+    frame = numbered(frame)
     habits = {key: frame.attrs[key] for key in ("day_first", "decimal") if frame.attrs.get(key) is not None}
-    frame, columns = numbered(frame), columns.model_copy(update=habits)
+    columns = columns.model_copy(update=habits)
     if not len(frame):
         raise InputError("has no rows. It needs rows of times and values below the header.")
     _check_roles(columns)
     named = [find_column(frame, name) for name in [*columns.target, *columns.covariates]]
     columns = columns.model_copy(update={"time": columns.time or infer_time_columns(frame, columns)})
     parts = [find_column(frame, name) for name in columns.time]
-    stamps = read_stamps(parts, columns, None if near is None else near.tz_localize(None))
+    stamps = read_stamps(parts, columns, precedent.end.tz_localize(None) if precedent else None)
     notes = find_notes(stamps.times, parts[0], named, frame)
+    notes |= columns.aggregate is not None and find_totals(frame, columns)
     rows = frame[~notes] if notes.any() else frame
-    if categorical is None and columns.target:
+    if not precedent and columns.target:
         while (completed := with_missing_key(rows, stamps.times[~notes], columns)) != columns:
             columns = completed
             stamps = read_stamps([find_column(frame, name) for name in columns.time], columns)
-    ending = stamps.ending or None if columns.hour_ending is None and categorical is None else columns.hour_ending
-    typed, decimal = _parse_values(rows, columns, categorical)
+    ending = stamps.ending or None if columns.hour_ending is None and not precedent else columns.hour_ending
+    typed, decimal = _parse_values(rows, columns, precedent)
     series = _parse_labels(find_column(rows, columns.series)) if columns.series else ONLY_SERIES
     rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed})
     if rows[SERIES].hasnans:
@@ -70,7 +65,8 @@ def parse_table(
                 "Fill it in or remove the row."
             )
         rows = rows.dropna(subset=SERIES)
-    columns = columns.model_copy(update={"day_first": stamps.day_first, "decimal": decimal, "hour_ending": ending})
+    found = {"day_first": stamps.day_first, "decimal": decimal, "hour_ending": ending}
+    columns = columns.model_copy(update=found | {"periods_a_day": stamps.periods_a_day or columns.periods_a_day})
     return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]))
 
 
@@ -81,15 +77,27 @@ def _check_roles(columns: DataParams) -> None:
 
 
 def _parse_values(
-    rows: pd.DataFrame, columns: DataParams, categorical: Collection[str] | None
+    rows: pd.DataFrame, columns: DataParams, precedent: Precedent | None
 ) -> tuple[dict[str, pd.Series], str | None]:
     """Also the decimal mark."""
     values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
-    if categorical is None:
-        categorical = [name for name in columns.covariates if not numbers.looks_numeric(values[name])]
-    parsed, decimal = numbers.parse_columns({k: v for k, v in values.items() if k not in categorical}, columns.decimal)
+    categorical = precedent.categorical if precedent else [n for n in columns.covariates if _is_category(values[n])]
+    numeric = {name: column for name, column in values.items() if name not in categorical}
+    # Semicolons are the habit of those who write 3.901 for thousands.
+    wary = rows.attrs.get("separator") == ";"
+    parsed, decimal = numbers.parse_columns(numeric, columns.decimal, precedent.sizes if precedent else {}, wary=wary)
     typed = {name: parsed[name] if name in parsed else _parse_categories(v) for name, v in values.items()}
     return typed, decimal
+
+
+def _is_category(column: pd.Series) -> bool:
+    """Text is; so are a few codes of which some are digits, and one mark in a column that is otherwise blank."""
+    if not numbers.looks_numeric(column):
+        return True
+    if column[:10_000].nunique() > FEW_CODES or column.nunique() > FEW_CODES:
+        return False
+    text = numbers.as_text(column)
+    return (text.nunique() == 1 and text.isna().mean() > 0.5) or not numbers.is_number(column)[text.notna()].all()
 
 
 def _parse_labels(column: pd.Series) -> pd.Series:

@@ -11,14 +11,16 @@ from tkcast.data.public_holidays import every_place, holidays_of
 
 FEWEST_DAYS, FEWEST_WEEKDAYS, FEWEST_WEEKS = 11, 4, 4
 FEWEST_HOLIDAYS, EXPLAINED_SHARE, MOST_CLOSED_SHARE = 6, 0.8, 0.15
+STRAY_SHARE = 0.03
 JUDGED_YEARS, YEARS_AHEAD = 3, 30
 
 
 def on_working_days(grid: TimeGrid, times: pd.DatetimeIndex, place: str | None) -> TimeGrid:
-    """The daily `grid`, less the days on which none of `times` ever falls."""
+    """The daily `grid`, less the days on which hardly any of `times` falls."""
     every_day = grid.model_copy(update={"freq": "D"})
     days = every_day.beginnings(np.unique(every_day.place(times))).normalize()
     counts = np.bincount(days.day_of_week, minlength=7)
+    counts[counts < STRAY_SHARE * counts.max()] = 0
     weekmask = "".join("1" if count else "0" for count in counts)
     if grid.working_days or (len(days) >= FEWEST_DAYS and not counts[5:].any() and counts[:5].all()):
         weekmask = MONDAY_TO_FRIDAY

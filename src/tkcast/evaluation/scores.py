@@ -8,6 +8,7 @@ import pandas as pd
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
+from tkcast.errors import InputError
 from tkcast.evaluation.backtest import Rolling, roll
 from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, mase_unit
 from tkcast.evaluation.metrics import Errors, Forecasts
@@ -32,6 +33,8 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     split = model.split
     test = roll(model, panel, range(split.test, split.end))
     windows = test.windows
+    if not len(windows.training_origins(split.validation)):
+        raise InputError("the baselines need the training rows. Give all the rows that the model was fitted on.")
     history = _history(windows, model)
     naive = fit_seasonal_naive(history.before(split.validation))
     methods: dict[str, Forecasts] = {

@@ -17,7 +17,7 @@ import charset_normalizer
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.formats.header import FIGURE, SAMPLE_ROWS, header_row
+from tkcast.data.formats.header import FIGURE, SAMPLE_ROWS, header_row, plain_name
 from tkcast.data.formats.limits import check_bytes, check_shape
 from tkcast.errors import InputError, listing
 
@@ -40,8 +40,7 @@ def read_delimited(path: Path, columns: DataParams) -> pd.DataFrame:
     del match
     with _opened(path) as stream, io.TextIOWrapper(stream, encoding) as text:
         lines = list(islice(io.StringIO(text.read(BLOCK).removeprefix("\ufeff")), SAMPLE_ROWS))
-    separator = max(SEPARATORS, key=lambda candidate: _agreement(_split(lines, candidate)))
-    separator = separator if 2 * _agreement(_split(lines, separator)) > _agreement(_split(lines, " ")) else " "
+    separator = _separator(lines, columns.names)
     rows = _split(lines, separator)
     header = header_row(rows, columns.names)
     names = [name.strip() for name in rows[header]]
@@ -50,10 +49,12 @@ def read_delimited(path: Path, columns: DataParams) -> pd.DataFrame:
     fields = max(map(len, rows[header:]))
     check_shape(line_count, fields)
     try:
-        return _read_rows(path, encoding, separator, names, header, fields, has_quotes)
+        frame = _read_rows(path, encoding, separator, names, header, fields, has_quotes)
     except pd.errors.ParserError:
         # A remark below the table may have more separators in it than any row.
-        return _read_rows(path, encoding, separator, names, header, fields + SPARE_FIELDS, has_quotes)
+        frame = _read_rows(path, encoding, separator, names, header, fields + SPARE_FIELDS, has_quotes)
+    frame.attrs["separator"] = separator
+    return frame
 
 
 @contextmanager
@@ -128,6 +129,18 @@ def _check_quotes(rows: pd.DataFrame, separator: str, columns: int) -> None:
         raise InputError(
             f'line {at_fault.idxmax()} opens a quote (") that runs on over other rows. Remove or close it.'
         )
+
+
+def _separator(lines: list[str], expected: list[str]) -> str:
+    """The one that sets the `expected` names apart, and that most lines agree on. Spaces must be far better."""
+    wanted, splits = set(map(plain_name, expected)), {mark: _split(lines, mark) for mark in SEPARATORS + " "}
+    agreement = {mark: _agreement(rows) / (2 if mark == " " else 1) for mark, rows in splits.items()}
+
+    def names_found(mark: str) -> int:
+        return max((len(wanted.intersection(map(plain_name, row))) for row in splits[mark] if len(row) > 1), default=0)
+
+    plausible = [mark for mark in splits if agreement[mark] >= 0.6 * max(agreement.values())]
+    return max(plausible, key=lambda mark: (names_found(mark), agreement[mark]))
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:

@@ -12,6 +12,7 @@ from tkcast.data.stamps.parse import Stamps, for_each_distinct, parse_stamps
 from tkcast.errors import InputError
 
 ENDING_NAME = r"(?:hour|interval|period)[ _-]?end(?:ing)?\b.*|he"
+PERIODS = (48, 96, 288)
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
 
 
@@ -21,12 +22,20 @@ def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp 
         parts = parts[:1]  # as `merge.as_raw` leaves them
     if len(parts) > 1 and _as_text(parts[0][:200]).str.fullmatch(r"\d{4}").mean() > 0.5:
         parts = _from_calendar_parts(parts)
+    if len(parts) == 3:
+        parts = [parts[0], (_as_text(parts[1]) + ":" + _as_text(parts[2]).str.zfill(2)).rename(parts[1].name)]
     if len(parts) > 2:
         raise InputError("--time takes one column, a date and a time of day, or a year, a month, a day and so on.")
     found = parse_stamps(parts[0], columns.day_first, near)
     if len(parts) == 1:
         return Stamps(found.times, found.day_first, found.ending or named_ending)
+    if count := columns.periods_a_day or periods_a_day(parts[1]):
+        return Stamps(_with_period(found.times, parts[1], count, columns.timezone), found.day_first, False, count)
     seconds = time_of_day(parts[1])
+    if found.times.hasnans:
+        # A sheet may give each date once, beside its first hour.
+        undated = seconds.notna() & (_as_text(parts[0]).fillna("") == "")
+        found = Stamps(found.times.mask(undated, found.times.ffill()), found.day_first)
     if (unreadable := found.times.notna() & seconds.isna()).any():
         raise InputError(f"{located(parts[1], unreadable)}. Write an hour from 0 to 24, or a time such as 23:30.")
     times = _with_time_of_day(found.times, seconds, parts[1], columns.timezone)
@@ -59,9 +68,26 @@ def _from_calendar_parts(parts: list[pd.Series]) -> list[pd.Series]:
     if mark := {"quarter": "Q", "qtr": "Q", "week": "W"}.get(plain_name(within.name)):
         within = mark + within.str.lstrip(mark + mark.lower())
     date = (year + "-" + within + "-" + rest[0] if rest else year + "-" + within).rename(year.name)
-    if len(rest) < 3:
-        return [date, *rest[1:]]
-    return [date, (rest[1] + ":" + rest[2].str.zfill(2)).rename(rest[1].name)]
+    return [date, *rest[1:]]
+
+
+def periods_a_day(column: pd.Series) -> int | None:
+    """Of a column that numbers each day's half-hours, quarter-hours or five minutes from 1."""
+    numbers = pd.to_numeric(_as_text(pd.Series(column.unique())), errors="coerce").dropna()
+    if numbers.empty or numbers.min() != 1 or numbers.max() != numbers.nunique():
+        return None
+    return next((count for count in PERIODS if abs(numbers.max() - count) <= count // 24), None)
+
+
+def _with_period(dates: pd.Series, column: pd.Series, count: int, zone: str | None) -> pd.Series:
+    """Each is stamped with its start. They count the time passed since midnight, whatever the clocks do."""
+    number = pd.to_numeric(_as_text(column), errors="coerce")
+    if (unreadable := dates.notna() & ~number.between(1, count + count // 24 * bool(zone))).any():
+        remedy = "" if zone else " If that day has 25 hours, name the time zone with --timezone."
+        raise InputError(f"{located(column, unreadable)}, which is not one of a day's {count} periods.{remedy}")
+    if zone and dates.dt.tz is None:
+        dates = dates.dt.tz_localize(zone, ambiguous="NaT", nonexistent="shift_forward")
+    return dates + as_duration((number - 1) * DAY_SECONDS / count)
 
 
 def _with_time_of_day(dates: pd.Series, seconds: pd.Series, column: pd.Series, zone: str | None) -> pd.Series:

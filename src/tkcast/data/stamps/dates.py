@@ -1,6 +1,5 @@
 """Dates without their time of day, and whether the day or the month comes first."""
 
-import re
 import warnings
 
 import numpy as np
@@ -13,6 +12,7 @@ from tkcast.errors import InputError
 TWO_DIGIT_YEAR = r"^(\d\d?[./-]\d\d?[./-]|(?:\d\d? )?[A-Za-z]{3} (?:\d\d? )?)(\d\d)$"
 YEAR_FIRST = r"\d{4}(?:-\d\d?(?:-|$)|\d{4}(?:T|$)|$)"
 OVERRULING_SHARE, MOST_SHAPES, TRIES_FOR_A_SHAPE = 0.2, 30, 5
+LAST_SHORT_YEAR = 2048
 NEAR = pd.Timedelta(days=3)
 # Spellings that pandas does not guess, as year-month-day.
 RESPELLINGS = {
@@ -33,12 +33,14 @@ def parse_dates(
 ) -> tuple[pd.Series, bool | None]:
     """Distinct texts to dates, NaT where one is none. Also return `day_first` as the dates themselves settle it."""
     spelled = in_english(dates.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
-    year_last = spelled.str.replace(TWO_DIGIT_YEAR, lambda m: f"{m[1]}{_century(m[2])}{m[2]}", regex=True)
-    plain = _respelled(year_last)
+    # A year or a quarter among months is their total, not January.
+    coarser = spelled.str.fullmatch(r"\d{4}(?:[ /-]?Q\d)?")
+    spelled = spelled.mask(coarser & (coarser.mean() < 0.5), "")
+    plain = _respelled(_with_centuries(spelled, TWO_DIGIT_YEAR))
     by_day, by_month = (_parse_in_order(plain, order) for order in (True, False))
     if spelled.str.fullmatch(r"\d\d[./-]\d\d[./-]\d\d").mean() > 0.5 and not (_sorted(by_day) or _sorted(by_month)):
         # 23-01-31 is a date either way round; only one reading puts the rows in order.
-        by_year = _parse_in_order(_respelled(spelled.str.replace(r"^\d\d", _with_century, regex=True)), False)
+        by_year = _parse_in_order(_respelled(_with_centuries(spelled, r"^()(\d\d)")), False)
         if by_year.count() >= by_day.count() and _sorted(by_year):
             return by_year, day_first
     if by_day.equals(by_month):
@@ -64,8 +66,10 @@ def _only_sensible_order(by_day: pd.Series, by_month: pd.Series, near: pd.Timest
     if len(by_day) != len(by_month):
         return None
     gaps = [np.diff(np.unique(dates)) for dates in (by_day, by_month)]
-    if len(gaps[0]) > 1 and (even := [bool(gap.max() < 1.2 * gap.min()) for gap in gaps])[0] != even[1]:
-        return even[0]
+    even = [len(gap) > 1 and gap.max() < 3.5 * gap.min() for gap in gaps]
+    lumpy = [len(gap) > 1 and gap.max() > 100 * gap.min() for gap in gaps]
+    if (even[0] and lumpy[1]) or (even[1] and lumpy[0]):
+        return bool(even[0])
     if near is not None:
         adjoins = [dates.min() - NEAR <= near <= dates.max() + NEAR for dates in (by_day, by_month)]
         return adjoins[0] if adjoins[0] != adjoins[1] else None
@@ -80,12 +84,14 @@ def _respelled(dates: pd.Series) -> pd.Series:
     return dates.str.replace(ISO_WEEK, r"\1-W\2-1", regex=True)
 
 
-def _century(year: str) -> int:
-    return 19 if int(year) > 68 else 20
-
-
-def _with_century(year: re.Match[str]) -> str:
-    return f"{_century(year[0])}{year[0]}"
+def _with_centuries(dates: pd.Series, pattern: str) -> pd.Series:
+    """The pattern's second group is a year of two digits. The years run on from the widest gap among them."""
+    years = np.unique(dates.str.extract(pattern)[1].dropna().astype(int))
+    if not len(years):
+        return dates
+    first = int(years[np.diff(years, prepend=years[-1] - 100).argmax()])
+    start = 2000 + first if 2000 + first + ((years - first) % 100).max() <= LAST_SHORT_YEAR else 1900 + first
+    return dates.str.replace(pattern, lambda found: f"{found[1]}{start + (int(found[2]) - first) % 100}", regex=True)
 
 
 def _sorted(dates: pd.Series) -> bool:

@@ -40,12 +40,15 @@ class Stamps:
     day_first: bool | None
     ending: bool = False
     """Whether they show that each marks the end of its interval."""
+    periods_a_day: int | None = None
 
 
 def parse_stamps(column: pd.Series, day_first: bool | None, near: pd.Timestamp | None = None) -> Stamps:
     """`near` is a wall-clock time that these rows should adjoin, if one is known."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_timestamp(column.dtype.pyarrow_dtype):
+        column = pa.array(column).to_pandas().set_axis(column.index).rename(column.name)
     if pd.api.types.is_datetime64_any_dtype(column) and not isinstance(column.dtype, pd.ArrowDtype):
         found = Stamps(column, day_first)
     else:
