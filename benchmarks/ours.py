@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from benchmarks.protocol import DAY_AHEAD, Task, load_task
+from benchmarks.protocol import DAY_AHEAD, LEVELS, Task, load_task
 from tkcast.config.loading import changed, make_params
+from tkcast.config.params import IntervalParams
 from tkcast.data.dataset import load_dataset
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import prepare, training_rows
-from tkcast.evaluation.backtest import roll
+from tkcast.evaluation.backtest import backtest, roll
 from tkcast.model.fitted import FittedModel, in_chunks
 from tkcast.processes import keep_freed_memory
 from tkcast.training.fit import fit_evaluated
@@ -27,12 +28,17 @@ def measure(data: str, settings: dict[str, Any]) -> dict[str, Any]:
     model, panel, histories = fit(task, ({} if data in DAY_AHEAD else {"clean.outliers": False}) | settings)
     fitted = time.process_time()
     forecasts = forecasts_of(model, panel, task)
-    return task.errors(forecasts) | {
-        "fit_seconds": fitted - started,
-        "forecast_seconds": time.process_time() - fitted,
-        "lookback": model.params.window.lookback,
-        "kept_step": histories[0].kept_steps[0],
-    }
+    seconds = time.process_time() - fitted
+    return (
+        task.errors(forecasts)
+        | (interval_errors(model, panel, task) if data in DAY_AHEAD else {})
+        | {
+            "fit_seconds": fitted - started,
+            "forecast_seconds": seconds,
+            "lookback": model.params.window.lookback,
+            "kept_step": histories[0].kept_steps[0],
+        }
+    )
 
 
 def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel, list[History]]:
@@ -55,12 +61,17 @@ def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel, list[
     return model, panel, histories
 
 
-def forecasts_of(model: FittedModel, panel: Panel, task: Task, part: str = "test") -> np.ndarray:
+def forecasts_of(model: FittedModel, panel: Panel, task: Task) -> np.ndarray:
     """[window, step, target]."""
-    split, count = model.split, len(task.targets)
-    stretch = range(split.test, split.end) if part == "test" else range(split.validation, split.test)
-    rolling = roll(model, panel, stretch, task.stride)
-    chunks = [
-        model.forecast(rolling.windows, *chunk).astype("f4") for chunk in in_chunks(rolling.origins, rolling.windows)
-    ]
-    return np.concatenate(chunks).reshape(len(rolling.origins), count, -1).transpose(0, 2, 1)
+    rolling = roll(model, panel, range(model.split.test, model.split.end), task.stride)
+    chunks = [model.forecast(rolling.windows, *c).astype("f4") for c in in_chunks(rolling.origins, rolling.windows)]
+    return np.concatenate(chunks).reshape(len(rolling.origins), len(task.targets), -1).transpose(0, 2, 1)
+
+
+def interval_errors(model: FittedModel, panel: Panel, task: Task) -> dict[str, float]:
+    def errors(*, track: bool) -> dict[str, float]:
+        stretch, intervals = range(model.split.test, model.split.end), IntervalParams(quantiles=LEVELS, track=track)
+        quantiles = backtest(model, panel, stretch, task.stride, intervals).filter(regex=r"^q\d").to_numpy()
+        return task.quantile_errors(quantiles.reshape(-1, model.params.window.horizon, len(LEVELS)))
+
+    return errors(track=True) | {"untracked_coverage": errors(track=False)["coverage"]}

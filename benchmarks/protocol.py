@@ -30,16 +30,15 @@ class Task:
     def known(self) -> list[str]:
         return [name for name in self.frame if name not in ("time", *self.targets)]
 
-    def first_rows(self, horizon: int, part: str = "test") -> np.ndarray:
-        """The row at which each scored forecast begins."""
-        start, end = (self.test, len(self.frame)) if part == "test" else (self.validation, self.test)
-        return np.arange(start, end - horizon + 1, self.stride)
+    def first_rows(self, horizon: int) -> np.ndarray:
+        """The row at which each test forecast begins."""
+        return np.arange(self.test, len(self.frame) - horizon + 1, self.stride)
 
-    def errors(self, forecasts: np.ndarray, part: str = "test") -> dict[str, float]:
+    def errors(self, forecasts: np.ndarray) -> dict[str, float]:
         """Of forecasts [window, step, target]."""
         horizon, values = forecasts.shape[1], self.frame[self.targets].to_numpy()
         squared = absolute = 0.0
-        for first, forecast in zip(self.first_rows(horizon, part), forecasts, strict=True):
+        for first, forecast in zip(self.first_rows(horizon), forecasts, strict=True):
             error = forecast - values[first : first + horizon]
             squared, absolute = squared + np.square(error).sum(), absolute + np.abs(error).sum()
         return {"mse": squared / forecasts.size, "mae": absolute / forecasts.size}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.protocol import DAY_AHEAD, ETT, HORIZONS, LONG_HORIZON
-from benchmarks.suites import COST_TASKS, DEFAULT_VARIANTS, NEURAL, TIMED_STEPS
+from benchmarks.suites import COST_TASKS, DEFAULT_VARIANTS, NEURAL, SERVERS, TIMED_STEPS
 
 # Published test MSE, as the mean over the horizons and for Time-TK's ETT sets by horizon (arXiv 2602.11190).
 TIME_TK = dict(zip(LONG_HORIZON, (0.432, 0.372, 0.379, 0.276, 0.353, 0.256), strict=True))
@@ -57,7 +57,7 @@ class Results:
 
 def tables(results: dict[str, Any]) -> str:
     figures = Results(results)
-    parts = [day_ahead, fixed_lookback, chosen_lookback, drift, other_tables, reading]
+    parts = [day_ahead, intervals, fixed_lookback, chosen_lookback, drift, anomalies, other_tables, reading]
     parts += [training_cost, kan_layer, other_costs, ablations, claims]
     return "\n\n".join(f"<!-- {part.__name__} -->\n{part(figures)}" for part in parts)
 
@@ -73,6 +73,30 @@ def day_ahead(figure: Results) -> str:
             [label, *(_shown(error, ".1f") for error in errors), _shown(ratio), _shown(np.mean(seconds), ".0f")]
         )
     return _table(["MAE", *DAY_AHEAD, "ratio", "CPU s"], rows)
+
+
+def intervals(figure: Results) -> str:
+    def row(label: str, job: str, key: str, style: str) -> list[str]:
+        return [label, *(_shown(figure(f"{job} {data}", key), style) for data in DAY_AHEAD)]
+
+    rows = [
+        row(f"{what}, {name}", job, key, style)
+        for what, key, style in (
+            ("pinball loss", "pinball", ".2f"),
+            ("coverage", "coverage", ".1%"),
+            ("width", "width", ".0f"),
+        )
+        for name, job in (("tkcast", "tkcast"), ("Chronos-2", "chronos"))
+    ]
+    return _table(["", *DAY_AHEAD], [*rows, row("coverage, tkcast untracked", "tkcast", "untracked_coverage", ".1%")])
+
+
+def anomalies(figure: Results) -> str:
+    labels = {"tkcast": "**tkcast**", "pca": "PCA", "lstm": "LSTM autoencoder", "f1": "tkcast's F1 at its threshold"}
+    found = {label: [figure(data, key) for data in SERVERS] for key, label in labels.items()}
+    rows = [[label, *map(_shown, [*own, np.mean(own)])] for label, own in found.items()]
+    taxi = ", ".join(f"{key}: {count}" for key, count in figure.results.get("nyc_taxi", {}).items())
+    return _table(["average precision", *SERVERS, "mean"], rows) + f"\n\nnyc_taxi: {taxi or '–'}"
 
 
 def fixed_lookback(figure: Results) -> str:
@@ -105,8 +129,21 @@ def drift(figure: Results) -> str:
         for policy, play in plays.items():
             errors = [f"{play[key]:.1f} ({play[key] / plays['frozen'][key]:.3f})" for key in ("half_year_mae", "mae")]
             whole = errors[1] if data == "luxembourg" else ""
-            rows.append([data, f"`{policy}`", errors[0], whole, f"{play['seconds']:,.0f}", play["updates"]])
-    return _table(["", "policy", "MAE over 26 weeks (÷ frozen)", "over 43 weeks", "CPU s", "changes of model"], rows)
+            rows.append(
+                [
+                    data,
+                    f"`{policy}`",
+                    errors[0],
+                    whole,
+                    f"{play['coverage']:.1%}",
+                    f"{play['seconds']:,.0f}",
+                    play["updates"],
+                ]
+            )
+    return _table(
+        ["", "policy", "MAE over 26 weeks (÷ frozen)", "over 43 weeks", "80% band covers", "CPU s", "changes of model"],
+        rows,
+    )
 
 
 def other_tables(figure: Results) -> str:

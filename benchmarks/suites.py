@@ -83,6 +83,7 @@ def _long(name: str, sets: tuple[str, ...], settings: dict[str, Any]) -> list[Jo
     ]
 
 
+SERVERS = ("smd_1-6", "smd_2-1")
 COST_TASKS = {"ETTh1": (96, 96), "victoria": (168, 24)}
 SUITES = {
     "long-horizon": _long("fixed", LONG_HORIZON, LONG_RECIPE),
@@ -125,6 +126,7 @@ SUITES = {
         *(Job(f"replay {d}", "drift", {"data": d, "policies": ["frozen", "lora", "default"]}) for d in DAY_AHEAD[:2]),
         Job("adaptation", "adaptation_cost", {}),
     ],
+    "anomalies": [Job(data, "anomalies", {"data": data}) for data in (*SERVERS, "nyc_taxi")],
     "tables": [
         Job("m4_hourly", "as_saved", {"file": "m4_hourly.parquet", "target": "value", "horizon": 48}),
         Job("h2o", "as_saved", {"file": "h2o.csv", "target": "x", "horizon": 12}),

@@ -20,9 +20,11 @@ from tkcast.data.preparation import prepare, training_rows
 from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
+from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.evaluation.backtest import backtest
 from tkcast.evaluation.scores import Scores, score
 from tkcast.evaluation.tables import with_quantiles
+from tkcast.explanation.explain import Explanation, explain
 from tkcast.model.fitted import FittedModel
 from tkcast.model.storage import load_models, save_models
 from tkcast.training.fit import fit_deployed, fit_evaluated
@@ -140,6 +142,18 @@ class Forecaster:
         """The evaluated model's errors beside the baselines'. `frame` must hold the rows that it was fitted on."""
         model = self.evaluated
         return score(model, read_history(frame, model.preparation))
+
+    def anomalies(
+        self, frame: pd.DataFrame, reference: pd.DataFrame | None = None, *, threshold: float = 1.0
+    ) -> pd.DataFrame:
+        """Each row's score by the evaluated model. If `frame` lacks the rows it was fitted on, give a `reference`."""
+        model = self.evaluated
+        usual = None if reference is None else read_history(reference, model.preparation)
+        return find_anomalies(model, read_history(frame, model.preparation), usual, threshold)
+
+    def explain(self, frame: pd.DataFrame, target: str | None = None) -> Explanation:
+        """Why the evaluated model forecasts `target`, by default the first, as it does."""
+        return explain(self.evaluated, read_history(frame, self.evaluated.preparation), target)
 
     def save(self, folder: str | PathLike[str]) -> None:
         save_models(Path(folder), {"evaluated": self.evaluated, "deployed": self.deployed})

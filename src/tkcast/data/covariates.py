@@ -18,6 +18,9 @@ MAX_CATEGORIES = 1000
 # With much less, the time of year only names a stretch of the training rows, and the network memorises it.
 YEARLY_AFTER = 500 * DAY
 Role = Literal["known", "observed", "static"]
+Numbers = list[tuple[str, np.ndarray]]
+Codes = list[tuple[np.ndarray, int]]
+"""Each with its number of categories."""
 
 
 class Covariate(Stored):
@@ -36,6 +39,8 @@ class Features:
     codes: np.ndarray
     """[row, feature]; 0 for a missing or unseen category."""
     cardinalities: list[int]
+    names: list[str]
+    """Of the numbers."""
 
 
 class Encoding(Stored):
@@ -58,9 +63,9 @@ class Encoding(Stored):
         times = calendar.local_times(panel)
         if panel.columns.holidays:
             holidays = calendar.public_holidays(panel)[:, None]
-            numbers += _with_memory(panel, 3 * holidays if panel.grid.step <= DAY else holidays)
+            numbers += _with_memory(panel, "public holiday", 3 * holidays if panel.grid.step <= DAY else holidays)
         if self.yearly:
-            numbers.append(calendar.time_of_year(times))
+            numbers += zip(("time of year, sine", "time of year, cosine"), calendar.time_of_year(times).T, strict=True)
         if (numbers or codes) and panel.grid.step <= DAY:
             codes.append((times.day_of_week.to_numpy() + 1, 7))
         return _stack(len(times), numbers, codes)
@@ -69,8 +74,8 @@ class Encoding(Stored):
         """What is known only up to the origin."""
         return _stack(len(panel.values), *self._encode(panel, ("observed",)))
 
-    def _encode(self, panel: Panel, roles: tuple[Role, ...]) -> tuple[list[np.ndarray], list[tuple[np.ndarray, int]]]:
-        numbers: list[np.ndarray] = []
+    def _encode(self, panel: Panel, roles: tuple[Role, ...]) -> tuple[Numbers, Codes]:
+        numbers: Numbers = []
         codes = []
         for covariate in (covariate for covariate in self.covariates if covariate.role in roles):
             column = filled(panel, covariate.name, self.max_gap)
@@ -78,9 +83,11 @@ class Encoding(Stored):
                 codes.append((pd.Index(covariate.categories).get_indexer(column) + 1, len(covariate.categories)))
                 continue
             scaled = (column.to_numpy()[:, None] - covariate.mean) / covariate.spread
-            numbers += _with_memory(panel, scaled) if covariate.role == "known" else [scaled]
+            numbers += (
+                _with_memory(panel, covariate.name, scaled) if covariate.role == "known" else [(covariate.name, scaled)]
+            )
             if covariate.has_gaps:
-                numbers.append(np.isnan(scaled))
+                numbers.append((f"{covariate.name}, missing", np.isnan(scaled)))
         return numbers, codes
 
 
@@ -124,18 +131,19 @@ def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:
     return column.groupby(panel.series_of_row).ffill(limit=max_gap)
 
 
-def _with_memory(panel: Panel, values: np.ndarray) -> list[np.ndarray]:
+def _with_memory(panel: Panel, name: str, values: np.ndarray) -> Numbers:
     """The values and their recent means: buildings warm slowly, and a holiday colours the day after."""
     cycle = next(iter(panel.grid.periods), 1)
     lengths = sorted({length for length in (cycle // 6, cycle, 3 * cycle) if length > 1})
-    return [values, *(trailing_mean(panel, values, length) for length in lengths)]
+    return [(name, values), *((f"{name}, mean of {n} steps", trailing_mean(panel, values, n)) for n in lengths)]
 
 
-def _stack(rows: int, numbers: list[np.ndarray], codes: list[tuple[np.ndarray, int]]) -> Features:
+def _stack(rows: int, numbers: Numbers, codes: Codes) -> Features:
     # The clip keeps one absurd reading from swamping a forecast.
-    table = np.nan_to_num(np.hstack([np.empty((rows, 0)), *numbers])).clip(-10, 10)
+    table = np.nan_to_num(np.column_stack([np.empty((rows, 0)), *(values for _, values in numbers)])).clip(-10, 10)
     return Features(
         numbers=table.astype(np.float32),
         codes=np.column_stack([np.empty((rows, 0), np.int64), *(column for column, _ in codes)]),
         cardinalities=[count for _, count in codes],
+        names=[name for name, _ in numbers],
     )

@@ -57,7 +57,7 @@ def tracked_bands(
     windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
     ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
     day = Cadence.of(panel.grid, window, model.params.adapt).day
-    tracker = Tracker(len(panel.series) * count, window, day, reference=int(panel.positions[ordered[0]]))
+    tracker = Tracker(len(panel.series) * count, window, day, panel.positions[ordered[0]] if len(ordered) else 0)
     for origins, targets in in_chunks(ordered, windows):
         band, rows = model.band(windows, origins, targets), windows.forecast_rows(origins)
         if track:

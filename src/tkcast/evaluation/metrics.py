@@ -1,56 +1,79 @@
 """Errors against the values as recorded, summed as they come so that no forecast need be kept."""
 
-from typing import Protocol
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
 from tkcast.data.windows import Windows
-from tkcast.model.fitted import in_chunks
+from tkcast.evaluation.tables import quantiles_of
+from tkcast.model.intervals import TAIL, Band, Calibration
 
-TERMS = ("count", "zeros", "absolute", "squared", "relative", "symmetric")
-
-
-class Forecasts(Protocol):
-    def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray: ...
+Terms = dict[str, np.ndarray]
 
 
 class Errors:
     """Of one method, over every step of every origin and target. Steps without a recorded value are left out."""
 
-    def __init__(self, method: Forecasts, windows: Windows, origins: np.ndarray) -> None:
-        panel = windows.panel
-        self._by_series = {term: np.zeros((len(panel.series), windows.sizes.targets)) for term in TERMS}
-        self._by_step = {term: np.zeros(windows.horizon) for term in TERMS}
-        for rows, targets in in_chunks(origins, windows):
-            actual = panel.targets[windows.forecast_rows(rows), targets[:, None]]
-            for term, values in _terms(method.forecast(windows, rows, targets), actual).items():
-                np.add.at(self._by_series[term], (panel.series_of_row[rows], targets), np.nansum(values, axis=1))
-                self._by_step[term] += np.nansum(values, axis=0)
+    def __init__(self, windows: Windows) -> None:
+        self._windows, panel = windows, windows.panel
+        self._by_series: Terms = defaultdict(lambda: np.zeros((len(panel.series), windows.sizes.targets)))
+        self._by_step: Terms = defaultdict(lambda: np.zeros(windows.horizon))
+        self.by_row = {term: np.zeros(panel.targets.shape) for term in ("count", "absolute")}
+        """[row, target]: over all the forecasts of that row."""
+
+    def add(self, origins: np.ndarray, targets: np.ndarray, terms: Terms) -> None:
+        """Each term is [window, step]."""
+        series, rows = self._windows.panel.series_of_row[origins], self._windows.forecast_rows(origins)
+        for term, values in terms.items():
+            values = np.nan_to_num(values.astype(np.float64))
+            np.add.at(self._by_series[term], (series, targets), values.sum(axis=1))
+            self._by_step[term] += values.sum(axis=0)
+            if term in self.by_row:
+                np.add.at(self.by_row[term], (rows, targets[:, None]), values)
 
     def overall(self, unit: np.ndarray) -> dict[str, float]:
         """MASE is the mean over the series and targets that have a `unit`. What cannot be worked out is absent."""
+        if not self._by_series:
+            return {}
         metrics = _metrics({term: totals.sum() for term, totals in self._by_series.items()})
         scaled = self.by_series(unit)["mase"]
         metrics["mase"] = _ratio(np.nansum(scaled), np.isfinite(scaled).sum())
         return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
 
-    def by_series(self, unit: np.ndarray) -> dict[str, np.ndarray]:
+    def by_series(self, unit: np.ndarray) -> Terms:
         """[series, target]."""
         metrics = _metrics(self._by_series)
         return metrics | {"mase": _ratio(metrics["mae"], unit)}
 
-    def by_step(self) -> dict[str, np.ndarray]:
+    def by_step(self) -> Terms:
         return _metrics(self._by_step)
 
 
-def _terms(forecast: np.ndarray, actual: np.ndarray) -> dict[str, np.ndarray]:
+def point_terms(forecast: np.ndarray, actual: np.ndarray) -> Terms:
     error, size = np.abs(forecast - actual), np.abs(actual)
-    symmetric = np.where(error == 0, 0, _ratio(2 * error, size + np.abs(forecast)))
-    terms = (~np.isnan(actual), actual == 0, error, error**2, _ratio(error, size), symmetric)
-    return dict(zip(TERMS, terms, strict=True))
+    return {
+        "count": ~np.isnan(actual),
+        "zeros": actual == 0,
+        "absolute": error,
+        "squared": error**2,
+        "relative": _ratio(error, size),
+        "symmetric": _ratio(2 * error, size + np.abs(forecast)),
+    }
 
 
-def _metrics(totals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def band_terms(band: Band, actual: np.ndarray, calibration: Calibration, levels: Sequence[float]) -> Terms:
+    """The pinball loss is the mean over `levels`. Coverage and width are of the 80% band."""
+    low, high = quantiles_of(band, calibration, (TAIL, 1 - TAIL)).values()
+    terms = {"coverage": (low <= actual) & (actual <= high), "width": np.where(np.isnan(actual), 0, high - low)}
+    above = zip(
+        levels, (actual - quantile for quantile in quantiles_of(band, calibration, levels).values()), strict=True
+    )
+    losses = [np.maximum(level * excess, (level - 1) * excess) for level, excess in above]
+    return terms | ({"pinball": np.mean(losses, axis=0)} if losses else {})
+
+
+def _metrics(totals: Terms) -> Terms:
     count = totals["count"]
     return {
         "mae": _ratio(totals["absolute"], count),
@@ -59,6 +82,7 @@ def _metrics(totals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         "mape": 100 * _ratio(totals["relative"], count - totals["zeros"]),
         "mape_left_out": _ratio(totals["zeros"], count),
         "smape": 100 * _ratio(totals["symmetric"], count),
+        **{term: _ratio(totals[term], count) for term in ("pinball", "coverage", "width") if term in totals},
     }
 
 

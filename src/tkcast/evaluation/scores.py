@@ -9,57 +9,103 @@ from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError
-from tkcast.evaluation.backtest import Rolling, roll
-from tkcast.evaluation.baselines import fit_linear, fit_seasonal_naive, mase_unit
-from tkcast.evaluation.metrics import Errors, Forecasts
+from tkcast.evaluation.backtest import Rolling, roll, tracked_bands
+from tkcast.evaluation.baselines import Linear, SeasonalNaive, fit_linear, fit_seasonal_naive, mase_unit
+from tkcast.evaluation.metrics import Errors, band_terms, point_terms
+from tkcast.evaluation.tables import banded_table, quantiles_of, with_quantiles
 from tkcast.model.fitted import FittedModel
+from tkcast.model.intervals import TAIL, Band
 
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
+CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
+Baselines = dict[str, SeasonalNaive | Linear]
 
 
 @dataclass(frozen=True)
 class Scores:
     metrics: dict[str, dict[str, dict[str, float]]]
-    """Part, then method, then metric. A metric that cannot be worked out is absent."""
+    """Part, then method, then metric. A metric that cannot be worked out is absent. The rest is of the test part."""
     by_step: pd.DataFrame
     by_series: pd.DataFrame
-    sample: pd.DataFrame
-    """The first test forecasts of one series and target, end to end, with the actual values."""
+    by_time: pd.DataFrame
+    """Each method's MAE for each series, target and time, with the local `start` of that step and MASE's `unit`."""
+    calibration: pd.Series
+    """For each quantile, the share of actual values below it."""
+    end_to_end: pd.DataFrame
+    """Forecasts a horizon apart, with their 80% bands and the actual values."""
     naive_period: int
     unscored: list[str]
+
+    @property
+    def sample(self) -> pd.DataFrame:
+        """The first forecasts of one series and target."""
+        keys = self.end_to_end[["series", "target"]]
+        rows = self.end_to_end[(keys == keys.iloc[0]).all(axis=1)]
+        rows = rows[: min(SAMPLE_CYCLES * max(min(self.naive_period, 96), 24), MOST_SAMPLE_STEPS)]
+        return rows.assign(step=np.arange(1, len(rows) + 1))[["step", "time", "actual", "forecast", "q0.1", "q0.9"]]
+
+
+class _Part:
+    """One pass over the origins of a part."""
+
+    def __init__(self, model: FittedModel, baselines: Baselines, rolling: Rolling, start: int) -> None:
+        windows, intervals, panel = rolling.windows, model.params.intervals, rolling.windows.panel
+        self.errors = {name: Errors(windows) for name in ("model", *baselines)}
+        self.below, self._kept = np.zeros(len(CHECKED_LEVELS)), []
+        for origins, targets, band in tracked_bands(model, rolling, track=intervals.track):
+            actual = panel.targets[windows.forecast_rows(origins), targets[:, None]]
+            terms = point_terms(band.forecast, actual) | band_terms(
+                band, actual, model.calibration, intervals.quantiles
+            )
+            self.errors["model"].add(origins, targets, terms)
+            for name, baseline in baselines.items():
+                self.errors[name].add(
+                    origins, targets, point_terms(baseline.forecast(windows, origins, targets), actual)
+                )
+            # A tie, as at a floor, counts half.
+            quantiles = quantiles_of(band, model.calibration, CHECKED_LEVELS).values()
+            self.below += [np.nansum(np.sign(quantile - actual) + 1) / 2 for quantile in quantiles]
+            first = np.maximum(windows.first_origins[panel.series_of_row[origins]], start - windows.gap - 1)
+            kept = (panel.positions[origins] - first) % windows.horizon == 0
+            self._kept.append((origins[kept], targets[kept], Band(*(values[kept] for values in vars(band).values()))))
+
+    def end_to_end(self, model: FittedModel, windows: Windows) -> pd.DataFrame:
+        origins, targets, bands = zip(*self._kept, strict=True)
+        steps = np.arange(windows.gap + 1, windows.lead + 1)
+        table = banded_table(windows.panel, np.concatenate(origins), np.concatenate(targets), steps, Band.joined(bands))
+        return with_quantiles(table, model.calibration, (TAIL, 1 - TAIL))
 
 
 def score(model: FittedModel, panel: Panel) -> Scores:
     split = model.split
-    test = roll(model, panel, range(split.test, split.end))
-    windows = test.windows
+    rolling = roll(model, panel, range(split.test, split.end))
+    windows = rolling.windows
     if not len(windows.training_origins(split.validation)):
         raise InputError("the baselines need the training rows. Give all the rows that the model was fitted on.")
     history = _history(windows, model)
     naive = fit_seasonal_naive(history.before(split.validation))
-    methods: dict[str, Forecasts] = {
-        "model": model,
-        "seasonal_naive": naive,
-        "linear": fit_linear(windows, split.validation),
-    }
-    unit = mase_unit(history, naive.period)
-    errors = {name: Errors(method, windows, test.origins) for name, method in methods.items()}
-    index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
+    baselines: Baselines = {"seasonal_naive": naive, "linear": fit_linear(windows, split.validation)}
+    test, unit = _Part(model, baselines, rolling, split.test), mase_unit(history, naive.period)
+    errors, own = test.errors, test.errors["model"].by_series(unit)
     by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
-    by_series |= {name: errors["model"].by_series(unit)[name] for name in ("rmse", "mape", "smape", "mase")}
-    steps = pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")
+    by_series |= {name: own[name] for name in ("rmse", "mape", "smape", "mase", "coverage")}
+    index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
+    by_step = {name: e.by_step()["mae"] for name, e in errors.items()}
+    by_step["coverage"] = errors["model"].by_step()["coverage"]
     return Scores(
         metrics={
-            "validation": _validation_metrics(methods, model, panel, naive.period),
+            "validation": _validation_metrics(baselines, model, panel, naive.period),
             "test": {name: e.overall(unit) for name, e in errors.items()},
         },
-        by_step=pd.DataFrame({name: e.by_step()["mae"] for name, e in errors.items()}, steps).reset_index(),
+        by_step=pd.DataFrame(by_step, pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")).reset_index(),
         by_series=pd.DataFrame({k: v.ravel() for k, v in by_series.items()}, index)
         .dropna(subset="model")
         .reset_index(),
-        sample=_sample(model, test),
+        by_time=_by_time(errors, windows.panel, unit),
+        calibration=pd.Series(test.below / max(errors["model"].by_row["count"].sum(), 1), CHECKED_LEVELS),
+        end_to_end=test.end_to_end(model, windows),
         naive_period=naive.period,
-        unscored=test.unscored,
+        unscored=rolling.unscored,
     )
 
 
@@ -70,27 +116,30 @@ def _history(windows: Windows, model: FittedModel) -> Panel:
     return panel.reframed(panel.first, np.where(known, model.split.validation, windows.first_origins + 1))
 
 
-def _validation_metrics(
-    methods: dict[str, Forecasts], model: FittedModel, panel: Panel, period: int
-) -> dict[str, dict[str, float]]:
+def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, period: int) -> dict[str, dict]:
     split = model.split
     panel = with_targets(panel.before(split.test))[0]
     windows = Windows.for_scoring(panel, model.preparation, model.params, split.validation)
-    origins, unit = windows.scored_origins(split.validation, split.test), mase_unit(_history(windows, model), period)
-    return {name: Errors(method, windows, origins).overall(unit) for name, method in methods.items()}
+    rolling = Rolling(windows, windows.scored_origins(split.validation, split.test), [])
+    errors, unit = (
+        _Part(model, baselines, rolling, split.validation).errors,
+        mase_unit(_history(windows, model), period),
+    )
+    return {name: own.overall(unit) for name, own in errors.items()}
 
 
-def _sample(model: FittedModel, test: Rolling) -> pd.DataFrame:
-    windows, panel = test.windows, test.windows.panel
-    own = test.origins[panel.series_of_row[test.origins] == panel.series_of_row[test.origins[0]]]
-    steps = min(SAMPLE_CYCLES * next(iter(panel.grid.periods), 24), MOST_SAMPLE_STEPS)
-    origins = own[: steps : windows.horizon]
-    rows = windows.forecast_rows(origins).ravel()
+def _by_time(errors: dict[str, Errors], panel: Panel, unit: np.ndarray) -> pd.DataFrame:
+    count = errors["model"].by_row["count"]
+    rows, targets = np.nonzero(count)
+    series, positions = panel.series_of_row[rows], panel.positions[rows]
     return pd.DataFrame(
         {
-            "step": np.arange(1, len(rows) + 1),
-            "time": panel.grid.times(panel.positions[rows]),
-            "actual": panel.targets[rows, 0],
-            "forecast": model.forecast(windows, origins, np.zeros_like(origins)).ravel(),
+            "series": pd.Categorical.from_codes(series, panel.series),
+            "target": pd.Categorical.from_codes(targets, panel.columns.target),
+            "position": positions,
+            "start": panel.grid.beginnings(positions),
+            "unit": unit[series, targets],
+            "count": count[rows, targets],
+            **{name: own.by_row["absolute"][rows, targets] / count[rows, targets] for name, own in errors.items()},
         }
     )

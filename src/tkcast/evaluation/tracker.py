@@ -12,7 +12,7 @@ from tkcast.config.params import WindowParams
 from tkcast.model.intervals import TAIL
 
 # The change in a width's logarithm, for a day on which everything was missed.
-BAND_RATE, EDGE_RATE, STEP_RATE = 0.15, 0.1, 0.03
+BAND_RATE, EDGE_RATE, STEP_RATE = 0.2, 0.15, 0.03
 FULL_DAY, SLOWEST = 24, 0.3
 NARROWEST, WIDEST = -1.5, 3.0
 MOST_STEP_GROUPS = 48

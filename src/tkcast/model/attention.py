@@ -21,12 +21,21 @@ class Attention(nn.Module):
 
     def forward(self, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
         """[B, T, D] to the same. `bias` is added to the scores, and is minus infinity where attention is barred."""
-        query, key, value = self.query_key_value(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if self.log_temperature is not None:
-            query = query * (-self.log_temperature).exp().to(query.dtype)
+        query, key, value = self._projected(tokens)
         mask, dropout = None if bias is None else bias.to(query.dtype), self.dropout * self.training
         mixed = functional.scaled_dot_product_attention(query, key, value, mask, dropout)
         return self.output(mixed.transpose(1, 2).flatten(2))
+
+    def weights(self, tokens: Tensor, bias: Tensor) -> Tensor:
+        """[B, heads, T, T], which `forward` never holds."""
+        query, key, _ = self._projected(tokens)
+        return (query @ key.transpose(2, 3) / math.sqrt(query.shape[-1]) + bias).softmax(-1)
+
+    def _projected(self, tokens: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        query, key, value = self.query_key_value(tokens).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if self.log_temperature is not None:
+            query = query * (-self.log_temperature).exp().to(query.dtype)
+        return query, key, value
 
 
 class AttentionBias(nn.Module):

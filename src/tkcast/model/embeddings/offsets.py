@@ -15,6 +15,7 @@ class PhaseTables(nn.Module):
 
     def __init__(self, params: ModelParams, offsets: list[int], width: int, span: int) -> None:
         super().__init__()
+        self.offsets = offsets
         self.tables = nn.ModuleList(Table(offset, width, params.table_rank) for offset in offsets)
         self.fusion = FUSIONS[params.fusion](len(offsets), width)
 

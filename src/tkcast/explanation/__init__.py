@@ -1,0 +1,1 @@
+"""Why a model forecasts as it does."""

@@ -1,0 +1,69 @@
+"""Everything that explains a model's forecasts of one target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tkcast.data.panel import Panel
+from tkcast.data.windows import Windows, every_target, sample_pairs
+from tkcast.errors import InputError, listing
+from tkcast.evaluation.backtest import roll
+from tkcast.explanation import internals
+from tkcast.explanation.cycles import Cycle, find_cycles
+from tkcast.explanation.responses import Response, find_responses
+from tkcast.model.fitted import FittedModel
+from tkcast.model.threads import one_thread
+
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS, INSPECTED_WINDOWS = 256, 32, 150_000, 32
+MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 512
+
+
+@dataclass(frozen=True)
+class Explanation:
+    target: str
+    responses: list[Response]
+    cycles: list[Cycle]
+    """Of the longest series."""
+    curves: list[internals.Curve]
+    offsets: dict[str, float]
+    averages: dict[str, float]
+    attention: dict[int, float]
+    influence: list[float]
+
+
+def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Explanation:
+    """From windows all through `panel`, so that every season is among them."""
+    names, window = panel.columns.target, model.params.window
+    if (target := target or names[0]) not in names:
+        raise InputError(f"there is no target {target!r}. The targets are {listing(names)}.")
+    start, end = panel.observed_span
+    rolling = roll(model, panel, range(int(start.min()) + (window.lookback or 0) + window.gap, int(end.max())))
+    windows, column = rolling.windows, names.index(target)
+    most = int(np.clip(MOST_ROWS // (2 * windows.sizes.span), FEWEST_WINDOWS, MOST_WINDOWS))
+    origins, networks = sample_pairs(rolling.origins, 1, most)[0], model.merged_networks
+    few = origins[:: max(len(origins) // INSPECTED_WINDOWS, 1)]
+    pairs = (
+        every_target(few[:4], len(names)) if model.params.model.channel_attention else (few, np.full(len(few), column))
+    )
+    with one_thread():
+        batch = windows.batch(*pairs)
+        return Explanation(
+            target=target,
+            responses=find_responses(model, windows, origins, column),
+            cycles=_cycles(model, windows, rolling.origins, column),
+            curves=internals.kan_curves(
+                networks[0], model.preparation.encoding.ahead(panel.before(start.min() + 1)).names
+            ),
+            offsets=internals.offset_weights(networks),
+            averages=internals.ema_weights(networks),
+            attention=internals.attention_by_lag(networks, batch),
+            influence=internals.influence_by_lag(networks, batch),
+        )
+
+
+def _cycles(model: FittedModel, windows: Windows, origins: np.ndarray, target: int) -> list[Cycle]:
+    owner = windows.panel.series_of_row[origins]
+    origins = origins[owner == np.bincount(owner).argmax()][:: windows.horizon]
+    origins = origins[-max(min(MOST_CYCLE_STEPS // windows.horizon, MOST_CYCLE_WINDOWS), 1) :]
+    forecast = model.forecast(windows, origins, np.full(len(origins), target))
+    return find_cycles(windows.panel.targets[windows.forecast_rows(origins).ravel(), target], forecast.ravel())
