@@ -24,15 +24,10 @@ def measure(data: str, policies: list[str]) -> dict[str, Any]:
         played.policy: {
             "mae": played.errors["y"],
             "half_year_mae": (played.table["forecast"] - played.table["actual"])[:HALF_YEAR].abs().mean(),
-            "coverage": _inside(played.table).mean(),
-            "half_year_coverage": _inside(played.table)[:HALF_YEAR].mean(),
+            "coverage": played.coverage,
             "seconds": played.cpu_seconds,
             "updates": played.updates,
             "decisions": [f"{decision.rows_until} {decision.describe()}" for decision in played.decisions],
         }
         for played in replay(frame, params, start, policies)
     }
-
-
-def _inside(table: pd.DataFrame) -> pd.Series:
-    return table["actual"].between(table["q0.1"], table["q0.9"])

@@ -7,6 +7,7 @@ from typing import Any
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 
+from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.write import write_table
 from tkcast.errors import InputError
@@ -86,7 +87,7 @@ def forecast(workspace: str = ".") -> None:
     from tkcast_pipelines import upkeep
 
     place = Workspace.around(Path(workspace))
-    table = upkeep.forecast(place)
+    table, _ = upkeep.forecast(place, load_params(place.params))
     out = place.outbox / f"forecast-{table['origin'].max():%Y%m%dT%H%M%S}.csv"
     write_table(table, out)
     get_run_logger().info("Wrote %d rows to %s.", len(table), out)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.adaptation.loop import Loop
+from tkcast.data.panel import Panel
 from tkcast.errors import blaming
 from tkcast_pipelines.tracking.registry import MlflowRegistry
 from tkcast_pipelines.upkeep import champions_evidence, registry_with_champion
@@ -29,27 +30,39 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     with blaming(evidence.rows.attrs["source"]):
         drift, panel, end = Loop(registry).drift(evidence), evidence.recorded(model), evidence.end(model)
     since = end - LIVE_WEEKS * evidence.cadence(model).week - model.params.window.lead
-    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as book:
-        logged = book.scored(panel, None if whole_log else since)
+    logged = read_log(workspace, registry, panel, None if whole_log else since)
     facts |= {
         "champion": registry.lineage(registry.champion),
         "shadow": registry.shadow and registry.lineage(registry.shadow),
         "rows_until": panel.grid.time(end - 1).isoformat(),
         "drift": asdict(drift) | {"found": drift.found, "reason": drift.describe()},
-        "live_error": _live_error(logged[logged["origin"] >= panel.grid.time(since)], registry),
+        "live_error": _live_error(champions_forecasts(logged[logged["origin"] >= panel.grid.time(since)], registry)),
         "decisions": [decision.model_dump() for decision in registry.decisions[-LAST_FEW:]],
     }
     return facts, logged
 
 
-def _live_error(logged: pd.DataFrame, registry: MlflowRegistry) -> dict[str, dict[str, float]]:
-    """By target, of the champions' forecasts. One for a time that its model had already seen is no forecast."""
+def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since: int | None) -> pd.DataFrame:
+    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as book:
+        return book.scored(panel, since)
+
+
+def champions_forecasts(logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
+    """Those that have an actual value. One for a time that its model had already seen is no forecast."""
     champions = logged["version"].isin({registry.champion, *(decision.champion for decision in registry.decisions)})
     lead = registry.load(registry.champion or 0).deployed.params.window.lead
     logged = logged[champions & (logged["step"] <= lead)].dropna(subset="actual")
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
     # A later forecast from the same origin may be a what-if.
-    logged = logged.drop_duplicates(KEY)
-    errors = (logged["forecast"] - logged["actual"]).abs().groupby(logged["target"], sort=False)
-    return {str(target): {"mae": float(own.mean()), "values": len(own)} for target, own in errors}
+    return logged.drop_duplicates(KEY)
+
+
+def _live_error(live: pd.DataFrame) -> dict[str, dict[str, float]]:
+    live = live.assign(
+        error=(live["forecast"] - live["actual"]).abs(), inside=live["actual"].between(live["q0.1"], live["q0.9"])
+    )
+    return {
+        str(target): {"mae": float(own["error"].mean()), "coverage": float(own["inside"].mean()), "values": len(own)}
+        for target, own in live.groupby("target", sort=False)
+    }

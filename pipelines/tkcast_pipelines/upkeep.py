@@ -12,6 +12,7 @@ from tkcast.adaptation.log import ForecastLog
 from tkcast.adaptation.loop import Loop, Pass
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
+from tkcast.data.panel import Panel
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.stages.fit import load_histories
 from tkcast_pipelines.tracking.registration import Registration
@@ -52,18 +53,21 @@ def roll_back(workspace: Workspace) -> Decision:
 
 def forecast(
     workspace: Workspace,
+    params: Params,
     reference: str | None = None,
     rows: pd.DataFrame | None = None,
     future: pd.DataFrame | None = None,
     horizon: int | None = None,
-) -> pd.DataFrame:
-    """Takes no lock. A model that is asked for by `reference` is not corrected."""
-    params = load_params(workspace.params)
+) -> tuple[pd.DataFrame, Panel]:
+    """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
     forecaster, version = open_forecaster(workspace, params, reference)
     rows = read_raw(workspace, forecaster.evaluated.preparation.columns) if rows is None else rows
     adapting = params.adapt.model_copy(update={"correct": False}) if reference else params.adapt
+    intervals = params.intervals.model_copy(update={"track": False}) if reference else params.intervals
+    evidence = Evidence(rows, adapting)
     with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
-        return issue_forecast(forecaster, version, Evidence(rows, adapting), book, future, horizon)
+        table = issue_forecast(forecaster, version, evidence, book, future, horizon, intervals)
+    return table, evidence.recorded(forecaster.deployed)
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:

@@ -6,18 +6,21 @@ from tests.support import hourly_load, tiny_params
 from tkcast import InputError
 from tkcast.adaptation.replay import replay
 
+KEYS = ["series", "target", "origin", "time", "step"]
 START = DRIFTING["time"][24 * FITTED_DAYS]
 
 
 def test_every_policy_forecasts_the_same_rows_and_each_beats_a_frozen_model_under_drift():
     frozen, *others = replay(DRIFTING[: 24 * 120], tiny_params(SETTINGS), START, [])
     assert frozen.table["time"].tolist() == DRIFTING["time"][24 * FITTED_DAYS : 24 * 120].tolist()
-    assert frozen.table.columns.tolist() == ["series", "target", "origin", "time", "step", "forecast", "actual"]
+    assert frozen.table.columns.tolist() == [*KEYS, "forecast", "q0.1", "q0.5", "q0.9", "actual"]
     assert [played.policy for played in others] == ["corrected", "lora", "retrain", "default"]
     for played in others:
-        assert played.table.drop(columns="forecast").equals(frozen.table.drop(columns="forecast"))
+        assert played.table[[*KEYS, "actual"]].equals(frozen.table[[*KEYS, "actual"]])
         assert played.errors["y"] < 0.95 * frozen.errors["y"]
     assert [played.updates for played in (frozen, *others[:3])] == [0, 0, 7, 1]
+    assert 0.7 < others[3].coverage < 0.9
+    assert any(decision.drift for decision in others[3].decisions)
     assert others[3].errors["y"] < others[2].errors["y"]
 
 
@@ -30,7 +33,7 @@ def test_a_replayed_forecast_depends_on_nothing_after_its_origin():
     assert (first.table["time"][0], first.table["step"][0]) == (start, 6)
     assert first.updates
     early = first.table["origin"] < rows["time"][cut]
-    pd.testing.assert_series_equal(first.table["forecast"][early], second.table["forecast"][early])
+    pd.testing.assert_frame_equal(*(played.table.drop(columns="actual")[early] for played in (first, second)))
     assert not first.table["forecast"][~early].equals(second.table["forecast"][~early])
 
 

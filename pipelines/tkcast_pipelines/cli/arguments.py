@@ -62,12 +62,25 @@ def build_parser() -> ArgumentParser:
     forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
     forecast.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
     forecast.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: the model's)")
+    _add_quantiles(forecast)
+    forecast.add_argument("--plot", metavar="FILE", type=Path, help="draw the forecast (.png, .svg or .pdf)")
     _add_out(forecast, "write the forecast")
 
     backtest = command("backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model")
     _add_data(backtest)
     backtest.add_argument("--stride", metavar="N", type=int, default=1, help="steps between origins (default: 1)")
+    _add_quantiles(backtest)
     _add_out(backtest, "write the forecasts and actual values", required=True)
+
+    anomalies = command("anomalies", "reporting", "score each row by how far its forecasts missed it")
+    _add_data(anomalies)
+    anomalies.add_argument(
+        "--threshold", metavar="X", type=float, default=1.0, help="the score that flags (default: 1)"
+    )
+    _add_out(anomalies, "write the scores, flags and events", required=True)
+
+    report = command("report", "reporting", "write the last run's report, with live error and anomalies, and open it")
+    report.add_argument("--out", metavar="F", type=Path, help="write it there, and do not open it (.html)")
 
     reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
     reproduce.add_argument("run_id", metavar="RUN_ID")
@@ -115,6 +128,10 @@ def _add_columns(parser: ArgumentParser) -> None:
 
 def _add_settings(parser: ArgumentParser, description: str) -> None:
     parser.add_argument("--set", metavar="KEY=VALUE", action="append", default=[], help=description)
+
+
+def _add_quantiles(parser: ArgumentParser) -> None:
+    parser.add_argument("--quantiles", metavar="A,B", help="such as 0.05,0.5,0.95 (default: intervals.quantiles)")
 
 
 def _add_data(parser: ArgumentParser) -> None:

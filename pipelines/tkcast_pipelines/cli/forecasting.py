@@ -6,10 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 
 from tkcast.config.loading import load_params
+from tkcast.config.params import Params
 from tkcast.data.read import read_file
 from tkcast.data.write import spreadsheet_safe, write_table
 from tkcast.errors import blaming
 from tkcast.forecaster import Forecaster
+from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -22,9 +24,13 @@ def forecast(arguments: Namespace) -> None:
 
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data, arguments.future)
-    columns = load_params(workspace.params).data
-    rows, future = (read_file(path, columns) if path else None for path in (arguments.data, arguments.future))
-    table = upkeep.forecast(workspace, arguments.model, rows, future, arguments.horizon)
+    if arguments.plot:
+        check_picture(arguments.plot)
+    params = _params(workspace, arguments)
+    rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
+    table, history = upkeep.forecast(workspace, params, arguments.model, rows, future, arguments.horizon)
+    if arguments.plot:
+        draw_forecast(table, history, arguments.plot)
     if arguments.out:
         write_table(table, arguments.out)
         log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
@@ -36,9 +42,9 @@ def backtest(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)
     forecaster = Forecaster.load(workspace.trained_model())
-    columns = forecaster.evaluated.preparation.columns
-    written = load_params(workspace.params).data
-    frame = read_file(arguments.data, written) if arguments.data else read_raw(workspace, columns)
+    columns, params = forecaster.evaluated.preparation.columns, _params(workspace, arguments)
+    forecaster.params = forecaster.params.model_copy(update={"intervals": params.intervals})
+    frame = read_file(arguments.data, params.data) if arguments.data else read_raw(workspace, columns)
     with blaming(frame.attrs["source"]):
         table = forecaster.backtest(frame, arguments.stride)
     write_table(table, arguments.out)
@@ -46,3 +52,7 @@ def backtest(arguments: Namespace) -> None:
     errors = (table["forecast"] - table["actual"]).abs().groupby(table["target"], sort=False).mean()
     for target, error in errors.items():
         print(f"MAE of {target}: {error:.6g}, from {table['origin'].nunique():,} origins")
+
+
+def _params(workspace: Workspace, arguments: Namespace) -> Params:
+    return load_params(workspace.params, {"intervals.quantiles": arguments.quantiles} if arguments.quantiles else None)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from tkcast.adaptation.decision import Decision
+from tkcast.report.blocks import share_text
 
 if TYPE_CHECKING:
     from tkcast.adaptation.replay import Played
@@ -15,7 +16,10 @@ MOST_TARGETS = 6
 def describe_status(facts: dict[str, Any]) -> str:
     lines = {"champion": "none yet. Train one with `tkcast run`."}
     if facts["champion"]:
-        live = [f"MAE of {name} {e['mae']:.5g}, over {e['values']:,} values" for name, e in facts["live_error"].items()]
+        live = [
+            f"MAE of {name} {e['mae']:.5g}, over {e['values']:,} values, {e['coverage']:.0%} in the band"
+            for name, e in facts["live_error"].items()
+        ]
         drift = facts["drift"]
         usual = drift["error"] and not drift["found"]
         lines = {
@@ -39,10 +43,11 @@ def describe_status(facts: dict[str, Any]) -> str:
 
 def describe_replay(plays: Sequence["Played"]) -> str:
     targets = list(plays[0].errors.index[:MOST_TARGETS])
-    headings = [*(f"MAE of {target}" for target in targets), "CPU s", "updates"]
+    headings = [*(f"MAE of {target}" for target in targets), "in the band", "CPU s", "updates"]
     lines = [f"{'policy':<10}" + "".join(f"  {heading:>10}" for heading in headings)]
     for played in plays:
-        figures = [*(f"{played.errors[target]:.5g}" for target in targets), f"{played.cpu_seconds:.0f}", played.updates]
+        figures = [*(f"{played.errors[target]:.5g}" for target in targets), share_text(played.coverage, 1)]
+        figures += [f"{played.cpu_seconds:.0f}", str(played.updates)]
         cells = (f"  {figure:>{max(len(heading), 10)}}" for figure, heading in zip(figures, headings, strict=True))
         lines.append(f"{played.policy:<10}" + "".join(cells))
     for played in (played for played in plays if played.decisions):

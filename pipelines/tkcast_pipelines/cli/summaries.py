@@ -54,6 +54,8 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
     for method, label in METHODS.items():
         figures = (f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)
         lines.append(f"  {label:<16}" + "".join(f"{figure:>12}" for figure in figures))
+    if "coverage" in test["model"]:
+        lines.append(f"  The 80% band holds {test['model']['coverage']:.1%} of the actual values.")
     if left_out := test["model"].get("mape_left_out"):
         lines.append(f"  MAPE leaves out the {left_out:.1%} of actual values that are 0.")
     result = SearchResult.read(workspace.outputs("tune") / "search.json")
@@ -81,7 +83,7 @@ def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
     steps = {
         "tkcast forecast" + (" --future FILE" if needs_future else ""): "the steps ahead",
         "tkcast backtest --out backtest.csv": "forecasts over the test part",
-        "dvc plots show": "forecasts, errors and loss curves",
+        "tkcast report": "how good it is and why, as one page",
         "tkcast up": "the MLflow UI, and Prefect for the schedules",
     }
     return [

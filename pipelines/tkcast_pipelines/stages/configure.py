@@ -47,7 +47,9 @@ STAGES = {
     "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
     "refit": Needs(("intervals",), FITTING, "fit"),
     "evaluate": Needs(
-        tuple(name for name in Params.model_fields if name != "adapt"), (*FITTING, "evaluation"), "evaluate"
+        tuple(name for name in Params.model_fields if name != "adapt"),
+        (*FITTING, "evaluation", "explanation", "report"),
+        "evaluate",
     ),
 }
 

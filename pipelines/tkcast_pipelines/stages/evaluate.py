@@ -1,14 +1,22 @@
 """The stage `evaluate`."""
 
+import json
 import logging
 import os
+from dataclasses import asdict
 
 from tkcast.config.params import Params
+from tkcast.data.new_rows import read_history
 from tkcast.data.write import write_table
 from tkcast.errors import blaming, listing
+from tkcast.evaluation.scores import score
+from tkcast.explanation.explain import explain
 from tkcast.files import write_json
-from tkcast.forecaster import Forecaster
+from tkcast.model.storage import load_models
+from tkcast.report.page import run_page, write_page
+from tkcast.training.results import SearchResult
 from tkcast_pipelines.stages.configure import UNTRACKED_VARIABLE
+from tkcast_pipelines.stages.fit import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -16,15 +24,22 @@ log = logging.getLogger(__name__)
 
 
 def evaluate(workspace: Workspace, params: Params) -> None:
-    frame = read_raw(workspace, params.data)
+    frame, model = read_raw(workspace, params.data), load_models(workspace.model)["evaluated"]
     with blaming(frame.attrs["source"]):
-        scores = Forecaster.load(workspace.model).score(frame)
+        panel = read_history(frame, model.preparation)
+        scores, explanation = score(model, panel), explain(model, panel)
     if scores.unscored:
         log.warning("Not scored, since they end early or are too short: series %s.", listing(scores.unscored))
     write_json(workspace.reports / "metrics.json", scores.metrics)
     write_table(scores.by_step, workspace.reports / "error_by_step.csv")
     write_table(scores.by_series, workspace.reports / "error_by_series.csv")
     write_table(scores.sample, workspace.reports / "forecast.csv")
+    write_json(workspace.reports / "explanation.json", asdict(explanation))
+    checks = [json.loads((workspace.reports / f"{name}.json").read_bytes()) for name in ("validation", "cleaning")]
+    training = SearchResult.read(workspace.outputs("tune") / "search.json"), load_histories(workspace)
+    page = run_page(params.name, model, panel, scores, explanation, (checks[0], checks[1]), training)
+    page.write(workspace.page)
+    write_page(page, workspace.reports / "report.html")
     if not os.environ.get(UNTRACKED_VARIABLE):
         from tkcast_pipelines.tracking.runs import track_run
 

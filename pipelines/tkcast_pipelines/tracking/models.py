@@ -10,8 +10,9 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
-from tkcast.data.preparation import Preparation
+from tkcast.evaluation.tables import quantile_name
 from tkcast.forecaster import Forecaster
+from tkcast.model.fitted import FittedModel
 from tkcast_pipelines.stages.configure import LIBRARY
 
 PREDICTING_NEEDS = [
@@ -28,7 +29,7 @@ OUTPUTS = {
 }
 
 
-def log_model(folder: Path, preparation: Preparation) -> str:
+def log_model(folder: Path, model: FittedModel) -> str:
     """Log to the active run, with the library's source so that it loads anywhere. Return its URI."""
     with warnings.catch_warnings():
         # An example would put the user's rows into the model.
@@ -38,18 +39,19 @@ def log_model(folder: Path, preparation: Preparation) -> str:
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
             code_paths=[str(LIBRARY)],
-            signature=signature(preparation),
+            signature=signature(model),
             pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in PREDICTING_NEEDS],
         )
     return str(logged.model_uri)
 
 
-def signature(preparation: Preparation) -> ModelSignature:
+def signature(model: FittedModel) -> ModelSignature:
     """Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time."""
-    names, dropped = preparation.columns.names, preparation.encoding.dropped
+    names, dropped = model.preparation.columns.names, model.preparation.encoding.dropped
+    outputs = OUTPUTS | {quantile_name(level): "double" for level in model.params.intervals.quantiles}
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in names if name not in dropped]),
-        outputs=Schema([ColSpec(kind, name) for name, kind in OUTPUTS.items()]),
+        outputs=Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
     )
 
 

@@ -73,6 +73,13 @@ class MlflowRegistry:
             "data_hash": found.tags.get("data_hash"),
         }
 
+    def trained_hash(self, version: int) -> str | None:
+        """Of the trained model that this version is, or was adapted from."""
+        found = self.find(str(version))
+        while found and (parent := found.tags.get("parent_version")):
+            found = self.find(parent)
+        return found.tags.get("model_hash") if found else None
+
     def add_run(self, run: Run) -> tuple[int, bool]:
         """The version of a run's model, and whether it is new. A model is known by its hash."""
         if not self._exists:
@@ -132,7 +139,7 @@ class MlflowRegistry:
         with mlflow.start_run(run_id, self._experiment):
             log_values(self.client, run_id, {f"adapt.{key}": value for key, value in self.params.adapt}, [])
             log_inputs(self.client, run_id, self.workspace, self.params)
-            self.client.set_tag(run_id, "model_uri", log_model(folder, forecaster.deployed.preparation))
+            self.client.set_tag(run_id, "model_uri", log_model(folder, forecaster.deployed))
         return self.client.get_run(run_id)
 
     def _carry_out(self, run: Run, decision: Decision) -> None:

@@ -88,9 +88,11 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
         "error_by_step.csv",
         "error_by_series.csv",
         "forecast.csv",
+        "explanation.json",
     ):
         client.log_artifact(run_id, str(workspace.reports / name), "reports")
-    client.set_tag(run_id, "model_uri", log_model(workspace.model, model.preparation))
+    client.log_artifact(run_id, str(workspace.reports / "report.html"))
+    client.set_tag(run_id, "model_uri", log_model(workspace.model, model))
 
 
 def _log_stage(client: MlflowClient, parent: Run, label: str, stage: StageResult) -> None:

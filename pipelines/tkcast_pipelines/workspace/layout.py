@@ -70,6 +70,11 @@ class Workspace:
         return self.root / "reports"
 
     @property
+    def page(self) -> Path:
+        """The content of the last run's report."""
+        return self.outputs("evaluate") / "page.json"
+
+    @property
     def private(self) -> Path:
         """State that neither git nor DVC keeps: the lock, search journals and Prefect's database."""
         return self.root / ".tkcast"

@@ -23,6 +23,8 @@ class Decision(Stored):
     """The time of the latest row."""
     reason: str
     figures: dict[str, float] = {}
+    drift: str = ""
+    """What had drifted, if this was decided in answer to drift."""
 
     def describe(self) -> str:
         subject = f"{self.kind} version {self.version}" if self.version else "an adapter"

@@ -10,7 +10,7 @@ from tkcast.adaptation.evidence import Evidence
 from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.config.params import IntervalParams
 from tkcast.evaluation.tables import WIDTHS, with_quantiles
-from tkcast.evaluation.tracker import MEMORY_DAYS, Tracker
+from tkcast.evaluation.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
 
@@ -45,7 +45,8 @@ def issue_forecast(
 
 def _tracked_widths(table: pd.DataFrame, model: FittedModel, evidence: Evidence, book: ForecastLog) -> np.ndarray:
     """Tracked afresh over the logged forecasts, whichever model made them, so that there is no state to lose."""
-    panel, window, day = evidence.trusted(model), model.params.window, evidence.cadence(model).day
+    panel, window = evidence.trusted(model), model.params.window
+    day = tracking_day(panel.grid, window)
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
     logged = book.scored(panel, since=now - MEMORY_DAYS * day).dropna(subset=["actual", *WIDTHS])
     # A later forecast from the same origin may be a what-if.

@@ -46,7 +46,9 @@ class Loop:
         self._watch_champion(evidence)
         self._judge_shadow(evidence)
         drift = self.drift(evidence)
+        self.line.drift = drift.describe() if drift.found else ""
         idle = self._adapt(evidence, due=due) if due or drift.found else "there is no drift"
+        self.line.drift = ""
         return Pass(drift, self.registry.decisions[before:], idle)
 
     def drift(self, evidence: Evidence) -> Drift:

@@ -45,6 +45,12 @@ class Played:
         """MAE by target."""
         return (self.table["forecast"] - self.table["actual"]).abs().groupby(self.table["target"], sort=False).mean()
 
+    @property
+    def coverage(self) -> float | None:
+        """Of the 80% band, if its edges are among the quantiles."""
+        rows = self.table.dropna(subset="actual")
+        return rows["actual"].between(rows["q0.1"], rows["q0.9"]).mean() if {"q0.1", "q0.9"} <= set(rows) else None
+
 
 def checked_policies(names: Sequence[str]) -> list[str]:
     """All of them, if none is named."""

@@ -24,6 +24,8 @@ class Attempts:
 class Succession:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
+        self.drift = ""
+        """Recorded with each decision while it is set."""
 
     @property
     def champion(self) -> int:
@@ -72,6 +74,7 @@ class Succession:
             rows_until=self._latest_time(self.deployed(champion), evidence),
             reason=reason,
             figures=result.figures if result else {},
+            drift=self.drift,
         )
         self.registry.apply(decision)
         return decision

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import IntervalParams
-from tkcast.data.cadence import Cadence
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
 from tkcast.evaluation.tables import banded_table, with_quantiles
-from tkcast.evaluation.tracker import Tracker
+from tkcast.evaluation.tracker import Tracker, tracking_day
 from tkcast.model.fitted import FittedModel, in_chunks
 from tkcast.model.intervals import Band
 
@@ -56,7 +55,7 @@ def tracked_bands(
     """Origins, targets and their bands, a chunk at a time in order of time, tracked by the values known by then."""
     windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
     ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
-    day = Cadence.of(panel.grid, window, model.params.adapt).day
+    day = tracking_day(panel.grid, window)
     tracker = Tracker(len(panel.series) * count, window, day, panel.positions[ordered[0]] if len(ordered) else 0)
     for origins, targets in in_chunks(ordered, windows):
         band, rows = model.band(windows, origins, targets), windows.forecast_rows(origins)

@@ -29,10 +29,16 @@ def banded_table(panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: 
     )
 
 
+def quantile_name(level: float) -> str:
+    return f"q{level:g}"
+
+
 def quantiles_of(band: Band, calibration: Calibration, levels: Sequence[float]) -> dict[str, np.ndarray]:
     """By column name. They cannot cross: each lies a multiple of one width from the forecast, which is the median."""
     return {
-        f"q{level:g}": np.maximum(band.forecast + multiple * (band.above if multiple > 0 else band.below), band.floor)
+        quantile_name(level): np.maximum(
+            band.forecast + multiple * (band.above if multiple > 0 else band.below), band.floor
+        )
         for level, multiple in zip(levels, calibration.multiples(levels), strict=True)
     }
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from tkcast.config.params import WindowParams
+from tkcast.data.grid import DAY, TimeGrid
 from tkcast.model.intervals import TAIL
 
 # The change in a width's logarithm, for a day on which everything was missed.
@@ -18,6 +19,11 @@ NARROWEST, WIDEST = -1.5, 3.0
 MOST_STEP_GROUPS = 48
 MEMORY_DAYS = 90
 """After this long, the state no longer depends on where it started."""
+
+
+def tracking_day(grid: TimeGrid, window: WindowParams) -> int:
+    """The steps between updates: a day, or fewer where that would be many horizons."""
+    return min(max(DAY // grid.step, 1), max(4 * window.horizon, 4 * FULL_DAY))
 
 
 class Tracker:

@@ -85,7 +85,7 @@ stages:
       - model
 
   evaluate:
-    desc: Scores the evaluated model beside the baselines, and logs the run to MLflow.
+    desc: Scores the evaluated model beside the baselines, writes the report, and logs the run to MLflow.
     cmd: tkcast stage evaluate
     deps:
       - stages/configure/evaluate.json
@@ -93,6 +93,9 @@ stages:
       - stages/tune
       - model
     outs:
+      - stages/evaluate
+      - reports/report.html
+      - reports/explanation.json: {cache: false}
       - reports/metrics.json: {cache: false}
       - reports/error_by_step.csv: {cache: false}
       - reports/error_by_series.csv: {cache: false}

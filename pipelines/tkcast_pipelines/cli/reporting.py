@@ -1,0 +1,57 @@
+"""The commands `report` and `anomalies`. Neither waits for the workspace's lock."""
+
+import logging
+import sys
+import webbrowser
+from argparse import Namespace
+from pathlib import Path
+
+from tkcast.config.loading import load_params
+from tkcast.data.read import read_file
+from tkcast.data.write import write_table
+from tkcast.errors import InputError, blaming
+from tkcast.evaluation.anomalies import events_of
+from tkcast.forecaster import Forecaster
+from tkcast.processes import keep_freed_memory
+from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_raw
+
+log = logging.getLogger(__name__)
+EVENTS_SHOWN = 10
+
+
+def report(arguments: Namespace) -> None:
+    from tkcast.report.page import write_page
+    from tkcast_pipelines.live_report import live_page
+
+    workspace = Workspace.around(Path.cwd())
+    out = arguments.out or workspace.root / "report.html"
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir() or out.resolve().is_relative_to(workspace.raw):
+        raise InputError(f"{out}: cannot write the report there. Give a file name that ends in .html.")
+    keep_freed_memory()
+    write_page(live_page(workspace), out)
+    print(out.resolve())
+    if sys.stdout.isatty() and not arguments.out:
+        webbrowser.open(out.resolve().as_uri())
+
+
+def anomalies(arguments: Namespace) -> None:
+    workspace = Workspace.around(Path.cwd())
+    check_out(arguments.out, arguments.data)
+    keep_freed_memory()
+    forecaster = Forecaster.load(workspace.trained_model())
+    frame, reference = read_raw(workspace, forecaster.evaluated.preparation.columns), None
+    if arguments.data:
+        frame, reference = read_file(arguments.data, load_params(workspace.params).data), frame
+    with blaming(frame.attrs["source"]):
+        table = forecaster.anomalies(frame, reference, threshold=arguments.threshold)
+    write_table(table, arguments.out)
+    log.info("Wrote %s rows to %s. Each series' first half look-back has no score.", f"{len(table):,}", arguments.out)
+    events = events_of(table)
+    print(f"Events: {len(events):,}, of {table['flag'].sum():,} rows." + " The highest scores:" * bool(len(events)))
+    for event in events[:EVENTS_SHOWN].itertuples():
+        where = f" in {event.series}" if forecaster.evaluated.preparation.columns.series else ""
+        print(
+            f"{event.score:>8.1f}  {event.start:%Y-%m-%d %H:%M} to {event.end:%Y-%m-%d %H:%M}  {event.event_targets}{where}"
+        )

@@ -1,0 +1,87 @@
+"""What validation found, what cleaning changed, and the decomposition."""
+
+from typing import Any
+
+import numpy as np
+
+from tkcast.data.inspection import describe_cleaning
+from tkcast.data.panel import Panel
+from tkcast.errors import listing
+from tkcast.model.fitted import FittedModel
+from tkcast.report.blocks import Block, Chart, Section, Table, Text, figure_text, share_text
+from tkcast.report.charts import BLUE, GREEN, INK, ORANGE, figure, label, line
+
+MOST_COLUMNS, MOST_SPIKES, CYCLES_SHOWN, MOST_STEPS = 20, 5, 4, 2000
+
+
+def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], cleaning: dict[str, Any]) -> Section:
+    """`validation` and `cleaning` are the reports of those two stages."""
+    failed = [f"{listing(c['columns_at_fault'])} {c['expected']}" for c in validation["results"] if not c["success"]]
+    total = len(validation["results"])
+    found = f"{total - len(failed)} of {total} checks hold." + "".join(f" Expected {text}." for text in failed)
+    dropped = "".join(
+        f" {name!r} was dropped: it is {reason} in training." for name, reason in cleaning["dropped"].items()
+    )
+    columns = [
+        [c["column"], c["role"], f"{c['values']:,}", share_text(c["missing_share"], 1), f"{c['distinct']:,}"]
+        for c in validation["columns"][:MOST_COLUMNS]
+    ]
+    start, end = (cleaning[key][:16].replace("T", " ") for key in ("start", "end"))
+    known = panel.only(np.isin(panel.series, model.preparation.series))
+    preparation = model.preparation.for_panel(known, known.observed_span[1], model.params)
+    repairs = preparation.cleaner.repair(known)
+    blocks: list[Block] = [
+        Text(
+            text=f"{cleaning['rows']:,} rows in {cleaning['series']:,} series, from {start} to {end}. {found}{dropped}"
+        ),
+        Table(header=["column", "role", "values", "missing", "distinct"], rows=columns, text_columns=2),
+        Text(text=f"Cleaning: {describe_cleaning(cleaning)}. Repairs are only inputs; scores use the recorded values."),
+    ]
+    if repairs.spikes.any():
+        blocks += [
+            Text(kind="heading", text="The largest spikes replaced"),
+            _spikes(known, repairs.values, repairs.spikes),
+        ]
+    return Section(
+        title="The data",
+        blocks=[*blocks, _decomposition(known, preparation.decomposition.components(known, repairs.values), model)],
+    )
+
+
+def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> Table:
+    rows, targets = np.nonzero(spikes)
+    largest = np.argsort(-np.abs(panel.targets - repaired)[rows, targets], kind="stable")[:MOST_SPIKES]
+    return Table(
+        header=["time", "series", "target", "recorded", "replaced by"],
+        text_columns=3,
+        rows=[
+            [
+                f"{panel.grid.time(panel.positions[row]):%Y-%m-%d %H:%M}",
+                panel.series[panel.series_of_row[row]],
+                panel.columns.target[target],
+                *(figure_text(values[row, target]) for values in (panel.targets, repaired)),
+            ]
+            for row, target in zip(rows[largest], targets[largest], strict=True)
+        ],
+    )
+
+
+def _decomposition(panel: Panel, components: dict[str, np.ndarray], model: FittedModel) -> Chart:
+    longest, cycle = int(panel.lengths.argmax()), max([*panel.grid.periods, 24])
+    rows = np.flatnonzero((panel.series_of_row == longest) & (panel.positions < panel.observed_span[1][longest]))
+    rows = rows[-min(CYCLES_SHOWN * cycle, MOST_STEPS) :]
+    parts = {"recorded": (panel.targets, INK), "trend": (components["trend"], BLUE)}
+    parts |= {"seasonal": (components["seasonal"], GREEN), "residual": (components["residual"], ORANGE)}
+    times, traces, axes = panel.grid.times(panel.positions[rows]), [], {}
+    for place, (name, (values, colour)) in enumerate(parts.items()):
+        suffix = str(place + 1) if place else ""
+        traces.append(line(name, times, values[rows, 0], colour) | {"yaxis": f"y{suffix}"})
+        axes[f"yaxis{suffix}"] = {"domain": [0.77 - place / 4, 0.98 - place / 4], "title": {"text": label(name)}}
+    where = f" in series {panel.series[longest]!r}" if panel.columns.series else ""
+    units = ", after the Box-Cox transform" if model.preparation.decomposition.powers is not None else ""
+    return Chart(
+        title="Decomposition",
+        note=f"The latest values of {panel.columns.target[0]!r}{where}, as trend + seasonal profile + residual{units}.",
+        figure=figure(traces, xaxis={"anchor": "y4"}, height=480, showlegend=False, **axes),
+        wide=True,
+    )

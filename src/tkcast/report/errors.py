@@ -1,0 +1,101 @@
+"""Where the errors lie, and whether the bands hold what they promise."""
+
+import calendar
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.calendar import public_holidays
+from tkcast.data.grid import DAY
+from tkcast.data.panel import Panel
+from tkcast.evaluation.scores import Scores
+from tkcast.report.answer import is_mixed
+from tkcast.report.blocks import Block, Chart, Section
+from tkcast.report.charts import GREY, METHODS, bars, figure, line
+
+SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
+MOST_BARS, MOST_FLAGS, LONGEST_NAME = 25, 2, 24
+
+
+def errors_section(scores: Scores, panel: Panel) -> Section:
+    rows, step, measure = scores.by_time, panel.grid.step, "MASE" if is_mixed(scores) else "MAE"
+    start = rows["start"].dt
+    groupings = {
+        "hour of day": (start.hour, None) if step < DAY else None,
+        "weekday": (start.day_of_week, list(calendar.day_abbr)) if step <= DAY else None,
+        "season": (start.month % 12 // 3, SEASONS) if panel.grid.months < 12 else None,
+        **{name: (flag, ("other days", shown)) for name, shown, flag in _special_days(scores, panel)},
+    }
+    by_step = [
+        line(name, scores.by_step["step"], scores.by_step[key], colour) for key, (name, colour) in METHODS.items()
+    ]
+    blocks: list[Block] = [Chart(title="By step ahead", figure=figure(by_step, "step", "MAE", yaxis=_FROM_ZERO))]
+    for title, grouping in groupings.items():
+        if grouping is None:
+            continue
+        errors, names = _mean_errors(rows, grouping[0], scaled=measure == "MASE"), grouping[1]
+        draw, x = (line, errors.index) if names is None else (bars, [names[int(group)] for group in errors.index])
+        traces = [draw(name, x, errors[key], colour) for key, (name, colour) in METHODS.items()]
+        blocks.append(Chart(title=f"By {title}", figure=figure(traces, "", measure, yaxis=_FROM_ZERO)))
+    if len(scores.by_series) > 1:
+        blocks.append(_by_series(scores))
+    return Section(title="Where the errors lie", blocks=[*blocks, *_calibration(scores)])
+
+
+_FROM_ZERO = {"rangemode": "tozero"}
+
+
+def _mean_errors(rows: pd.DataFrame, groups: pd.Series, *, scaled: bool) -> pd.DataFrame:
+    errors = rows[list(METHODS)].div(rows["unit"].where(rows["unit"] > 0) if scaled else 1, axis=0)
+    counts = rows["count"].where(errors["model"].notna())
+    return errors.mul(counts, axis=0).groupby(groups).sum().div(counts.groupby(groups).sum(), axis=0)
+
+
+def _special_days(scores: Scores, panel: Panel) -> list[tuple[str, str, pd.Series]]:
+    """Public holidays, and what the user's known yes/no columns mark, if the test part has both kinds of row."""
+    flags = {("holiday", "public holidays"): public_holidays(panel) > 0} if panel.columns.holidays else {}
+    for name in panel.columns.known:
+        if panel.values[name].dtype == "float64" and panel.values[name].dropna().isin((0, 1)).all():
+            flags[repr(name), name] = panel.values[name].to_numpy() == 1
+    series = pd.Index(panel.series).get_indexer(scores.by_time["series"].astype("str"))
+    rows = panel.rows(series, scores.by_time["position"].to_numpy())
+    found = [(*names, pd.Series(flag[rows])) for names, flag in flags.items() if 0 < flag[rows].mean() < 1]
+    return found[:MOST_FLAGS]
+
+
+def _by_series(scores: Scores) -> Chart:
+    rows = scores.by_series.dropna(subset="mase").nlargest(MOST_BARS, "mase")
+    keys = [name for name in ("series", "target") if scores.by_series[name].nunique() > 1]
+    names = [" · ".join(key) for key in rows[keys].to_numpy()]
+    # Numbered, since names that are cut short may be alike.
+    names = [f"{n}. {name[:LONGEST_NAME]}{'…' * (len(name) > LONGEST_NAME)}" for n, name in enumerate(names, 1)]
+    unit = (rows["model"] / rows["mase"]).where(rows["mase"] > 0)
+    traces = [bars(name, names, rows[key] / unit, colour) for key, (name, colour) in METHODS.items()]
+    beaten = int((scores.by_series["model"] < scores.by_series["seasonal_naive"]).sum())
+    note = (
+        f"The {len(rows)} with the largest error. tkcast beats seasonal naive on {beaten} of {len(scores.by_series)}."
+    )
+    return Chart(title="By series", note=note, figure=figure(traces, "", "MASE"), wide=True)
+
+
+def _calibration(scores: Scores) -> list[Chart]:
+    shares, steps = {"tickformat": ".0%", "range": [0, 1]}, scores.by_step["step"]
+    levels = [
+        line("promised", [0, 1], [0, 1], GREY, dash="dot"),
+        line("found", scores.calibration.index, scores.calibration),
+    ]
+    levels[0]["mode"], levels[1]["mode"] = "lines", "lines+markers"
+    coverage = [line("promised", steps, np.full(len(steps), 0.8), GREY, dash="dot")]
+    coverage.append(line("found", steps, scores.by_step["coverage"]))
+    return [
+        Chart(
+            title="Calibration",
+            note="On the dotted line, each quantile has its promised share of actual values below it.",
+            figure=figure(levels, "quantile", "actual values below it", xaxis=shares, yaxis=shares),
+        ),
+        Chart(
+            title="Coverage by step ahead",
+            note="The share of actual values within the 80% band.",
+            figure=figure(coverage, "step", "within the band", yaxis=shares),
+        ),
+    ]

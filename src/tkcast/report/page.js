@@ -1,0 +1,56 @@
+"use strict";
+const AXIS = { gridcolor: "#e9edf1", zerolinecolor: "#c9d0d8", automargin: true, title: { standoff: 8 } };
+const LOOK = {
+  font: { family: "system-ui, sans-serif", size: 12, color: "#22282f" },
+  margin: { l: 10, r: 10, t: 30, b: 10 },
+  legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+  hovermode: "x unified",
+  xaxis: AXIS,
+  yaxis: AXIS,
+};
+const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
+const FIRST_SHOWN = 336;
+
+async function draw(chart, data, layout) {
+  layout = { template: { layout: LOOK }, height: 290, ...layout };
+  chart.style.height = `${layout.height}px`;
+  await Plotly.react(chart, data, layout, CONFIG);
+  chart.dataset.drawn = "true";
+}
+
+function explore(figure, allSeries) {
+  const choice = figure.querySelector("select");
+  function show(range) {
+    const series = allSeries[choice.selectedIndex];
+    let seconds = 0;
+    // Written as UTC, which leaves the wall clock as it is in whichever zone the page is read.
+    const x = series.seconds.map((step) => new Date(1000 * (seconds += step)).toISOString().slice(0, -1));
+    const line = (name, y, style, more) => ({ name, x, y, mode: "lines", line: style, ...more });
+    const data = [
+      line("upper edge", series.high, { width: 0 }, { showlegend: false }),
+      line("80% band", series.low, { width: 0 }, { fill: "tonexty", fillcolor: "rgba(31,102,193,0.2)" }),
+      line("forecast", series.forecast, { color: "#1f66c1", width: 1.8 }),
+      line("actual", series.actual, { color: "#22282f", width: 1.3 }),
+    ];
+    range ??= [x[Math.max(x.length - FIRST_SHOWN, 0)], x[x.length - 1]];
+    const xaxis = { type: "date", range, rangeslider: { thickness: 0.12 } };
+    const yaxis = { title: { text: series.label }, fixedrange: false };
+    return draw(figure.querySelector(".chart"), data, { height: 420, xaxis, yaxis });
+  }
+  choice.addEventListener("change", () => show());
+  for (const button of document.querySelectorAll("[data-zoom]")) {
+    button.addEventListener("click", () => {
+      const [place, ...range] = JSON.parse(button.dataset.zoom);
+      choice.selectedIndex = place;
+      show(range);
+      figure.scrollIntoView({ block: "center" });
+    });
+  }
+  show();
+}
+
+for (const figure of document.querySelectorAll("figure")) {
+  const content = JSON.parse(figure.querySelector("script").textContent);
+  if (figure.id === "explorer") explore(figure, content);
+  else draw(figure.querySelector(".chart"), content.data, content.layout);
+}

@@ -1,0 +1,62 @@
+"""One forecast as a picture: recent values, the forecast and its bands."""
+
+import warnings
+from pathlib import Path
+
+import pandas as pd
+
+from tkcast.data.panel import Panel
+from tkcast.errors import InputError
+from tkcast.files import replacing
+from tkcast.report.charts import BLUE, INK, wall_clock
+
+KINDS = (".png", ".svg", ".pdf")
+MOST_PANELS, HORIZONS_BEHIND, FEWEST_BEHIND = 6, 3, 24
+
+
+def check_picture(path: Path) -> None:
+    if path.suffix.lower() not in KINDS or path.is_dir():
+        raise InputError(f"{path}: cannot draw a picture there. Give a file name that ends in {', '.join(KINDS)}.")
+
+
+def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
+    """A panel for each of the first few series and targets."""
+    import matplotlib as mpl
+    from matplotlib.figure import Figure
+
+    groups = table.groupby(["series", "target"], sort=False)
+    count = min(groups.ngroups, MOST_PANELS)
+    # A name with dollar signs in it is not a formula, and one in another script is drawn as well as the font can.
+    style = {
+        "text.parse_math": False,
+        "date.converter": "concise",
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+    }
+    with mpl.rc_context(style), warnings.catch_warnings(action="ignore"), replacing(path) as scratch:
+        figure = Figure(figsize=(10, 1.4 + 2.6 * count), dpi=120, layout="constrained")
+        for axes, ((series, target), rows) in zip(figure.subplots(count, squeeze=False)[:, 0], groups, strict=False):
+            past, times = _recent(history, series, target, rows), wall_clock(rows["time"])
+            axes.plot(past.index, past, color=INK, linewidth=1.2, label="actual")
+            axes.plot(times, rows["forecast"], color=BLUE, marker="o" if len(rows) < 3 else "", label="forecast")
+            levels = list(rows.filter(regex=r"^q\d"))
+            for low, high in list(zip(levels, reversed(levels), strict=True))[: len(levels) // 2]:
+                axes.fill_between(
+                    times, rows[low], rows[high], color=BLUE, alpha=0.18, linewidth=0, label=f"{low} to {high}"
+                )
+            if "rolled" in rows and rows["rolled"].any():
+                axes.axvspan(times[rows["rolled"]][0], times[-1], color="0.93", zorder=0, label="rolled")
+            name = f"{series} · {target}" if history.columns.series else target
+            axes.set_title(f"{name}, forecast from {rows['origin'].iloc[0]:%Y-%m-%d %H:%M}", loc="left")
+            axes.grid(color="0.92")
+        figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower left", ncols=6, frameon=False)
+        if groups.ngroups > count:
+            figure.suptitle(f"The first {count} of {groups.ngroups:,}", x=0.99, ha="right", size="medium")
+        figure.savefig(scratch, format=path.suffix[1:].lower())
+
+
+def _recent(history: Panel, series: str, target: str, rows: pd.DataFrame) -> pd.Series:
+    place = history.series.index(series)
+    own = (history.series_of_row == place) & (history.positions < history.observed_span[1][place])
+    times = wall_clock(history.grid.times(history.positions[own]))
+    return history.values[target][own].set_axis(times).iloc[-max(HORIZONS_BEHIND * len(rows), FEWEST_BEHIND) :]
