@@ -52,6 +52,5 @@ def anomalies(arguments: Namespace) -> None:
     print(f"Events: {len(events):,}, of {table['flag'].sum():,} rows." + " The highest scores:" * bool(len(events)))
     for event in events[:EVENTS_SHOWN].itertuples():
         where = f" in {event.series}" if forecaster.evaluated.preparation.columns.series else ""
-        print(
-            f"{event.score:>8.1f}  {event.start:%Y-%m-%d %H:%M} to {event.end:%Y-%m-%d %H:%M}  {event.event_targets}{where}"
-        )
+        when = f"{event.start:%Y-%m-%d %H:%M} to {event.end:%Y-%m-%d %H:%M}"
+        print(f"{event.score:>8.1f}  {when}  {event.event_targets}{where}")

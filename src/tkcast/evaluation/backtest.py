@@ -60,9 +60,9 @@ def tracked_bands(
     for origins, targets in in_chunks(ordered, windows):
         band, rows = model.band(windows, origins, targets), windows.forecast_rows(origins)
         if track:
-            keys = (panel.positions[origins], panel.series_of_row[origins] * count + targets)
             widths = tracker.tracked(
-                *(key.repeat(window.horizon) for key in keys),
+                panel.positions[origins].repeat(window.horizon),
+                (panel.series_of_row[origins] * count + targets).repeat(window.horizon),
                 (rows - origins[:, None]).ravel(),
                 (panel.targets[rows, targets[:, None]] - band.forecast).ravel(),
                 np.column_stack([band.below.ravel(), band.above.ravel()]),

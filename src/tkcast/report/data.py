@@ -82,6 +82,6 @@ def _decomposition(panel: Panel, components: dict[str, np.ndarray], model: Fitte
     return Chart(
         title="Decomposition",
         note=f"The latest values of {panel.columns.target[0]!r}{where}, as trend + seasonal profile + residual{units}.",
-        figure=figure(traces, xaxis={"anchor": "y4"}, height=480, showlegend=False, **axes),
+        figure=figure(traces, "", "", xaxis={"anchor": "y4"}, height=480, showlegend=False, **axes),
         wide=True,
     )

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -27,7 +28,7 @@ def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
     groups = table.groupby(["series", "target"], sort=False)
     count = min(groups.ngroups, MOST_PANELS)
     # A name with dollar signs in it is not a formula, and one in another script is drawn as well as the font can.
-    style = {
+    style: Any = {
         "text.parse_math": False,
         "date.converter": "concise",
         "axes.spines.top": False,

@@ -59,7 +59,10 @@ def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
         errors = torch.tensor(sample.errors[window, step]).float()
         network.by_target.data += errors.abs().quantile(1 - 2 * TAIL).log()
         steps = int(np.clip(len(sample.targets) // WINDOWS_A_STEP, FEWEST_STEPS, MOST_STEPS))
-        groups = [{"params": network.layers.parameters()}, {"params": [network.by_target], "weight_decay": 0}]
+        groups: list[dict] = [
+            {"params": network.layers.parameters()},
+            {"params": [network.by_target], "weight_decay": 0},
+        ]
         adam = torch.optim.AdamW(groups, RATE, weight_decay=DECAY)
         for number in range(steps):
             drawn = torch.randint(len(errors), (BATCH,))
