@@ -7,6 +7,7 @@ import io
 import json
 import re
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -79,6 +80,20 @@ def test_the_command_the_registered_model_and_the_library_agree(user):
     pd.testing.assert_series_equal(library.predict(ROWS)["forecast"], forecast["forecast"])
     user.types("tkcast", "backtest", "--stride", "12", "--out", "../backtest.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(user.root.parent / "backtest.parquet"), library.backtest(ROWS, 12))
+
+
+def test_the_run_logs_its_report_and_the_commands_add_anomalies_and_a_picture(user):
+    logged = user.mlflow.download_artifacts(user.runs("run")[0].info.run_id, "report.html", user.root.parent)
+    assert "Search 3: KAN" in Path(logged).read_text()
+    page = Path(user.types("tkcast", "report").stdout.strip()).read_text()
+    assert all(text in page for text in ("The gain is beyond noise", "The champion is version 1.", "Anomaly score"))
+    ROWS.assign(y=ROWS["y"] + 50 * (ROWS.index == 1100))[900:].to_csv(user.root.parent / "spike.csv", index=False)
+    done = user.types("tkcast", "anomalies", "--data", "../spike.csv", "--out", "../anomalies.csv")
+    assert pd.read_csv(user.root.parent / "anomalies.csv").query("flag")["time"].tolist() == [str(ROWS["time"][1100])]
+    assert "Events: 1" in done.stdout
+    done = user.types("tkcast", "forecast", "--quantiles", "0.05,0.95", "--plot", "../forecast.png")
+    assert done.stdout.startswith("series,target,origin,time,step,forecast,q0.05,q0.95\n")
+    assert (user.root.parent / "forecast.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_second_run_trains_nothing_and_registers_nothing(user):

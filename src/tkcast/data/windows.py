@@ -209,6 +209,11 @@ class Windows:
         """[B, 1], of the look-back's later half."""
         return np.isnan(self._recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
 
+    def at_spike(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, 1]: whether the origin's own value is one, which only the row after it shows."""
+        repaired = self._cells("delay", self._tensor(targets), self._tensor(origins), 1).cpu().numpy() > 0
+        return repaired & ~np.isnan(self.panel.targets[origins, targets, None])
+
     def in_original_units(self, forecast: Tensor, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self._unscaled(forecast, self.forecast_rows(origins), targets).clip(*self.limits(origins, targets))
 

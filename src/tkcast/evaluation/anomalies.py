@@ -54,9 +54,9 @@ def find_anomalies(
     size = (size / np.maximum(_by_series(size, series, usual, 0.9), LEAST_USUAL))[:, 0]
     length = min(LONGEST_WHILE, (model.split.test - model.split.start) // WHILES_IN_DATA // 2 * 2 + 1)
     moment = _threshold(size[usual], *MOMENT)
-    # Capped, so that one spike does not flag the rows around it.
-    runs = pd.Series(np.minimum(size, moment)).groupby(np.cumsum(np.diff(series, prepend=-1) != 0))
-    lasting = runs.rolling(length, length // 2 + 1, center=True).mean().to_numpy()
+    # Capped and averaged as roots, so that one spike does not flag the rows around it.
+    runs = pd.Series(np.sqrt(np.minimum(size, moment))).groupby(np.cumsum(np.diff(series, prepend=-1) != 0))
+    lasting = runs.rolling(length, length // 2 + 1, center=True).mean().to_numpy() ** 2
     score = np.fmax(size / moment, lasting / _threshold(lasting[usual], *WHILE))
     rows = np.flatnonzero(~np.isnan(own.errors).all(axis=1))
     return _table(own.panel, rows, score[rows], np.nan_to_num(shares[rows]), score[rows] >= threshold, length // 2 + 1)
@@ -80,14 +80,14 @@ def _misses(model: FittedModel, panel: Panel) -> _Misses:
     if not candidates.any():
         raise InputError(f"too few rows: a score needs {(windows.lookback + 1) // 2 + windows.gap} steps before it.")
     stride = min(max(windows.horizon // OFFSETS, candidates.sum() * count // MOST_WINDOWS, 1), windows.horizon)
-    total, forecasts = np.zeros((2, *panel.targets.shape))
+    total, weight = np.zeros((2, *panel.targets.shape))
     for origins, targets in in_chunks(np.flatnonzero(candidates & (age % stride == 0)), windows):
         cells = windows.forecast_rows(origins), targets[:, None]
-        # After a long gap there is nothing to forecast from, and a miss says nothing of the row.
-        informed = windows.share_missing(origins, targets) < 1
-        np.add.at(total, cells, np.abs(model.forecast(windows, origins, targets) - panel.targets[cells]) * informed)
-        np.add.at(forecasts, cells, np.broadcast_to(informed, cells[0].shape))
-    errors = total / np.where(forecasts > 0, forecasts, np.nan) / windows.scaler.unit[panel.series_of_row]
+        # After a long gap there is nothing to forecast from. From the very row of a spike, it is not yet repaired.
+        trust = (windows.share_missing(origins, targets) < 1) * np.where(windows.at_spike(origins, targets), 1e-6, 1)
+        np.add.at(total, cells, np.abs(model.forecast(windows, origins, targets) - panel.targets[cells]) * trust)
+        np.add.at(weight, cells, np.broadcast_to(trust, cells[0].shape))
+    errors = total / np.where(weight > 0, weight, np.nan) / windows.scaler.unit[panel.series_of_row]
     return _Misses(panel, errors, ~np.isnan(errors).all(axis=1) & (panel.positions < model.split.test))
 
 

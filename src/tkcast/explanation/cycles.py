@@ -18,28 +18,34 @@ class Cycle:
     amplitude: float
     forecast_amplitude: float
     """Of the part of the forecasts that rises and falls with it."""
+    overtone: bool
+    """Whether it fits a whole number of times into a stronger one, and may be only a part of that one's shape."""
 
 
-def find_cycles(actual: np.ndarray, forecast: np.ndarray) -> list[Cycle]:
-    """Peaks of the spectrum of consecutive values, the strongest first, without the overtones of a stronger one."""
+def find_cycles(actual: np.ndarray, forecast: np.ndarray, calendar: list[int]) -> list[Cycle]:
+    """Peaks of the spectrum of consecutive values, the strongest first. A `calendar` period is no overtone."""
     count = len(actual)
     if count < FEWEST_REPEATS * 4 or np.isnan(actual).all():
         return []
     spectrum, forecast_spectrum = (_spectrum(values) for values in (actual, forecast))
     amplitudes, frequencies = np.abs(spectrum), np.fft.rfftfreq(PADDING * count)
     summits = pd.Series(amplitudes).rolling(4 * PADDING + 1, 1, center=True).max().to_numpy()
-    around = pd.Series(amplitudes[::PADDING]).rolling(NEIGHBOURS + 1, 1, center=True).median().to_numpy()
-    prominent = amplitudes > PROMINENCE * around.repeat(PADDING)[: len(amplitudes)]
+    # A wandering level makes all slow swings large, so a peak must stand out in the changes too.
+    prominent = _stands_out(amplitudes) & _stands_out(amplitudes * frequencies)
     peaks = np.flatnonzero((amplitudes == summits) & prominent & (frequencies * count >= FEWEST_REPEATS))
-    kept: list[int] = []
+    peaks = peaks[amplitudes[peaks] >= WEAKEST * amplitudes[peaks].max(initial=0)]
+    cycles: dict[int, Cycle] = {}
     for peak in peaks[np.argsort(-amplitudes[peaks])]:
-        overtone = any(peak > base and abs(peak / base - round(peak / base)) * base < PADDING for base in kept)
-        if not overtone and amplitudes[peak] >= WEAKEST * amplitudes[peaks].max():
-            kept.append(peak)
-    return [
-        Cycle(1 / frequencies[k], amplitudes[k], float(np.real(forecast_spectrum[k] / spectrum[k]) * amplitudes[k]))
-        for k in kept[:MOST_CYCLES]
-    ]
+        multiple = any(peak > base and abs(peak / base - round(peak / base)) < 0.04 for base in cycles)
+        natural = any(abs(peak - PADDING * count / period) < PADDING / 2 for period in calendar)
+        carried = np.real(forecast_spectrum[peak] / spectrum[peak]) * amplitudes[peak]
+        cycles[peak] = Cycle(1 / frequencies[peak], amplitudes[peak], float(carried), multiple and not natural)
+    return sorted(cycles.values(), key=lambda cycle: cycle.overtone)[:MOST_CYCLES]
+
+
+def _stands_out(amplitudes: np.ndarray) -> np.ndarray:
+    around = pd.Series(amplitudes[::PADDING]).rolling(NEIGHBOURS + 1, 1, center=True).median().to_numpy()
+    return amplitudes > PROMINENCE * around.repeat(PADDING)[: len(amplitudes)]
 
 
 def _spectrum(values: np.ndarray) -> np.ndarray:

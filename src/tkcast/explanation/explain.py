@@ -27,7 +27,7 @@ class Explanation:
     curves: list[internals.Curve]
     offsets: dict[str, float]
     averages: dict[str, float]
-    attention: dict[int, float]
+    attention: dict[str, float]
     influence: list[float]
 
 
@@ -66,4 +66,5 @@ def _cycles(model: FittedModel, windows: Windows, origins: np.ndarray, target: i
     origins = origins[owner == np.bincount(owner).argmax()][:: windows.horizon]
     origins = origins[-max(min(MOST_CYCLE_STEPS // windows.horizon, MOST_CYCLE_WINDOWS), 1) :]
     forecast = model.forecast(windows, origins, np.full(len(origins), target))
-    return find_cycles(windows.panel.targets[windows.forecast_rows(origins).ravel(), target], forecast.ravel())
+    actual = windows.panel.targets[windows.forecast_rows(origins).ravel(), target]
+    return find_cycles(actual, forecast.ravel(), windows.panel.grid.periods)

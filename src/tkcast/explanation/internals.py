@@ -69,8 +69,8 @@ def ema_weights(networks: list[Network]) -> dict[str, float]:
     return {f"α {a:.2g}": float(gain) for a, gain in zip(embeddings[0].alphas, gains / gains.sum(), strict=True)}
 
 
-def attention_by_lag(networks: list[Network], batch: Batch) -> dict[int, float]:
-    """The mean attention that each token gets, by how many steps before the origin it lies; ahead is negative."""
+def attention_by_lag(networks: list[Network], batch: Batch) -> dict[str, float]:
+    """The mean attention that each token gets, by how many steps before the origin it lies, the latest first."""
     received: list[Tensor] = []
     hooks = [
         layer.attention.register_forward_pre_hook(  # type: ignore[union-attr]
@@ -85,8 +85,13 @@ def attention_by_lag(networks: list[Network], batch: Batch) -> dict[int, float]:
     finally:
         for hook in hooks:
             hook.remove()
-    lags = networks[0].sizes.lookback - 1 - networks[0].tokens.token_steps
-    return dict(zip(lags.tolist(), torch.stack(received).mean(0).tolist(), strict=True))
+    lookback, tokens = networks[0].sizes.lookback, networks[0].tokens
+    shares: dict[str, float] = {}
+    for step, share in zip(tokens.token_steps.flip(0).tolist(), torch.stack(received).mean(0).flip(0), strict=True):
+        nearest, furthest = lookback - 1 - step, min(lookback - 1 - step + tokens.patch, lookback) - 1
+        name = "ahead" if nearest < 0 else f"{nearest}–{furthest}" if furthest > nearest else str(nearest)
+        shares[name] = shares.get(name, 0) + float(share)
+    return shares
 
 
 def influence_by_lag(networks: list[Network], batch: Batch) -> list[float]:

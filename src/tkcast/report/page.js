@@ -8,7 +8,12 @@ const LOOK = {
   xaxis: AXIS,
   yaxis: AXIS,
 };
-const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
+const CONFIG = {
+  responsive: true,
+  displaylogo: false,
+  typesetMath: false,
+  modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
+};
 const FIRST_SHOWN = 336;
 
 async function draw(chart, data, layout) {

@@ -19,7 +19,9 @@ def why_section(found: Explanation, grid: TimeGrid) -> Section:
             bars("in the data", names, [cycle.amplitude for cycle in found.cycles], INK),
             bars("in the forecasts", names, [cycle.forecast_amplitude for cycle in found.cycles], BLUE),
         ]
-        note = f"{found.target!r} repeats every {', and every '.join(names)}."
+        main = [name for name, cycle in zip(names, found.cycles, strict=True) if not cycle.overtone]
+        note = f"{found.target!r} repeats every {', and every '.join(main)}."
+        note += " The others divide those, and shape them." * (len(main) < len(names))
         blocks.append(Chart(title="Cycles", note=note, figure=figure(traces, "period", "swing either way")))
     return Section(title="Why it forecasts what it does", blocks=[*blocks, *_internals(found)])
 
@@ -44,7 +46,7 @@ def _internals(found: Explanation) -> list[Chart]:
         ),
         Chart(
             title="Attention by lag",
-            note="The share that each patch of steps gets. Negative lags are the steps being forecast.",
+            note="The share of the Transformer's attention that each patch of steps gets.",
             figure=figure(
                 [bars("attention", found.attention, list(found.attention.values()))],
                 "steps before the origin",

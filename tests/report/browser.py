@@ -1,0 +1,26 @@
+"""A page in headless Chromium, for which no host has an address."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+
+import pytest
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
+FLAGS = [
+    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"),
+    *("--enable-logging=stderr", "--virtual-time-budget=20000", "--dump-dom"),
+]
+
+
+def rendered(path):
+    """The page's markup once its scripts have run, and what they wrote to the console."""
+    with tempfile.TemporaryDirectory() as profile:
+        flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        done = subprocess.run(
+            [CHROMIUM, *flags, path.as_uri()], capture_output=True, text=True, check=True, timeout=120
+        )
+    return done.stdout.partition("<script>")[0], [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
