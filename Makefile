@@ -11,9 +11,9 @@ install: .venv/installed
 
 demo: install
 	test -d demo || .venv/bin/tkcast init demo --sample
-	cd demo && ../.venv/bin/tkcast run --quick && ../.venv/bin/tkcast forecast --out forecast.csv
+	cd demo && ../.venv/bin/tkcast run --quick && ../.venv/bin/tkcast forecast --out forecast.csv --plot forecast.png
 	@echo
-	@echo "The workspace is demo/. Tomorrow's forecast is demo/forecast.csv, and the scores are in demo/reports/."
+	@echo "The workspace is demo/. Tomorrow's forecast is demo/forecast.csv, and the report is demo/reports/report.html."
 	@echo "To type the commands above: source .venv/bin/activate && cd demo"
 
 test: install
