@@ -105,8 +105,12 @@ def _parse_labels(column: pd.Series) -> pd.Series:
         # Whole-number ids turn into floats as soon as a frame has one blank.
         return column.astype("str").str.removesuffix(".0")
     # One name may be composed in two ways, or spaced with a space that does not break.
-    text = for_each_distinct(column.astype("str"), lambda names: names.str.normalize("NFC").str.split().str.join(" "))
-    return text.astype("str").mask(text == "")
+    return for_each_distinct(column.astype("str"), _composed)
+
+
+def _composed(names: pd.Series) -> pd.Series:
+    names = names.str.normalize("NFC").str.split().str.join(" ").astype("str")
+    return names.mask(names == "")
 
 
 def _parse_categories(column: pd.Series) -> pd.Series:

@@ -8,13 +8,16 @@ import lzma
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 import charset_normalizer
 import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
 
 from tkcast.config.params import DataParams
 from tkcast.data.formats.header import FIGURE, SAMPLE_ROWS, header_row, plain_name
@@ -25,6 +28,14 @@ SEPARATORS = "\t;|,"
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BLOCK, CELLS_AT_ONCE = 2**22, 2**21
 SPARE_FIELDS = 8
+
+
+@dataclass(frozen=True)
+class _Layout:
+    encoding: str
+    separator: str
+    header: int
+    fields: int
 
 
 def read_delimited(path: Path, columns: DataParams) -> pd.DataFrame:
@@ -48,11 +59,18 @@ def read_delimited(path: Path, columns: DataParams) -> pd.DataFrame:
         raise InputError("has only one column. Separate time and values by commas, semicolons or tabs.")
     fields = max(map(len, rows[header:]))
     check_shape(line_count, fields)
-    try:
-        frame = _read_rows(path, encoding, separator, names, header, fields, has_quotes)
-    except pd.errors.ParserError:
-        # A remark below the table may have more separators in it than any row.
-        frame = _read_rows(path, encoding, separator, names, header, fields + SPARE_FIELDS, has_quotes)
+    layout = _Layout(encoding, separator, header, fields)
+    # Arrow is several times faster, but takes only rows of one length, with nothing before a quote. A remark below
+    # the table may have more separators in it than any row.
+    attempts = [_parts_by_arrow(path, layout)] * (separator != " " and not any(' "' in line for line in lines))
+    for parts in [*attempts, _parts_by_pandas(path, layout)]:
+        with suppress(pa.ArrowInvalid, pd.errors.ParserError):
+            frame = _joined(parts, layout, names, has_quotes)
+            break
+    else:
+        frame = _joined(
+            _parts_by_pandas(path, replace(layout, fields=fields + SPARE_FIELDS)), layout, names, has_quotes
+        )
     frame.attrs["separator"] = separator
     return frame
 
@@ -85,28 +103,40 @@ def _measure(path: Path) -> tuple[int, bool]:
     return lines, has_quotes
 
 
-def _read_rows(
-    path: Path, encoding: str, separator: str, names: list[str], header: int, fields: int, has_quotes: bool
-) -> pd.DataFrame:
-    options: dict[str, Any] = {
-        "sep": separator,
-        "header": None,
-        "names": range(fields),
-        "index_col": False,
-        "skiprows": header + 1,
-    }
-    options |= {"skip_blank_lines": False, "skipinitialspace": True, "dtype": str, "na_filter": False}
-    parts = []
-    with _opened(path) as stream, io.TextIOWrapper(stream, encoding) as text:
-        for part in pd.read_csv(text, chunksize=max(CELLS_AT_ONCE // fields, 1), **options):
-            part = part.apply(lambda column: column.str.strip()).set_axis(part.index + header + 2).rename_axis("line")
-            if has_quotes:
-                _check_quotes(part, separator, len(names))
-            _check_overflow(part, separator, len(names))
-            part = part.iloc[:, : len(names)]
-            # Exports that were joined end to end repeat their header.
-            parts.append(part[(part != "").any(axis=1) & (part != names).any(axis=1)])
-    return pd.concat(parts).set_axis(names, axis=1)
+def _parts_by_arrow(path: Path, layout: _Layout) -> Iterator[pd.DataFrame]:
+    names = list(map(str, range(layout.fields)))
+    reading = pyarrow.csv.ReadOptions(
+        use_threads=False,
+        block_size=4 * BLOCK,
+        skip_rows=layout.header + 1,
+        column_names=names,
+        encoding=layout.encoding,
+    )
+    parsing = pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False)
+    as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
+    with _opened(path) as stream:
+        table = pyarrow.csv.read_csv(stream, reading, parsing, as_text)
+    yield table.to_pandas().set_axis(range(layout.fields), axis=1)
+
+
+def _parts_by_pandas(path: Path, layout: _Layout) -> Iterator[pd.DataFrame]:
+    options: dict[str, Any] = {"sep": layout.separator, "header": None, "names": range(layout.fields)}
+    options |= {"index_col": False, "skiprows": layout.header + 1, "skip_blank_lines": False, "skipinitialspace": True}
+    with _opened(path) as stream, io.TextIOWrapper(stream, layout.encoding) as text:
+        yield from pd.read_csv(text, chunksize=CELLS_AT_ONCE // layout.fields, dtype=str, na_filter=False, **options)
+
+
+def _joined(parts: Iterator[pd.DataFrame], layout: _Layout, names: list[str], has_quotes: bool) -> pd.DataFrame:
+    kept = []
+    for part in parts:
+        part = part.apply(lambda column: column.str.strip()).set_axis(part.index + layout.header + 2)
+        if has_quotes:
+            _check_quotes(part, layout.separator, len(names))
+        _check_overflow(part, layout.separator, len(names))
+        part = part.iloc[:, : len(names)]
+        # Exports that were joined end to end repeat their header.
+        kept.append(part[(part != "").any(axis=1) & (part != names).any(axis=1)])
+    return pd.concat(kept).set_axis(names, axis=1).rename_axis("line")
 
 
 def _check_overflow(rows: pd.DataFrame, separator: str, columns: int) -> None:

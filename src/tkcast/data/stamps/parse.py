@@ -78,7 +78,8 @@ def looks_like_times(column: pd.Series) -> bool:
 
 def for_each_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
     codes, distinct = pd.factorize(text)
-    return parse(pd.Series(distinct, dtype="str", name=text.name)).reindex(codes).set_axis(text.index)
+    parsed = parse(pd.Series(distinct, dtype="str", name=text.name))
+    return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, name=text.name)
 
 
 def _parse_text(text: pd.Series, day_first: bool | None, near: pd.Timestamp | None) -> Stamps:
