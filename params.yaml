@@ -10,6 +10,9 @@ data:
   known: []  # covariates known in advance, such as a weather forecast
   observed: []  # covariates known only up to the origin
   static: []  # covariates that are fixed for each series
+  issued:  # the column that says when each row was issued, in an archive of forecasts
+  baseline:  # the column of your present forecast of the first target, to compare with
+  settling:  # how long readings are provisional, such as 3d; nothing learns from them until then
   timezone:  # such as Europe/Berlin; empty leaves times as they are written
   holidays:  # public holidays as a covariate, such as US or AU-VIC
   freq: auto  # the step, such as 15min, h, D, B or MS
@@ -42,6 +45,8 @@ window:
   lookback: auto  # what a forecast sees: seven cycles or two horizons, whichever is longer
   horizon: 24  # what it forecasts
   gap: 0  # steps skipped after the origin, for data that arrives late
+  issue_time:  # when tomorrow's forecast is due, such as "10:00"; the gap and the horizon then follow from it
+  delay: auto  # the age of the latest reading at that time, such as 24h; auto is since midnight
 
 model:
   preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills each `auto` below
@@ -129,7 +134,13 @@ intervals:
   quantiles: [0.1, 0.5, 0.9]  # the columns beside each forecast; any from 0.001 to 0.999, without retraining
   track: true  # widen or narrow the bands as actual values arrive
 
-# Keeping the champion accurate. No stage reads these, so changing them retrains nothing.
+# No stage reads the rest, so changing it retrains nothing.
+submit:
+  file: csv  # csv or xlsx, for each day's forecast in outbox/
+  layout: long  # long: a row for each period; wide: a column for each
+  stamps: beginning  # name each period by its beginning, or by its ending
+  notify:  # a Prefect notification block, such as custom-webhook/ops
+
 adapt:
   day: auto  # the steps that count as a day below: a calendar day, or one step if that is longer
   holdout: 7  # days on which a challenger is judged; at least two horizons

@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -24,3 +25,11 @@ def load():
 def fitted():
     """A small forecaster of `hourly_load`, with a known and an observed covariate."""
     return tiny(known="temperature", observed="wind", settings={"train.steps": 150}).fit(hourly_load())
+
+
+@pytest.fixture(autouse=True)
+def plain_logging():
+    """A command that is called in this process sends the library's log to stderr, and away from caplog."""
+    for logger in map(logging.getLogger, ("tkcast", "tkcast_pipelines")):
+        logger.handlers, logger.propagate = [], True
+        logger.setLevel(logging.NOTSET)

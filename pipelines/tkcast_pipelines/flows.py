@@ -2,10 +2,11 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prefect import flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
+from prefect.states import Completed, State
 
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
@@ -13,11 +14,15 @@ from tkcast.data.write import write_table
 from tkcast.errors import InputError
 from tkcast.progress import show_progress
 from tkcast_pipelines.ingestion import ingest_inbox
+from tkcast_pipelines.notices import notify, notify_decisions, notify_failure
 from tkcast_pipelines.preflight import checked_params
 from tkcast_pipelines.stages.configure import PARAMS_VARIABLE, STAGES
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import reproduce, version_raw_data
+
+if TYPE_CHECKING:
+    from tkcast.adaptation.loop import Pass
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +45,7 @@ def register_model(root: Path, params_json: str) -> Registration:
     return register(Workspace(root), Params.model_validate_json(params_json))
 
 
-@flow(name="tkcast-retrain")
+@flow(name="tkcast-retrain", on_failure=[notify_failure], on_crashed=[notify_failure])
 def retrain(workspace: str = ".", quick: bool = False, settings: dict[str, Any] | None = None) -> Registration:
     """Bring every stage up to date, register the model, and put it to the gate."""
     show_progress()
@@ -54,10 +59,12 @@ def retrain(workspace: str = ".", quick: bool = False, settings: dict[str, Any] 
             if not reproduce_stage.with_options(name=stage)(place.root, stage, params_json):
                 log.info("Up to date.")
         log.info("[%d/%d] register", len(STAGES) + 1, len(STAGES) + 1)
-        return register_model(place.root, params_json)
+        registration = register_model(place.root, params_json)
+    notify_decisions(place, filter(None, [registration.decision]))
+    return registration
 
 
-@flow(name="tkcast-ingest")
+@flow(name="tkcast-ingest", on_failure=[notify_failure], on_crashed=[notify_failure])
 def ingest(workspace: str = ".") -> None:
     """Take in the drop folder, then judge the champion on the new rows. It fails if a file was set aside."""
     place = Workspace.around(Path(workspace))
@@ -68,26 +75,52 @@ def ingest(workspace: str = ".") -> None:
         from tkcast_pipelines.upkeep import registry_with_champion, run_loop
 
         if registry_with_champion(place):
-            get_run_logger().info(run_loop(place, due=False).describe())
+            _report(place, run_loop(place, due=False))
     if refused := [f"{outcome.file} was {outcome.summary}" for outcome in outcomes if outcome.set_aside]:
         raise InputError(" ".join(refused))
 
 
-@flow(name="tkcast-adapt")
+@flow(name="tkcast-adapt", on_failure=[notify_failure], on_crashed=[notify_failure])
 def adapt(workspace: str = ".") -> None:
     """Fine-tune a copy of the champion, and put it to the gate."""
     from tkcast_pipelines.upkeep import run_loop
 
-    get_run_logger().info(run_loop(Workspace.around(Path(workspace)), due=True).describe())
+    place = Workspace.around(Path(workspace))
+    _report(place, run_loop(place, due=True))
 
 
-@flow(name="tkcast-forecast")
-def forecast(workspace: str = ".") -> None:
-    """Forecast with the champion, into the outbox. It waits for no other run."""
+@flow(name="tkcast-forecast", on_failure=[notify_failure], on_crashed=[notify_failure])
+def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
+    """Forecast with the champion, into the outbox: `day` if there is an issue time. It waits for no other run."""
+    place = Workspace.around(Path(workspace))
+    params = load_params(place.params)
+    if params.window.issue_time:
+        return _submit(place, params, day)
     from tkcast_pipelines import upkeep
 
-    place = Workspace.around(Path(workspace))
-    table, _ = upkeep.forecast(place, load_params(place.params))
+    table, _ = upkeep.forecast(place, params)
     out = place.outbox / f"forecast-{table['origin'].max():%Y%m%dT%H%M%S}.csv"
     write_table(table, out)
     get_run_logger().info("Wrote %d rows to %s.", len(table), out)
+    return None
+
+
+def _submit(place: Workspace, params: Params, day: str) -> State | None:
+    from tkcast.routine.day import LATE_DATA
+    from tkcast_pipelines.submitting import occasion_of, submit
+
+    submission = submit(place, params, occasion_of(day, params))
+    get_run_logger().info(submission.describe())
+    if not submission.faults:
+        return None
+    only_late_data = len(submission.faults) == 1 and LATE_DATA in submission.fallbacks
+    notify(place, "stale-data" if only_late_data else "fallback", submission.describe())
+    return Completed(name="Degraded", message=submission.describe())
+
+
+def _report(place: Workspace, done: "Pass") -> None:
+    get_run_logger().info(done.describe())
+    # Drift lasts for days, and is told only when the loop acts on it.
+    if any(decision.drift for decision in done.decisions):
+        notify(place, "drift", f"Drift: {done.drift.describe()}.")
+    notify_decisions(place, done.decisions)

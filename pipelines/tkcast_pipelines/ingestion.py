@@ -1,22 +1,28 @@
 """Taking new rows into the raw data: check them, store them, version them, and record it."""
 
+import contextlib
+import logging
 import shutil
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.batch import Batch, checked_batch
+from tkcast.data.merge import Arrival
 from tkcast.data.read import read_file
-from tkcast.errors import InputError, blaming
+from tkcast.errors import InputError, blaming, listing
 from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_note, store_batch
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import data_files, read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
+log = logging.getLogger(__name__)
 SETTLING_SECONDS = 3
 STILL_ARRIVING = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
 
@@ -29,15 +35,15 @@ class Ingested:
     set_aside: bool = False
 
 
-def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False) -> Ingested:
+def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None) -> Ingested:
     """The file itself stays where it is."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Give the path of a CSV, xlsx or Parquet file.")
     with workspace.writing():
-        return _ingest(workspace, path, accept=accept)
+        return _ingest(workspace, path, pd.Timestamp.now("UTC"), accept=accept, issued=issued)
 
 
-def ingest_inbox(workspace: Workspace) -> Iterator[Ingested]:
+def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Iterator[Ingested]:
     """Every file in the drop folder, the oldest first. Each then moves to `done` there, or is set aside."""
     workspace.inbox.mkdir(parents=True, exist_ok=True)
     if not _dropped(workspace):
@@ -48,7 +54,7 @@ def ingest_inbox(workspace: Workspace) -> Iterator[Ingested]:
         for path in sorted(dropped, key=lambda path: (dropped[path][0], path.name)):
             # One that is still being written waits for the next run.
             if _is_unchanged(path, dropped[path]):
-                outcome = _ingest(workspace, path, accept=False)
+                outcome = _ingest(workspace, path, _landed(path, now), accept=False)
                 if not outcome.set_aside:
                     _keep_copy(path, workspace.inbox / "done")
                 if _is_unchanged(path, dropped[path]):
@@ -56,9 +62,49 @@ def ingest_inbox(workspace: Workspace) -> Iterator[Ingested]:
                 yield outcome
 
 
+def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> pd.DataFrame:
+    """The raw data and the good files in the drop folder, which may be waiting for a retrain to free the lock."""
+    files = []
+    # Read before the raw data, so that a file that is ingested meanwhile is in one or the other.
+    for path, (written, _) in sorted(_dropped(workspace).items(), key=lambda item: item[1]):
+        with _leaving_out(path):
+            if time.time() - written >= SETTLING_SECONDS or _is_unchanged_after_a_wait(path):
+                files.append((path, read_file(path, params.data), _landed(path, now)))
+    rows, waiting = read_raw(workspace, params.data), []
+    for path, frame, landed in files:
+        with _leaving_out(path):
+            batch = checked_batch(rows, frame, params.data, plausible=True, arrived=landed)
+            waiting += [(batch.rows, Arrival(landed, bool(params.window.issue_time)))] * bool(len(batch.rows))
+    return read_raw(workspace, params.data, waiting) if waiting else rows
+
+
+@contextlib.contextmanager
+def _leaving_out(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning("%s is left out of this forecast: %s", path.name, error)
+
+
+def _is_unchanged_after_a_wait(path: Path) -> bool:
+    stamp = _stamp(path)
+    time.sleep(SETTLING_SECONDS)
+    return _is_unchanged(path, stamp)
+
+
+def _landed(path: Path, now: pd.Timestamp | None) -> pd.Timestamp:
+    """When it came into the folder. Its time of modification may have been copied with it."""
+    landed = pd.Timestamp(path.stat().st_ctime, unit="s", tz="UTC").floor("us")
+    return min(landed, now) if now else landed
+
+
 def _dropped(workspace: Workspace) -> dict[Path, tuple[float, int]]:
     files = (path for path in data_files(workspace.inbox) if path.suffix.lower() not in STILL_ARRIVING)
-    return {path: _stamp(path) for path in files}
+    found = {}
+    for path in files:
+        with contextlib.suppress(FileNotFoundError):  # another run has just taken it
+            found[path] = _stamp(path)
+    return found
 
 
 def _stamp(path: Path) -> tuple[float, int]:
@@ -70,17 +116,20 @@ def _is_unchanged(path: Path, stamp: tuple[float, int]) -> bool:
     return path.is_file() and _stamp(path) == stamp
 
 
-def _ingest(workspace: Workspace, path: Path, *, accept: bool) -> Ingested:
+def _ingest(
+    workspace: Workspace, path: Path, arrived: pd.Timestamp, *, accept: bool, issued: str | None = None
+) -> Ingested:
     from tkcast_pipelines.tracking.ingests import track_ingest
 
     params, digest = load_params(workspace.params), digest_of(path)
     stored = next((batch for batch in batch_paths(workspace) if batch.stem.endswith(digest)), None)
     is_new = stored is None and digest not in map(digest_of, data_files(workspace.raw))
     if is_new:
-        checked = _checked(workspace, path, params, accept=accept)
+        checked = _checked(workspace, path, params, arrived, accept=accept, issued=issued)
         if isinstance(checked, Ingested):
             return checked
-        stored = store_batch(workspace, checked, path.name, digest) if len(checked.rows) else None
+        arrival = Arrival(arrived, bool(params.window.issue_time))
+        stored = store_batch(workspace, checked, path.name, digest, arrival) if len(checked.rows) else None
     if stored is None:
         return Ingested(path.name, "nothing new: the data already holds all of it")
     # Done for a repeat too, since the first attempt may have been killed after storing the rows.
@@ -90,14 +139,19 @@ def _ingest(workspace: Workspace, path: Path, *, accept: bool) -> Ingested:
     if not is_new:
         return Ingested(path.name, "nothing new: this file was ingested before")
     counts = f"{note.new_rows:,} new rows, {note.new_values:,} new values, {note.revised_values:,} revised values"
+    counts += f", of {listing(note.columns)}"
     return Ingested(path.name, f"{counts}; the targets run to {note.end.replace('T', ' ')}", changed=True)
 
 
-def _checked(workspace: Workspace, path: Path, params: Params, *, accept: bool) -> Batch | Ingested:
+def _checked(
+    workspace: Workspace, path: Path, params: Params, arrived: pd.Timestamp, *, accept: bool, issued: str | None
+) -> Batch | Ingested:
     history = read_raw(workspace, params.data)
     try:
         with blaming(path):
-            return checked_batch(history, read_file(path, params.data), params.data, plausible=not accept)
+            return checked_batch(
+                history, read_file(path, params.data), params.data, plausible=not accept, issued=issued, arrived=arrived
+            )
     except InputError as error:
         if not str(error).startswith(str(path)):
             raise  # the workspace's own data is at fault

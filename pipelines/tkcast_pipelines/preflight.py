@@ -16,7 +16,9 @@ def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> 
         params = changed(quickened(params), {key: params.flat()[key] for key in settings})
     with blaming(workspace.params):
         check_target_named(params)
-        if absent := sorted({"seed", *SECTIONS} - {"adapt", "intervals"} - set(read_mapping(workspace.params))):
+        if absent := sorted(
+            {"seed", *SECTIONS} - {"adapt", "intervals", "submit"} - set(read_mapping(workspace.params))
+        ):
             raise InputError(f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty.")
     frame = read_raw(workspace, params.data)
     with blaming(frame.attrs["source"]):

@@ -48,7 +48,12 @@ def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since
 
 
 def champions_forecasts(logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
-    """Those that have an actual value. One for a time that its model had already seen is no forecast."""
+    """Those that have an actual value. Where forecasts are submitted, only those; else the champions' own.
+
+    One for a time that its model had already seen is no forecast.
+    """
+    if logged["deadline"].notna().any():
+        return logged[logged["submitted"]].dropna(subset="actual")
     champions = logged["version"].isin({registry.champion, *(decision.champion for decision in registry.decisions)})
     lead = registry.load(registry.champion or 0).deployed.params.window.lead
     logged = logged[champions & (logged["step"] <= lead)].dropna(subset="actual")

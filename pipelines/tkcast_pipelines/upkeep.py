@@ -14,6 +14,8 @@ from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError, blaming
+from tkcast.routine.day import Occasion
+from tkcast.routine.issue import issue_day
 from tkcast_pipelines.stages.fit import load_histories
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_forecaster
@@ -58,6 +60,7 @@ def forecast(
     rows: pd.DataFrame | None = None,
     future: pd.DataFrame | None = None,
     horizon: int | None = None,
+    occasion: Occasion | None = None,
 ) -> tuple[pd.DataFrame, Panel]:
     """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
     forecaster, version = open_forecaster(workspace, params, reference)
@@ -66,6 +69,17 @@ def forecast(
     intervals = params.intervals.model_copy(update={"track": False}) if reference else params.intervals
     evidence = Evidence(rows, adapting)
     with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
+        if occasion:
+            day = issue_day(
+                forecaster,
+                version,
+                evidence,
+                book,
+                params.model_copy(update={"intervals": intervals}),
+                occasion,
+                future,
+            )
+            return day.table, day.panel
         table = issue_forecast(forecaster, version, evidence, book, future, horizon, intervals)
     return table, evidence.recorded(forecaster.deployed)
 

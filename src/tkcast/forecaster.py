@@ -14,9 +14,11 @@ from tkcast.config.params import IntervalParams
 from tkcast.data.cadence import Cadence
 from tkcast.data.dataset import load_dataset, note_dropped
 from tkcast.data.future import forecastable, note_new_categories, with_future
+from tkcast.data.lead import with_lead
 from tkcast.data.new_rows import read_future, read_history, with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import prepare, training_rows
+from tkcast.data.split import settled
 from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
@@ -76,7 +78,7 @@ class Forecaster:
         from tkcast.training.search import search
 
         panel, split = load_dataset(frame, self.params)
-        training = training_rows(panel, split.validation)
+        self.params, training = with_lead(self.params, panel.grid), training_rows(panel, split.validation)
         preparation = prepare(training, self.params)
         note_dropped(preparation.encoding)
         self.tuned = search(panel, preparation, split, self.params).winners
@@ -88,7 +90,7 @@ class Forecaster:
     def adapt(self, frame: pd.DataFrame) -> Self:
         """A copy whose deployed model is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
         model, params = self.deployed, self.params.adapt
-        panel = read_history(frame, model.preparation)
+        panel = settled(read_history(frame, model.preparation))
         trusted = without_suspects(panel, Cadence.of(panel.grid, model.params.window, params).day)
         return self.deploying(adapt_model(model, trusted, int(panel.observed_span[1].max()), params))
 
@@ -128,6 +130,8 @@ class Forecaster:
                 panel = with_future(panel, read_future(future, model.preparation, origin))
         panel = forecastable(panel, model.preparation, window.gap, window.gap + max(horizon, window.horizon))
         note_new_categories(panel, model.preparation.encoding)
+        if horizon > window.horizon:
+            log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
         return forecast_ahead(model, panel, horizon)
 
     def backtest(

@@ -11,7 +11,7 @@ from tkcast.adaptation.log import ForecastLog
 def test_forecasts_are_scored_as_actuals_arrive_or_are_revised(load, tmp_path, zone):
     rows = load.assign(time=load["time"].dt.tz_localize(zone))
     table = tiny().fit(rows).predict(rows[:1000], quantiles=[0.1, 0.9])
-    ForecastLog("it's mine", tmp_path / "log.db").append(table.assign(uncorrected=1.0, below=1.0, above=1.0), 3)
+    ForecastLog("it's mine", tmp_path / "log.db").append(table, 3, "hash")
     book = ForecastLog("it's mine", tmp_path / "log.db")
     scored = book.scored(inspected(rows[:1005]).panel)
     assert scored[table.columns].equals(table)
@@ -22,7 +22,7 @@ def test_forecasts_are_scored_as_actuals_arrive_or_are_revised(load, tmp_path, z
 
 def test_the_log_cannot_be_rewritten_and_a_later_format_is_refused(fitted, load, tmp_path):
     table = fitted.predict(load[:1000], load[1000:])
-    ForecastLog("load", tmp_path / "log.db").append(table.assign(uncorrected=1.0, below=1.0, above=1.0), None)
+    ForecastLog("load", tmp_path / "log.db").append(table, None, "hash")
     database = sqlite3.connect(tmp_path / "log.db", isolation_level=None)
     for statement in ("update forecasts set forecast = 0", "delete from forecasts"):
         with pytest.raises(sqlite3.IntegrityError, match="append only"):

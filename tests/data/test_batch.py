@@ -68,7 +68,7 @@ def test_a_date_and_an_hour_column_and_zones_survive_a_merge():
         (NEW.assign(y=NEW["y"] * np.where(NEW.index > 1100, 10, 1)), "unit had changed"),
         (OLD[-48:].assign(y=OLD["y"] * 100), "unit had changed"),
         (NEW.assign(temperature=NEW["temperature"] * 1.8 + 32), "Fahrenheit"),
-        (NEW.drop(columns="temperature"), "no column 'temperature'"),
+        (NEW[["time", "wind"]], "has none of the columns"),
         (NEW.assign(y="n/a?"), "not a number"),
         (NEW.assign(y=np.inf), "finite"),
         (NEW.assign(y=np.nan, temperature=np.nan), "no values"),

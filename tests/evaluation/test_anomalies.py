@@ -50,7 +50,7 @@ def test_a_spike_that_cleaning_removes_and_a_slump_are_events_with_their_causes(
 
 def test_a_file_of_only_new_rows_is_judged_by_the_reference(forecaster, faulty):
     new, whole = forecaster.anomalies(faulty[1920:], CLEAN), forecaster.anomalies(faulty)
-    np.testing.assert_allclose(new["score"][100:], whole["score"][-len(new) + 100 :], rtol=0.01)
+    assert new["score"].tolist() == whole["score"][-480:].tolist()
     assert not forecaster.anomalies(faulty, threshold=100)["flag"].any()
 
 
@@ -66,3 +66,12 @@ def test_series_of_any_size_gaps_and_constants(faulty):
 def test_too_few_rows_are_refused(forecaster):
     with pytest.raises(InputError, match="needs 24 steps before it"):
         forecaster.anomalies(CLEAN[:20])
+
+
+def test_a_glitch_casts_no_echo_and_earlier_ones_hide_no_later_one(forecaster):
+    frame = CLEAN.copy()
+    frame.loc[[2200, 2201], "y"] = 9999
+    frame.loc[[*range(100, 1900, 60), 2300], "level"] = 0
+    table = forecaster.anomalies(frame[-300:], frame)
+    assert table["time"][table["flag"]].tolist() == CLEAN["time"][[2200, 2201, 2300]].tolist()
+    assert len(forecaster.anomalies(frame[-3:], frame[:-3])) == 3

@@ -110,3 +110,9 @@ def test_interval_scores_equal_those_worked_out_from_the_backtest(fitted, load):
         (coverage(table), (table["q0.9"] - table["q0.1"]).mean())
     )
     assert metrics["smape"] == pytest.approx(200 * (excess[:, 1] / (table["actual"] + table["forecast"])).abs().mean())
+
+
+def test_an_outage_does_not_narrow_the_band(steady):
+    frame = noisy(2)[:2073]
+    whole, after_outage = (steady.predict(rows) for rows in (frame, frame.drop(index=range(2000, 2072))))
+    assert (after_outage["q0.9"] - after_outage["q0.1"]).mean() > 0.8 * (whole["q0.9"] - whole["q0.1"]).mean()

@@ -1,7 +1,6 @@
 """The commands that train nothing, called in this process."""
 
 import json
-import logging
 import subprocess
 from pathlib import Path
 
@@ -19,10 +18,6 @@ def in_folder_with_data(tmp_path, monkeypatch, load):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "no-identity"))
     load.to_csv("load.csv", index=False)
-    yield
-    for logger in map(logging.getLogger, ("tkcast", "tkcast_pipelines")):
-        logger.handlers, logger.propagate = [], True
-        logger.setLevel(logging.NOTSET)
 
 
 def git(*arguments):

@@ -69,6 +69,13 @@ def test_every_chart_is_drawn_offline_without_an_error_and_names_stay_text(load,
     assert f">y{html.escape(MARKUP, quote=False)}</text>" in charts[0]
 
 
+def test_a_series_that_barely_moved_in_training_does_not_decide_the_lead(load):
+    closed = load.assign(site="closed", y=load["y"].where(load.index > 900, 1.0 * (load.index == 5)))
+    frame = pd.concat([closed, *(hourly_load(seed=seed).assign(site=str(seed)) for seed in range(4))])
+    lead = lead_of(tiny(series="site", known="temperature", settings={"train.steps": 150}).fit(frame), frame)
+    assert re.search(r"a MASE of 0\.\d\d in the median series. That is \d+% less .* The gain is beyond noise", lead)
+
+
 def test_the_lead_says_whether_the_gain_is_beyond_noise(fitted, load):
     assert re.search(
         r"'y' up to 12 hours ahead .*% less than .* linear baseline. The gain is beyond noise", lead_of(fitted, load)

@@ -54,7 +54,7 @@ def test_training_stops_early_and_keeps_its_best_weights(load):
     network, history = train_network(examples, Job(recipe, seed=0))
     assert history.checks[-1].step == history.kept_steps[0] + 30 < 400
     labels = examples.windows.labels(*examples.validation, skip_spikes=False)
-    error = (forecasts_of([network], examples.windows, *examples.validation) - labels).abs().mean().item()[0]
+    error = (forecasts_of([network], examples.windows, *examples.validation)[0] - labels).abs().mean().item()
     assert error == pytest.approx(min(check.validation_error for check in history.checks))
 
 
@@ -97,7 +97,7 @@ def test_calibration_takes_out_a_bias_and_the_refit_repeats_it(load):
 def test_divergence_leaves_finite_weights(load):
     examples, recipe = examples_of(load, {"train.learning_rate": 1e30})
     network, _ = train_network(examples, Job(recipe, seed=0))
-    assert forecasts_of([network], examples.windows, *examples.validation).isfinite().all()[0]
+    assert forecasts_of([network], examples.windows, *examples.validation).isfinite().all()
 
 
 def test_workers_give_the_same_weights_as_one_process(load, monkeypatch):

@@ -14,6 +14,8 @@ COLUMN_OPTIONS = {
     "known": ("COLS", "covariates known in advance"),
     "observed": ("COLS", "covariates known only up to the origin"),
     "static": ("COLS", "covariates that are fixed for each series"),
+    "issued": ("COL", "when each row was issued, in an archive of weather forecasts"),
+    "baseline": ("COL", "your present forecast, to compare with; init also takes a file"),
     "timezone": ("TZ", "the local time zone, such as Europe/Berlin"),
     "holidays": ("COUNTRY[-REGION]", "add public holidays, such as US or AU-VIC"),
     "freq": ("FREQ", "the step, such as 15min, h or D (default: inferred)"),
@@ -44,6 +46,10 @@ def build_parser() -> ArgumentParser:
     source.add_argument("--sample", action="store_true", help="generate a year of hourly load")
     _add_columns(init)
     init.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: 24)")
+    init.add_argument("--issue-time", metavar="HH:MM", help="when tomorrow's forecast is due; sets gap and horizon")
+    init.add_argument(
+        "--delay", metavar="SPAN", help="the latest reading's age then, such as 24h (default: since midnight)"
+    )
     _add_settings(init, "write a key of params.yaml")
 
     inspect = command("inspect", "reading", "read, validate and clean a file without training")
@@ -61,7 +67,10 @@ def build_parser() -> ArgumentParser:
     _add_data(forecast)
     forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
     forecast.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
-    forecast.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: the model's)")
+    reach = forecast.add_mutually_exclusive_group()
+    reach.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: the model's)")
+    reach.add_argument("--day", metavar="DAY", help="one local day: tomorrow, or a date such as 2024-03-09")
+    forecast.add_argument("--submit", action="store_true", help="write the day to outbox/, whatever has gone wrong")
     _add_quantiles(forecast)
     forecast.add_argument("--plot", metavar="FILE", type=Path, help="draw the forecast (.png, .svg or .pdf)")
     _add_out(forecast, "write the forecast")
@@ -88,6 +97,7 @@ def build_parser() -> ArgumentParser:
     ingest = command("ingest", "keeping", "add rows to the raw data, as a new DVC version")
     ingest.add_argument("file", metavar="FILE", type=Path, nargs="?", help="default: every file in data/inbox")
     ingest.add_argument("--accept", action="store_true", help="take it even if its values or times look wrong")
+    ingest.add_argument("--issued", metavar="COL", help="its column of issue times (default: data.issued)")
 
     command("adapt", "keeping", "check for drift, fine-tune a copy of the champion, and put it to the gate")
     command("rollback", "keeping", "go back to the previous champion")

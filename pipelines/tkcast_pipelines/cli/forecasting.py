@@ -5,14 +5,18 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+import pandas as pd
+
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
+from tkcast.data.panel import Panel
 from tkcast.data.read import read_file
 from tkcast.data.write import spreadsheet_safe, write_table
-from tkcast.errors import blaming
+from tkcast.errors import InputError, blaming, listing
 from tkcast.forecaster import Forecaster
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.submitting import occasion_of, submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -20,22 +24,35 @@ log = logging.getLogger(__name__)
 
 
 def forecast(arguments: Namespace) -> None:
-    from tkcast_pipelines import upkeep
-
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data, arguments.future)
     if arguments.plot:
         check_picture(arguments.plot)
     params = _params(workspace, arguments)
-    rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
-    table, history = upkeep.forecast(workspace, params, arguments.model, rows, future, arguments.horizon)
+    table, history = (_submitted if arguments.submit else _asked)(workspace, params, arguments)
     if arguments.plot:
         draw_forecast(table, history, arguments.plot)
     if arguments.out:
         write_table(table, arguments.out)
         log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
-    else:
+    elif not arguments.submit:
         spreadsheet_safe(table).to_csv(sys.stdout, index=False)
+
+
+def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
+    from tkcast_pipelines import upkeep
+
+    occasion = occasion_of(arguments.day, params) if arguments.day else None
+    rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
+    return upkeep.forecast(workspace, params, arguments.model, rows, future, arguments.horizon, occasion)
+
+
+def _submitted(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
+    if arguments.data or arguments.future or arguments.model or arguments.horizon:
+        raise InputError("--submit uses the champion and the raw data, for one day. Ingest the files instead.")
+    submission = submit(workspace, params, occasion_of(arguments.day or "tomorrow", params))
+    print(submission.describe())
+    return submission.forecast.table, submission.forecast.panel
 
 
 def backtest(arguments: Namespace) -> None:
@@ -52,6 +69,9 @@ def backtest(arguments: Namespace) -> None:
     errors = (table["forecast"] - table["actual"]).abs().groupby(table["target"], sort=False).mean()
     for target, error in errors.items():
         print(f"MAE of {target}: {error:.6g}, from {table['origin'].nunique():,} origins")
+    if known := forecaster.evaluated.preparation.encoding.names("known"):
+        observed = (table["covariates"] == "observed").mean() if "covariates" in table else 1
+        print(f"{observed:.0%} of them read {listing(known)} as observed, and not as forecast at the time.")
 
 
 def _params(workspace: Workspace, arguments: Namespace) -> Params:

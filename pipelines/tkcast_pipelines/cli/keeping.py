@@ -22,9 +22,10 @@ def ingest(arguments: Namespace) -> int:
     from tkcast_pipelines.ingestion import ingest_file, ingest_inbox
 
     workspace, status, outcome = Workspace.around(Path.cwd()), 0, None
-    if arguments.accept and not arguments.file:
-        raise InputError("--accept is for one file that you have checked. Name it.")
-    given = [ingest_file(workspace, arguments.file, accept=arguments.accept)] if arguments.file else None
+    if (arguments.accept or arguments.issued) and not arguments.file:
+        raise InputError("--accept and --issued are for one file. Name it.")
+    options = {"accept": arguments.accept, "issued": arguments.issued}
+    given = [ingest_file(workspace, arguments.file, **options)] if arguments.file else None
     for outcome in given or ingest_inbox(workspace):
         if outcome.set_aside:
             log.error("tkcast: %s was %s", outcome.file, outcome.summary)
@@ -60,7 +61,7 @@ def status(arguments: Namespace) -> None:
 
 
 def replay(arguments: Namespace) -> None:
-    from tkcast.adaptation import replay as replaying
+    from tkcast import replay as replaying
     from tkcast.processes import keep_freed_memory
     from tkcast_pipelines.workspace.raw import read_raw
 

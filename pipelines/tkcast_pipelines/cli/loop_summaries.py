@@ -8,7 +8,7 @@ from tkcast.adaptation.decision import Decision
 from tkcast.report.blocks import share_text
 
 if TYPE_CHECKING:
-    from tkcast.adaptation.replay import Played
+    from tkcast.replay import Played
 
 MOST_TARGETS = 6
 

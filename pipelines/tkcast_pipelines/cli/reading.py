@@ -12,19 +12,24 @@ from typing import Any
 import pandas as pd
 
 from tkcast.config.loading import load_params, make_params, parse_settings
-from tkcast.config.params import Params
+from tkcast.config.params import DataParams, Params
 from tkcast.data import inspection, sample
+from tkcast.data.batch import Batch, checked_batch
 from tkcast.data.dataset import read_table, split_panel
+from tkcast.data.keys import infer_time_columns
+from tkcast.data.lead import with_lead
 from tkcast.data.names import find_column, has_column
 from tkcast.data.read import read_file
 from tkcast.data.table import INFERRED
 from tkcast.data.write import write_table
-from tkcast.errors import InputError, blaming
+from tkcast.errors import InputError, blaming, listing
 from tkcast_pipelines.cli.arguments import COLUMN_OPTIONS, LIST_OPTIONS
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.cli.summaries import describe_data
 from tkcast_pipelines.workspace.create import check_vacant, create_workspace
 from tkcast_pipelines.workspace.layout import Workspace
+
+PRESENT = "present_forecast"
 
 
 def inspect(arguments: Namespace) -> None:
@@ -49,7 +54,12 @@ def init(arguments: Namespace) -> None:
     workspace = Workspace(arguments.folder.resolve())
     check_vacant(workspace, arguments.data)
     resolved = partial(load_params, workspace.params) if workspace.params.exists() else make_params
-    settings = {"window.horizon": arguments.horizon} if arguments.horizon is not None else {}
+    window = {f"window.{key}": getattr(arguments, key) for key in ("horizon", "issue_time", "delay")}
+    if arguments.issue_time and arguments.horizon:
+        raise InputError("--issue-time sets the horizon. Leave out --horizon.")
+    present = Path(arguments.baseline) if arguments.baseline and Path(arguments.baseline).is_file() else None
+    arguments.baseline = None if present else arguments.baseline
+    settings = {key: value for key, value in window.items() if value is not None}
     settings |= parse_settings(arguments.set)
     with tempfile.TemporaryDirectory() as scratch:
         data = arguments.data or _write_sample(Path(scratch), resolved(settings))
@@ -62,9 +72,16 @@ def init(arguments: Namespace) -> None:
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
         settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}
-        create_workspace(workspace, data, resolved(settings), settings)
+        lead = with_lead(params, found.panel.grid).window
+        settings |= {"window.gap": lead.gap, "window.horizon": lead.horizon} if lead.issue_time else {}
+        batch = None
+        if present:
+            settings["data.baseline"] = PRESENT
+            batch = _present_forecast(present, frame, resolved(settings).data), present
+        create_workspace(workspace, data, resolved(settings), settings, batch)
     print(describe_data(found.facts, list(frame.columns)))
-    print(f"\nThe workspace is ready, and forecasts {params.window.horizon} steps. Next:")
+    task = f"each next day by {lead.issue_time}" if lead.issue_time else f"{lead.horizon} steps"
+    print(f"\nThe workspace is ready, and forecasts {task}. Next:")
     if workspace.root != Path.cwd():
         print(f"  cd {shlex.quote(str(arguments.folder))}")
     print("  tkcast run --quick    a first look\n  tkcast run            the full search")
@@ -89,13 +106,27 @@ def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any
     for option in given.keys() & LIST_OPTIONS:
         names = [name for text in given[option] for name in ([text] if has_column(frame, text) else text.split(","))]
         given[option] = [spelled(name) for name in names if name.strip()]
-    if "series" in given:
-        given["series"] = spelled(given["series"])
+    given |= {option: spelled(given[option]) for option in given.keys() & {"series", "baseline"}}
     return {f"data.{name}": value for name, value in given.items()}
 
 
+def _present_forecast(path: Path, history: pd.DataFrame, columns: DataParams) -> Batch:
+    """From a file of times and one other column, whatever that is called."""
+    with blaming(path):
+        frame = read_file(path, columns)
+        timed = all(has_column(frame, name) for name in columns.time)
+        keys = columns.time if timed else infer_time_columns(frame, DataParams())
+        keys = [find_column(frame, name).name for name in [*keys, *filter(None, [columns.series])]]
+        if len(others := frame.columns.drop(keys)) != 1:
+            raise InputError(f"must have just the forecast beside {listing(keys)}, and has {listing(others)}.")
+        return checked_batch(history, frame.rename(columns={others[0]: PRESENT}), columns, plausible=False)
+
+
 def _write_sample(folder: Path, params: Params) -> Path:
-    write_table(sample.sample_load(future_hours=params.window.lead), folder / "sample.csv")
+    write_table(
+        sample.sample_load(future_hours=max(params.window.lead, 72 * bool(params.window.issue_time))),
+        folder / "sample.csv",
+    )
     return folder / "sample.csv"
 
 

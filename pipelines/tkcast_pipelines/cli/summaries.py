@@ -6,10 +6,11 @@ from typing import Any
 from tkcast.data.inspection import describe_cleaning
 from tkcast.errors import listing
 from tkcast.training.results import SearchResult, describe_settings
+from tkcast_pipelines.stages.configure import configured_params
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
 
-METHODS = {"model": "tkcast", "linear": "linear", "seasonal_naive": "seasonal naive"}
+METHODS = {"model": "tkcast", "present": "present forecast", "linear": "linear", "seasonal_naive": "seasonal naive"}
 METRICS = ("mae", "rmse", "mape", "mase")
 
 
@@ -25,7 +26,7 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
         "step": _describe_step(facts),
         **{
             role: listing(columns[role])
-            for role in ("time", "series", "target", "known", "observed", "static")
+            for role in ("time", "series", "target", "known", "observed", "static", "issued", "baseline")
             if role in columns
         },
         "not used": listing(name for name in in_file if name and name not in named),
@@ -51,13 +52,15 @@ def _describe_step(facts: dict[str, Any]) -> str:
 def describe_run(workspace: Workspace, registration: Registration) -> str:
     test = json.loads((workspace.reports / "metrics.json").read_bytes())["test"]
     lines = ["", f"{'Test error':<18}" + "".join(f"{metric.upper():>12}" for metric in METRICS)]
-    for method, label in METHODS.items():
+    for method, label in ((method, label) for method, label in METHODS.items() if method in test):
         figures = (f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)
         lines.append(f"  {label:<16}" + "".join(f"{figure:>12}" for figure in figures))
     if "coverage" in test["model"]:
         lines.append(f"  The 80% band holds {test['model']['coverage']:.1%} of the actual values.")
     if left_out := test["model"].get("mape_left_out"):
         lines.append(f"  MAPE leaves out the {left_out:.1%} of actual values that are 0.")
+    if share := test["model"].get("observed_covariates"):
+        lines.append(f"  {share:.0%} of the forecasts read the known columns as observed, not as forecast at the time.")
     result = SearchResult.read(workspace.outputs("tune") / "search.json")
     lines += ["", f"No search: {result.skipped}." if result.skipped else "Search winners"]
     for stage in result.stages:
@@ -80,8 +83,10 @@ def _describe_registration(registration: Registration) -> str:
 def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
     facts = json.loads((workspace.reports / "cleaning.json").read_bytes())
     needs_future = set(facts["columns"]["known"]) - set(facts["dropped"]) and not facts["future_rows"]
+    daily = configured_params(workspace).window.issue_time
     steps = {
-        "tkcast forecast" + (" --future FILE" if needs_future else ""): "the steps ahead",
+        "tkcast forecast"
+        + (" --day tomorrow" if daily else " --future FILE" if needs_future else ""): "the steps ahead",
         "tkcast backtest --out backtest.csv": "forecasts over the test part",
         "tkcast report": "how good it is and why, as one page",
         "tkcast up": "the MLflow UI, and Prefect for the schedules",

@@ -47,7 +47,7 @@ STAGES = {
     "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
     "refit": Needs(("intervals",), FITTING, "fit"),
     "evaluate": Needs(
-        tuple(name for name in Params.model_fields if name != "adapt"),
+        tuple(name for name in Params.model_fields if name not in ("adapt", "submit")),
         (*FITTING, "evaluation", "explanation", "report"),
         "evaluate",
     ),
@@ -69,7 +69,7 @@ def stage_params(workspace: Workspace, stage: str) -> Params:
 
 
 def configured_params(workspace: Workspace) -> Params:
-    """The settings of the last run, but for `adapt`, which no stage reads."""
+    """The settings of the last run, but for `adapt` and `submit`, which no stage reads."""
     return make_params(json.loads(stamp_path(workspace, "evaluate").read_bytes())["params"])
 
 

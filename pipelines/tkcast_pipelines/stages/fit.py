@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.dataset import split_panel
+from tkcast.data.lead import with_lead
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation, training_rows
 from tkcast.data.split import Split
@@ -30,7 +31,7 @@ HISTORIES = TypeAdapter(list[History])
 
 
 def tune(workspace: Workspace, params: Params) -> None:
-    panel, preparation, split = _prepared(workspace, params)
+    panel, preparation, split, params = _prepared(workspace, params)
     with blaming(RAW):
         result = search(panel, preparation, split, params, _journal(workspace, params))
     result.write(workspace.outputs("tune") / "search.json")
@@ -38,7 +39,7 @@ def tune(workspace: Workspace, params: Params) -> None:
 
 
 def train(workspace: Workspace, params: Params) -> None:
-    panel, preparation, split = _prepared(workspace, params)
+    panel, preparation, split, params = _prepared(workspace, params)
     winners = json.loads((workspace.outputs("tune") / "winners.json").read_bytes())
     recipe = resolve(changed(params, winners), training_rows(panel, split.validation))
     with blaming(RAW):
@@ -66,11 +67,16 @@ def mean_curves(histories: list[History]) -> pd.DataFrame:
     return checks[checks["step"] > 0].astype({"step": int}).groupby("step", as_index=False).mean()
 
 
-def _prepared(workspace: Workspace, params: Params) -> tuple[Panel, Preparation, Split]:
+def _prepared(workspace: Workspace, params: Params) -> tuple[Panel, Preparation, Split, Params]:
     panel, _ = load_panel(workspace)
     with blaming(RAW):
         split = split_panel(panel, params)
-    return panel, Preparation.read(workspace.outputs("scale") / "preparation.json"), split
+    return (
+        panel,
+        Preparation.read(workspace.outputs("scale") / "preparation.json"),
+        split,
+        with_lead(params, panel.grid),
+    )
 
 
 def _journal(workspace: Workspace, params: Params) -> Path:

@@ -12,6 +12,7 @@ from great_expectations.data_context.types.base import ProgressBarsConfig
 
 from tkcast.config.params import Params
 from tkcast.data.dataset import check_target_named
+from tkcast.data.merge import resolved
 from tkcast.data.table import parse_table
 from tkcast.data.validate import check_table, summarise_columns
 from tkcast.errors import blaming, listing
@@ -36,7 +37,7 @@ def validate(workspace: Workspace, params: Params) -> None:
     check_target_named(params)
     frame = read_raw(workspace, params.data)
     with blaming(frame.attrs["source"]):
-        table = parse_table(frame, params.data)
+        table = resolved(parse_table(frame, params.data))
         summary = summarise_columns(table)
         result = run_suite(summary)
         write_json(workspace.reports / "validation.json", result | {"columns": summary.to_dict("records")})

@@ -74,7 +74,7 @@ def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> di
 def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: Params) -> None:
     run_id, model = run.info.run_id, load_models(workspace.model)["deployed"]
     # The values that the model was trained with, so that a comparison shows the search's winners.
-    used = {k: v for k, v in params.flat().items() if not k.startswith("adapt.")} | {
+    used = {k: v for k, v in params.flat().items() if not k.startswith(("adapt.", "submit."))} | {
         k: v for k, v in model.params.flat().items() if k.startswith(("window.", "model.", "train."))
     }
     scores = flat_metrics(json.loads((workspace.reports / "metrics.json").read_bytes()))

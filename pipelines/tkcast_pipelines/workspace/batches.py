@@ -6,6 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from tkcast.data.batch import Batch
+from tkcast.data.merge import Arrival
 from tkcast.errors import InputError
 from tkcast.files import replacing
 from tkcast.stored import Stored
@@ -25,6 +26,13 @@ class Note(Stored):
     end_before: str
     end: str
     """The time of the last target value, without the batch and with it."""
+    columns: list[str]
+    arrived: str
+    on_schedule: bool
+
+    @property
+    def arrival(self) -> Arrival:
+        return Arrival(pd.Timestamp(self.arrived), self.on_schedule)
 
 
 def digest_of(path: Path) -> str:
@@ -36,12 +44,18 @@ def batch_paths(workspace: Workspace) -> list[Path]:
     return sorted(workspace.ingested.glob("[0-9]*.parquet"))
 
 
-def store_batch(workspace: Workspace, batch: Batch, source: str, digest: str) -> Path:
+def store_batch(workspace: Workspace, batch: Batch, source: str, digest: str, arrival: Arrival) -> Path:
     number = max((int(path.name.partition("-")[0]) for path in batch_paths(workspace)), default=0) + 1
     counts = {name: getattr(batch.changes, name) for name in ("new_rows", "new_values", "revised_values")}
     rows = batch.rows.copy(deep=False)
     rows.attrs = Note(
-        source=source, end_before=batch.end_before.isoformat(), end=batch.end.isoformat(), **counts
+        source=source,
+        columns=batch.columns,
+        arrived=arrival.time.isoformat(),
+        on_schedule=arrival.on_schedule,
+        end_before=batch.end_before.isoformat(),
+        end=batch.end.isoformat(),
+        **counts,
     ).model_dump()
     path = workspace.ingested / f"{number:08d}-{digest}.parquet"
     with replacing(path) as scratch:

@@ -6,14 +6,21 @@ from collections.abc import Iterable
 from importlib import resources
 from pathlib import Path
 
+import pandas as pd
+
+from tkcast.config.fields import duration
 from tkcast.config.loading import edited_yaml
 from tkcast.config.params import Params
+from tkcast.data.batch import Batch
+from tkcast.data.merge import Arrival
 from tkcast.errors import InputError
 from tkcast.files import replacing, write_text
+from tkcast_pipelines.workspace.batches import digest_of, store_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 from tkcast_pipelines.workspace.repository import quiet_dvc, version_raw_data
 
 SHIPPED = ("dvc.yaml", "prefect.yaml", "prefect.toml", "mlflow.env")
+DAILY_CRON = "20 0 * * *"
 
 
 def template(name: str) -> str:
@@ -39,8 +46,10 @@ def check_vacant(workspace: Workspace, data: Path | None) -> None:
             raise InputError(f"{path} exists, and the pipeline would overwrite it. Move it, or give a new folder.")
 
 
-def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Iterable[str]) -> None:
-    """Copy `data` in, and write `keys` of `params` to params.yaml. Only a repository made here gets a commit."""
+def create_workspace(
+    workspace: Workspace, data: Path, params: Params, keys: Iterable[str], batch: tuple[Batch, Path] | None = None
+) -> None:
+    """Copy in `data` and `batch`, and write `keys` of `params` to params.yaml. Only a new repository gets a commit."""
     root = workspace.root
     root.mkdir(parents=True, exist_ok=True)
     ours = not (root / ".git").exists()
@@ -53,10 +62,12 @@ def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Ite
     current = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
     write_text(workspace.params, edited_yaml(current, params, keys))
     for name in SHIPPED:
-        write_text(root / name, template(name).replace("&timezone UTC", f"&timezone {params.data.timezone or 'UTC'}"))
+        write_text(root / name, _scheduled(template(name), params))
     _ignore(root / ".gitignore", template("gitignore").splitlines())
     with replacing(workspace.raw / data.name) as scratch:
         shutil.copyfile(data, scratch)
+    if batch:
+        store_batch(workspace, batch[0], batch[1].name, digest_of(batch[1]), Arrival(pd.Timestamp.now("UTC"), False))
     _start_dvc(root)
     version_raw_data(workspace)
     workspace.inbox.mkdir(exist_ok=True)
@@ -72,6 +83,14 @@ def create_workspace(workspace: Workspace, data: Path, params: Params, keys: Ite
         ]
         _git(root, "add", "--", *made, check=False)
         _git(root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace")
+
+
+def _scheduled(text: str, params: Params) -> str:
+    """With an issue time, the forecast runs 75 minutes before it, and again with whatever has come 15 before."""
+    if params.window.issue_time:
+        hour, minute = divmod(max(duration(params.window.issue_time).seconds // 60 - 15, 0), 60)
+        text = text.replace(DAILY_CRON, f"{minute} {f'{hour - 1},' * (hour > 0)}{hour} * * *")
+    return text.replace("&timezone UTC", f"&timezone {params.data.timezone or 'UTC'}")
 
 
 def _start_dvc(root: Path) -> None:

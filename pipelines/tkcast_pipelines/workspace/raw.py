@@ -1,15 +1,17 @@
 """The raw data: every file in data/raw read as one table, with the ingested batches laid over it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.batch import with_batches
-from tkcast.data.names import find_column
+from tkcast.data.merge import Arrival
+from tkcast.data.names import find_column, has_column
 from tkcast.data.read import read_file
 from tkcast.errors import InputError, blaming
-from tkcast_pipelines.workspace.batches import batch_paths, read_batch
+from tkcast_pipelines.workspace.batches import Note, batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 
 
@@ -18,17 +20,20 @@ def data_files(folder: Path) -> list[Path]:
     return sorted(p for p in folder.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
 
 
-def read_raw(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
-    """`attrs["source"]` names the file, for messages."""
+def read_raw(
+    workspace: Workspace, columns: DataParams, waiting: Sequence[tuple[pd.DataFrame, Arrival]] = ()
+) -> pd.DataFrame:
+    """`attrs["source"]` names the file, for messages. `waiting` are batches that are checked but not yet stored."""
     paths = data_files(workspace.raw)
     if not paths:
         raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
     frames = {path.name: read_file(path, columns) for path in paths}
     frame = frames[paths[0].name] if len(paths) == 1 else _joined(frames, columns)
     frame.attrs["source"] = str(RAW / paths[0].name if len(paths) == 1 else RAW)
-    if batches := batch_paths(workspace):
+    stored = [(rows, Note(**rows.attrs).arrival) for rows in map(read_batch, batch_paths(workspace))]
+    if batches := [*stored, *waiting]:
         with blaming(frame.attrs["source"]):
-            frame = with_batches(frame, [read_batch(path) for path in batches], columns)
+            frame = with_batches(frame, [rows for rows, _ in batches], columns, [arrival for _, arrival in batches])
         frame.attrs = {"source": str(RAW)}
     return frame
 
@@ -37,7 +42,8 @@ def _joined(frames: dict[str, pd.DataFrame], columns: DataParams) -> pd.DataFram
     parts = []
     for file, frame in frames.items():
         with blaming(RAW / file):
-            part = pd.DataFrame({name: find_column(frame, name) for name in columns.names}) if columns.time else frame
+            names = [*columns.names, *(name for name in columns.optional if has_column(frame, name))]
+            part = pd.DataFrame({name: find_column(frame, name) for name in names}) if columns.time else frame
         parts.append(part.set_axis(frame.index.astype("str") + f" of {file}"))
     if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
         parts = [part.astype("str") for part in parts]

@@ -5,6 +5,7 @@ agree, and this way a model can be judged on days for which nobody asked it for 
 """
 
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from tkcast.data.cadence import Cadence
 from tkcast.data.new_rows import read_history
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
+from tkcast.data.split import settled
 from tkcast.data.suspect import without_suspects
 from tkcast.errors import InputError
 from tkcast.evaluation.backtest import Rolling, roll
@@ -23,9 +25,20 @@ ORIGINS_A_DAY, ENOUGH_WINDOWS, MOST_WINDOWS = 4, 2048, 16_384
 
 
 class Evidence:
-    def __init__(self, rows: pd.DataFrame, params: AdaptParams) -> None:
-        self.rows, self.params = rows, params
+    def __init__(self, rows: pd.DataFrame, params: AdaptParams, view: Callable[[Panel], Panel] | None = None) -> None:
+        self.rows, self.params, self._view = rows, params, view
+        self._settled: Evidence | None = None
         self._panels: list[tuple[Preparation, Panel, Panel]] = []
+
+    def viewed(self, view: Callable[[Panel], Panel]) -> "Evidence":
+        return Evidence(self.rows, self.params, view)
+
+    def settled(self, model: FittedModel) -> "Evidence":
+        """Without the provisional readings, from which nothing may learn and by which no model is judged."""
+        if self._view is settled or not model.preparation.columns.settling:
+            return self
+        self._settled = self._settled or self.viewed(settled)
+        return self._settled
 
     def recorded(self, model: FittedModel) -> Panel:
         return self._read(model)[0]
@@ -70,6 +83,7 @@ class Evidence:
             if preparation is model.preparation:
                 return recorded, trusted
         recorded = read_history(self.rows, model.preparation)
+        recorded = self._view(recorded) if self._view else recorded
         trusted = without_suspects(recorded, self.cadence(model).day)
         self._panels.append((model.preparation, recorded, trusted))
         return recorded, trusted

@@ -1,6 +1,8 @@
 """Issuing a forecast: the model's own, corrected while that helps, its band tracked by the log, and logged."""
 
+import hashlib
 import logging
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,12 +11,20 @@ from tkcast.adaptation.correction import corrections
 from tkcast.adaptation.evidence import Evidence
 from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.config.params import IntervalParams
+from tkcast.data.panel import Panel
 from tkcast.evaluation.tables import WIDTHS, with_quantiles
 from tkcast.evaluation.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Issued:
+    table: pd.DataFrame
+    record: pd.DataFrame
+    """The same rows, as the log keeps them."""
 
 
 def issue_forecast(
@@ -26,21 +36,36 @@ def issue_forecast(
     horizon: int | None = None,
     intervals: IntervalParams | None = None,
 ) -> pd.DataFrame:
-    model, intervals = forecaster.deployed, intervals or forecaster.params.intervals
+    model = forecaster.deployed
     table = forecaster.predict_banded(evidence.recorded(model), future, horizon)
-    uncorrected, untracked = table["forecast"], table[WIDTHS]
+    issued = refined(table, model, evidence, book, intervals or forecaster.params.intervals)
+    book.append(issued.record, version, inputs_hash(evidence.recorded(model), future))
+    return issued.table
+
+
+def refined(
+    table: pd.DataFrame, model: FittedModel, evidence: Evidence, book: ForecastLog, intervals: IntervalParams
+) -> Issued:
+    """From a banded table."""
+    # A forecast for times that the model has learned from says nothing of its bands.
+    own = table[WIDTHS].where(table["time"] >= model.unseen_from, axis=0).assign(uncorrected=table["forecast"])
     if evidence.params.correct:
         added = corrections(table, model, evidence.trusted(model), evidence.cadence(model).day)
         if added.any():
-            table = table.assign(forecast=np.maximum(uncorrected + added, table["floor"]))
+            table = table.assign(forecast=np.maximum(table["forecast"] + added, table["floor"]))
             log.info("Corrected by recent residuals, which has lately helped.")
     if intervals.track:
-        table[WIDTHS] = _tracked_widths(table, model, evidence, book)
-    edges = with_quantiles(table, model.calibration, (0.1, 0.9))
-    # A forecast for times that the model has learned from says nothing of its bands.
-    untracked = untracked.where(table["time"] >= model.unseen_from, axis=0)
-    book.append(edges.join(untracked).assign(uncorrected=uncorrected), version)
-    return with_quantiles(table, model.calibration, intervals.quantiles)
+        table = table.assign(**dict(zip(WIDTHS, _tracked_widths(table, model, evidence, book).T, strict=True)))
+    record = with_quantiles(table, model.calibration, (0.1, 0.9)).join(own)
+    return Issued(with_quantiles(table, model.calibration, intervals.quantiles), record)
+
+
+def inputs_hash(panel: Panel, future: pd.DataFrame | None = None) -> str:
+    """The same for the same values at the same times, however they were saved."""
+    digest = hashlib.sha256(repr((panel.series, list(panel.grid.times(panel.first)), panel.lengths.tolist())).encode())
+    for rows in (panel.values[[*panel.columns.target, *panel.columns.covariates]], future):
+        digest.update(b"" if rows is None else pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:16]
 
 
 def _tracked_widths(table: pd.DataFrame, model: FittedModel, evidence: Evidence, book: ForecastLog) -> np.ndarray:
@@ -49,8 +74,9 @@ def _tracked_widths(table: pd.DataFrame, model: FittedModel, evidence: Evidence,
     day = tracking_day(panel.grid, window)
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
     logged = book.scored(panel, since=now - MEMORY_DAYS * day).dropna(subset=["actual", *WIDTHS])
-    # A later forecast from the same origin may be a what-if.
-    logged = logged[logged["step"].between(window.gap + 1, window.lead)].drop_duplicates(KEY)
+    # Of several from one origin the submitted one counts, or else the first: a later one may be a what-if.
+    logged = logged[logged["step"].between(window.gap + 1, window.lead)]
+    logged = logged.sort_values("submitted", ascending=False, kind="stable").drop_duplicates(KEY)
     if logged.empty:
         return table[WIDTHS].to_numpy()
     rows = pd.concat([logged, table], ignore_index=True)

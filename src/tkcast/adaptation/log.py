@@ -1,7 +1,6 @@
 """Every forecast issued, in a SQLite file that can only grow. Writing to it takes no workspace lock."""
 
 import sqlite3
-from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +11,14 @@ from tkcast.errors import InputError
 
 FORMAT = 1
 COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.9"]
-COLUMNS += ["uncorrected", "below", "above"]
+COLUMNS += ["uncorrected", "below", "above", "inputs", "deadline", "fallback"]
 KEY = ["series", "target", "origin", "step"]
 SCHEMA = f"""
 begin immediate;
 create table if not exists forecasts (
     issued text not null, model text not null, version integer, series text not null, target text not null,
     origin text not null, time text not null, step integer not null, forecast real, "q0.1" real, "q0.9" real,
-    uncorrected real, below real, above real
+    uncorrected real, below real, above real, inputs text not null, deadline text, fallback text
 );
 create index if not exists by_origin on forecasts (model, origin);
 create trigger if not exists no_update before update on forecasts begin select raise(abort, 'append only'); end;
@@ -47,10 +46,21 @@ class ForecastLog:
     def close(self) -> None:
         self._database.close()
 
-    def append(self, table: pd.DataFrame, version: int | None) -> None:
-        issued = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    def append(
+        self,
+        table: pd.DataFrame,
+        version: int | None,
+        inputs: str,
+        now: pd.Timestamp | None = None,
+        deadline: pd.Timestamp | None = None,
+    ) -> None:
+        """`inputs` is a hash of them. Only a forecast that was written out for submission has a `deadline`."""
+        issued, due = (
+            time and _as_text(pd.DatetimeIndex([time]))[0] for time in (now or pd.Timestamp.now("UTC"), deadline)
+        )
         times = {name: _as_text(pd.DatetimeIndex(table[name])) for name in ("origin", "time")}
-        rows = table.assign(issued=issued, model=self.model, version=version, **times)
+        rows = table.assign(issued=issued, model=self.model, version=version, inputs=inputs, deadline=due, **times)
+        rows = rows.reindex(columns=COLUMNS)
         with self._database:
             self._database.executemany(
                 f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})",
@@ -72,7 +82,10 @@ class ForecastLog:
         for name in ("origin", "time"):
             times = pd.to_datetime(rows[name], format="ISO8601", utc=bool(zone)).dt.as_unit("us")
             rows[name] = times.dt.tz_convert(zone) if zone else times
-        return rows.assign(actual=actuals(panel, rows))
+        # Of the runs for one day, the last before the deadline counts.
+        in_time = rows["issued"].where(rows["issued"].astype("str") <= rows["deadline"].astype("str"))
+        submitted = in_time.notna() & (in_time == in_time.groupby(rows["deadline"]).transform("last"))
+        return rows.assign(submitted=submitted, actual=actuals(panel, rows))
 
 
 def _as_text(times: pd.DatetimeIndex) -> list[str]:

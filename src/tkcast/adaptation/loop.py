@@ -42,7 +42,7 @@ class Loop:
 
     def run(self, evidence: Evidence, *, due: bool) -> Pass:
         """Judge the champion and its shadow on the new rows. Then adapt, if that is `due` or there is drift."""
-        before = len(self.registry.decisions)
+        before, evidence = len(self.registry.decisions), evidence.settled(self.line.deployed(self.line.champion))
         self._watch_champion(evidence)
         self._judge_shadow(evidence)
         drift = self.drift(evidence)
@@ -53,7 +53,7 @@ class Loop:
 
     def drift(self, evidence: Evidence) -> Drift:
         champion = self.registry.load(self.line.champion)
-        evaluated = champion.evaluated
+        evaluated, evidence = champion.evaluated, evidence.settled(champion.deployed)
         if not self._expected or self._expected[0] is not evaluated:
             self._expected = evaluated, expected_errors(evaluated, evidence)
         return check_drift(champion.deployed, evaluated, self._expected[1], evidence)
@@ -62,6 +62,7 @@ class Loop:
         """Judge a newly trained model. One that was judged before is left alone, unless the job has changed."""
         if version == self.registry.champion:
             return None
+        evidence = evidence.settled(self.line.deployed(version))
         if self.registry.champion is None:
             return self.line.decide("promoted", version, evidence, "there was no champion")
         challenger, champion = self.registry.load(version), self.registry.load(self.line.champion)
@@ -84,6 +85,7 @@ class Loop:
         """It works without `evidence` too, since unreadable data must not stand in its way."""
         if self.line.predecessor is None:
             raise InputError(f"version {self.line.champion} replaced no champion, so there is none to go back to.")
+        evidence = evidence and evidence.settled(self.line.deployed(self.line.champion))
         return self.line.decide("rolled back", self.line.champion, evidence, "asked for")
 
     def _set_to_shadow(self, version: int, evidence: Evidence, reason: str, result: Contest | None) -> Decision:

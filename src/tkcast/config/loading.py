@@ -146,7 +146,7 @@ def _check_key(key: str) -> None:
 def _describe(problem: Mapping[str, Any]) -> str:
     key = ".".join(str(part) for part in problem["loc"][:2])
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    if key in SECTIONS:
+    if key in SECTIONS or not key:
         return f"{reason}."
     shown = "a nested value" if isinstance(problem["input"], list | dict) else repr(problem["input"])
     return f"{key} cannot be {shown}: {reason}."

@@ -26,6 +26,8 @@ from tkcast.config.fields import (
     Section,
     Share,
     Size,
+    Span,
+    TimeOfDay,
 )
 
 FORMAT = 1
@@ -38,6 +40,9 @@ class DataParams(Section):
     known: Names = []
     observed: Names = []
     static: Names = []
+    issued: str | None = None
+    baseline: str | None = None
+    settling: Span | None = None
     timezone: str | None = None
     holidays: str | None = None
     freq: str | None = None
@@ -56,6 +61,11 @@ class DataParams(Section):
     def names(self) -> list[str]:
         """Of every column that has a role."""
         return [*self.time, *filter(None, [self.series]), *self.target, *self.covariates]
+
+    @property
+    def optional(self) -> list[str]:
+        """Columns that a file may lack."""
+        return list(filter(None, [self.issued, self.baseline]))
 
     @field_validator("encoding")
     @classmethod
@@ -102,6 +112,8 @@ class WindowParams(Section):
     lookback: Annotated[int, Field(ge=2, le=10_000)] | None = None
     horizon: Annotated[int, Field(ge=1, le=10_000)] = 24
     gap: Annotated[int, Field(ge=0, le=10_000)] = 0
+    issue_time: TimeOfDay | None = None
+    delay: Span | None = None
 
     @property
     def lead(self) -> int:
@@ -213,6 +225,13 @@ class IntervalParams(Section):
     track: bool = True
 
 
+class SubmitParams(Section):
+    file: Annotated[Literal["csv", "xlsx"], AnyCase] = "csv"
+    layout: Annotated[Literal["long", "wide"], AnyCase] = "long"
+    stamps: Annotated[Literal["beginning", "ending"], AnyCase] = "beginning"
+    notify: str | None = None
+
+
 class AdaptParams(Section):
     day: Count | None = None
     holdout: Annotated[int, Field(ge=3, le=1000)] = 7
@@ -241,6 +260,7 @@ class Params(Section):
     train: TrainParams = TrainParams()
     tune: TuneParams = TuneParams()
     intervals: IntervalParams = IntervalParams()
+    submit: SubmitParams = SubmitParams()
     adapt: AdaptParams = AdaptParams()
 
     @field_validator("name")
@@ -249,6 +269,12 @@ class Params(Section):
         if not re.fullmatch(r"\w[\w.-]{0,99}", name):
             raise ValueError("use up to 100 letters, digits, dots, dashes and underscores")
         return name
+
+    @model_validator(mode="after")
+    def _delay_has_an_issue_time(self) -> Self:
+        if self.window.delay and not self.window.issue_time:
+            raise ValueError("window.delay needs window.issue_time, from which it counts back")
+        return self
 
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted key."""

@@ -1,22 +1,20 @@
 """New rows, checked against the rows before them; and the two read as one table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
+from tkcast.data.feeds import typed, typed_like
 from tkcast.data.grid import DAY
-from tkcast.data.merge import KEY, Changes, as_raw, changes, in_zone_of, localised, overlay
-from tkcast.data.names import find_column, has_column
+from tkcast.data.merge import KEY, Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, resolved
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid, zoned_times
-from tkcast.data.precedent import Precedent
 from tkcast.data.rate import find_spacing
-from tkcast.data.read import numbered
-from tkcast.data.table import SERIES, TIME, Table, parse_table
+from tkcast.data.table import ISSUED, SERIES, TIME, Table
 from tkcast.data.units import check_units
 from tkcast.data.validate import check_values
 from tkcast.errors import InputError, blaming
@@ -32,31 +30,45 @@ class Batch:
     rows: pd.DataFrame
     """Those that change anything, typed, under the history's column names."""
     changes: Changes
+    columns: list[str]
+    """Those that it has values in."""
     end_before: pd.Timestamp
     end: pd.Timestamp
     """The time of the last target value, without the batch and with it."""
 
 
-def checked_batch(history: pd.DataFrame, frame: pd.DataFrame, columns: DataParams, *, plausible: bool) -> Batch:
+def checked_batch(
+    history: pd.DataFrame,
+    frame: pd.DataFrame,
+    columns: DataParams,
+    *,
+    plausible: bool,
+    issued: str | None = None,
+    arrived: pd.Timestamp | None = None,
+) -> Batch:
     """If `plausible`, also refuse what is readable but unlikely: another unit or rate, or a stray time."""
     with blaming(history.attrs.get("source", "the history")):
-        old = localised(_typed(history, columns))
+        old = replace(localised(resolved(typed(history, columns))), versions=None)
         before = place_on_grid(old)[0]
-    new = _typed_like(old, frame)
+    new = typed_like(old, frame, issued)
     check_values(new)
-    if new.rows[[*columns.target, *columns.covariates]].isna().all(axis=None):
+    given = [name for name in [*columns.target, *columns.covariates, *columns.optional] if name in new.rows]
+    if not (given := [name for name in given if new.rows[name].count()]):
         raise InputError("has no values in the target or the covariates.")
     end_before = before.grid.time(before.observed_span[1].max() - 1)
-    if columns.timezone and new.rows[TIME].dt.tz is None:
+    if columns.timezone and new.rows[TIME].dt.tz is None and ISSUED not in new.rows:
         new = _after_the_clock_change(localised(new), end_before)
-    new = in_zone_of(old, new, checked=False)
+    every_version = in_zone_of(old, new, checked=False)
+    new = replace(resolved(every_version), versions=None)
     whole = overlay([old, new])
     check_values(whole)
     after = place_on_grid(whole)[0]
     if after.grid.freq != before.grid.freq:
         raise InputError(f"these rows would change the data's step from {before.grid.freq!r} to {after.grid.freq!r}.")
     found = changes(old, new)
-    new = Table(new.rows[found.rows], new.columns)
+    # A forecast that is issued again unchanged is still news: the latest version has come.
+    ahead = arrived is not None and new.rows[TIME].dt.tz is not None and (new.rows[TIME] > arrived).to_numpy()
+    new = Table(new.rows[found.rows | ahead], new.columns)
     if plausible and len(new.rows):
         try:
             _check_times(before, new)
@@ -64,42 +76,26 @@ def checked_batch(history: pd.DataFrame, frame: pd.DataFrame, columns: DataParam
             check_units(after, new)
         except InputError as error:
             raise InputError(f"{error} Correct the file or, if it is right, ingest it with --accept.") from None
-    return Batch(as_raw(new), found, end_before, after.grid.time(after.observed_span[1].max() - 1))
+    rows = as_raw(every_version if ISSUED in every_version.rows else new)
+    return Batch(rows, found, given, end_before, after.grid.time(after.observed_span[1].max() - 1))
 
 
-def with_batches(history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns: DataParams) -> pd.DataFrame:
-    """Raw rows in which each batch's values win over those before it."""
-    tables = [localised(_typed(history, columns))]
-    named = [*columns.target, *columns.covariates]
+def with_batches(
+    history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns: DataParams, arrivals: Sequence[Arrival] = ()
+) -> pd.DataFrame:
+    """Raw rows in which each value's latest version wins, and those before it are kept."""
+    first, alike = localised(typed(history, columns)), defaultdict(list)
+    for place, batch in enumerate(batches):
+        alike[str(batch.dtypes.to_dict())].append(place)
+    tables = [first] * (len(batches) + 1)
     # Batches with the same columns are typed in one go, since there may be thousands.
-    for _, run in groupby(batches, key=lambda batch: batch.dtypes.to_dict()):
-        parts = list(run)
-        rows = pd.concat(parts, ignore_index=True)
-        table = _typed_like(tables[0], rows.assign(**{name: np.nan for name in named if not has_column(rows, name)}))
-        table = in_zone_of(tables[0], table, checked=True)
-        ends = np.cumsum([len(part) for part in parts])
-        tables += [Table(table.rows[end - len(p) : end], table.columns) for p, end in zip(parts, ends, strict=True)]
-    return as_raw(overlay(tables))
-
-
-def _typed(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
-    """Columns without a role come along as text, since a later run may give them one."""
-    frame = numbered(frame)
-    table = parse_table(frame, columns, precedent)
-    roles = table.columns.names
-    rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
-    rest = rest.drop(columns=["", *(find_column(frame, name).name for name in roles)], errors="ignore").astype("str")
-    return Table(table.rows.join(rest.mask(rest == "")), table.columns)
-
-
-def _typed_like(history: Table, frame: pd.DataFrame) -> Table:
-    categorical = [name for name in history.columns.covariates if history.rows[name].dtype != "float64"]
-    end = history.rows[TIME][history.rows[history.columns.target].notna().any(axis=1)].max()
-    usual = history.rows.select_dtypes("float64").abs().groupby(history.rows[SERIES]).mean()
-    sizes = {name: (own.min(), own.max()) for name, own in usual.items()}
-    table = _typed(frame, history.columns, Precedent(categorical, end, sizes))
-    names = [name for name in history.rows.columns.drop(KEY) if has_column(table.rows, name)]
-    return Table(table.rows.rename(columns={find_column(table.rows, n).name: n for n in names}), history.columns)
+    for places in alike.values():
+        rows = pd.concat([batches[place] for place in places], ignore_index=True)
+        table, end = in_zone_of(first, typed_like(first, rows), checked=True), 0
+        for place in places:
+            start, end = end, end + len(batches[place])
+            tables[place + 1] = Table(table.rows[start:end], table.columns)
+    return as_raw(overlay(tables, arrivals))
 
 
 def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
@@ -124,7 +120,7 @@ def _check_events(history: Table, batch: Table) -> None:
 def _check_times(history: Panel, batch: Table) -> None:
     grid, times = history.grid, zoned_times(batch, history.grid)
     positions, end = grid.place(times), history.observed_span[1].max()
-    later = positions >= end
+    later = (positions >= end) & batch.rows[batch.columns.target].notna().any(axis=1).to_numpy()
     if len(np.unique(positions[later])) >= FEWEST_FOR_A_RATE and not (grid.working_days or grid.events):
         spacing = find_spacing(times[later], pd.factorize(batch.rows[SERIES])[0][later])
         # A column of sparse events, such as sales, may skip steps as a habit.

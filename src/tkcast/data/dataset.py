@@ -7,6 +7,8 @@ import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.covariates import Encoding
+from tkcast.data.lead import with_lead
+from tkcast.data.merge import resolved
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
 from tkcast.data.preparation import training_rows
@@ -26,14 +28,14 @@ def check_target_named(params: Params) -> None:
 
 def read_table(frame: pd.DataFrame, params: Params) -> Table:
     check_target_named(params)
-    table = parse_table(frame, params.data)
+    table = resolved(parse_table(frame, params.data))
     check_table(table)
     return table
 
 
 def split_panel(panel: Panel, params: Params) -> Split:
     """Locate the split, and refuse one that leaves too little to train on or nothing to score."""
-    split = locate_split(panel, params.split)
+    split, params = locate_split(panel, params.split), with_lead(params, panel.grid)
     training = training_rows(panel, split.validation)
     if isinstance(params.split.validation_start, float):
         choose_lookback(training, params)

@@ -56,7 +56,9 @@ def inspect(table: Table, params: Params) -> Inspection:
         "timezone": panel.grid.zone,
         "start": panel.grid.time(panel.positions.min()).isoformat(),
         "end": panel.grid.time(panel.positions.max()).isoformat(),
-        "columns": columns.model_dump(include={"time", "series", "target", "known", "observed", "static"}),
+        "columns": columns.model_dump(
+            include={"time", "series", "target", "known", "observed", "static", "issued", "baseline"}
+        ),
         "day_first": columns.day_first,
         "hour_ending": panel.grid.ending,
         "follows": panel.grid.follows,

@@ -42,7 +42,9 @@ def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
     return found
 
 
-def with_missing_key(frame: pd.DataFrame, times: pd.Series, columns: DataParams) -> DataParams:
+def with_missing_key(
+    frame: pd.DataFrame, times: pd.Series, columns: DataParams, issued: pd.Series | None
+) -> DataParams:
     """Where times repeat with other values, add the column that tells the rows apart: an hour or a series.
 
     Averaging them instead would quietly turn hours into days, or many meters into one.
@@ -52,6 +54,7 @@ def with_missing_key(frame: pd.DataFrame, times: pd.Series, columns: DataParams)
     sampled = times.isin(times.iloc[:: max(len(times) // SAMPLED_TIMES, 1)]) & times.notna()
     rows, times = frame[sampled], times[sampled]
     keys = [times, *([find_column(rows, columns.series)] if columns.series else [])]
+    keys += [] if issued is None else [issued[sampled]]
     values = pd.util.hash_pandas_object(pd.concat([find_column(rows, n) for n in columns.target], axis=1), index=False)
     if (conflicts := _conflicts(values, keys)) <= HARDLY:
         return columns
@@ -63,6 +66,10 @@ def with_missing_key(frame: pd.DataFrame, times: pd.Series, columns: DataParams)
     ids = [name for name in helpful if 2 * free[name].nunique() <= len(rows)]
     ids = [name for name in ids if _conflicts(values, [*keys, free[name]]) < conflicts * HARDLY]
     ids.sort(key=lambda name: (free[name].nunique(), numbers.looks_numeric(free[name])))
+    if ids and not columns.issued and looks_like_times(free[ids[0]]):
+        raise InputError(
+            f"times repeat, with another {ids[0]!r} each. If that is when they were issued, add --issued {ids[0]}."
+        )
     if ids and not columns.series:
         counts = numbers.looks_numeric(free[ids[0]])
         if counts and (re.search(TIME_PARTS, plain_name(ids[0])) or free[ids[0]].nunique() in (24, 25, 48, 96)):
@@ -106,5 +113,5 @@ def _conflicts(values: pd.Series, keys: list[pd.Series]) -> float:
 
 
 def _free_columns(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
-    taken = set(map(plain_name, columns.names))
+    taken = set(map(plain_name, [*columns.names, *columns.optional]))
     return frame.loc[:, [plain_name(name) not in taken for name in frame] & ~frame.columns.duplicated(keep=False)]

@@ -1,16 +1,25 @@
-"""Later tables laid over earlier ones: a revised value wins, and a blank never erases."""
+"""Later rows laid over earlier ones: the latest version of a value wins, and a blank never erases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from tkcast.data.stamps.zones import localise
-from tkcast.data.table import SERIES, TIME, Table
+from tkcast.data.table import ISSUED, SERIES, TIME, VERSION, Table
+from tkcast.data.versions import instants
 from tkcast.errors import InputError
 
 KEY = [SERIES, TIME]
+BACKFILL_AFTER = pd.Timedelta(days=14)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    time: pd.Timestamp
+    on_schedule: bool
+    """Whether forecasts were due at set times then, so that it matters if a value was late."""
 
 
 @dataclass(frozen=True)
@@ -22,19 +31,59 @@ class Changes:
     revised_values: int
 
 
-def overlay(tables: Sequence[Table]) -> Table:
-    """Times that one table repeats stay repeated, for the grid to merge."""
-    rows = pd.concat([table.rows for table in tables], ignore_index=True)
-    rank = pd.Series(np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables]))
-    key = rows.groupby(KEY, sort=False).ngroup()
-    names = rows.columns.drop(KEY)
-    for name in names:
-        rows[name] = rows[name].where(rank == rank.where(rows[name].notna()).groupby(key).transform("max"))
+def resolved(table: Table) -> Table:
+    """With its final values as rows, and any others set apart as versions."""
+    rows = table.rows
+    if VERSION in rows:
+        kept, rows = rows[VERSION], rows.drop(columns=VERSION)
+        return replace(table, rows=rows[~kept].drop(columns=ISSUED), versions=rows[kept])
+    return overlay([localised(table)]) if ISSUED in rows else table
+
+
+def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) -> Table:
+    """Times that one table repeats stay repeated, for the grid to merge. `arrivals` are of the last tables."""
+    rows = pd.concat([table.rows for table in tables], ignore_index=len(tables) > 1)
+    layer = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables])
+    key, times, columns = rows.groupby(KEY, sort=False).ngroup(), rows[TIME], tables[0].columns
+    issued = rows.pop(ISSUED) if ISSUED in rows else pd.Series(pd.NaT, rows.index, times.dtype)
+    arrived, timely = _arrivals([None] * (len(tables) - len(arrivals)) + list(arrivals), layer, times)
+    history_end = times[(layer == 0) & rows[columns.target].notna().any(axis=1)].max()
+    versions = []
+    for name in rows.columns.drop(KEY):
+        present = rows[name].notna()
+        revises = layer > pd.Series(layer, rows.index).where(present & issued.isna()).groupby(key).transform("min")
+        stamps = issued.fillna(arrived.where(revises | timely))
+        if name in [*columns.target, *columns.known, *columns.observed]:
+            has_versions = present & (present & stamps.notna()).groupby(key).transform("any")
+            versions.append(rows.loc[has_versions, [*KEY, name]].assign(**{ISSUED: stamps[has_versions]}))
+        # A plain reading counts as of its own time. The history's weather is as of its end, and so beats its forecasts.
+        plain = times.mask(layer == 0, history_end if name in columns.known else times.clip(upper=history_end))
+        rank = _ranks(instants(stamps.fillna(plain)) + stamps.isna().to_numpy(), layer, rows.index)
+        rows[name] = rows[name].where(rank == rank.where(present).groupby(key).transform("max"))
     # What is left of the earlier rows fills the blanks of the latest, so that a revision is not a duplicate.
+    rank = _ranks(layer, instants(issued), rows.index)
     latest = rank == rank.groupby(key).transform("max")
     earlier = _by_key(rows[~latest], key[~latest]).reindex(key[latest]).set_axis(rows.index[latest])
     rows = rows[latest].fillna(earlier)
-    return Table(rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row")), tables[0].columns)
+    rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row")) if len(tables) > 1 else rows
+    kept = pd.concat(versions, ignore_index=True) if any(map(len, versions)) else None
+    return replace(tables[0], rows=rows, versions=kept)
+
+
+def _arrivals(arrivals: Sequence[Arrival | None], layer: np.ndarray, times: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each row's, and whether it matters even for a value's first version. Old rows added later are just history."""
+    stamps = [pd.NaT if arrival is None else arrival.time for arrival in arrivals]
+    if times.dt.tz is None:
+        # Times without a zone are taken to be on this machine's clock.
+        stamps = [time if time is pd.NaT else time.to_pydatetime().astimezone().replace(tzinfo=None) for time in stamps]
+    each = pd.to_datetime(stamps, utc=times.dt.tz is not None)
+    arrived = pd.Series((each.tz_convert(times.dt.tz) if times.dt.tz else each).as_unit("us")[layer], times.index)
+    on_schedule = np.array([bool(arrival and arrival.on_schedule) for arrival in arrivals])[layer]
+    return arrived, (arrived < times) | (on_schedule & (arrived < times + BACKFILL_AFTER))
+
+
+def _ranks(first: np.ndarray, second: np.ndarray, index: pd.Index) -> pd.Series:
+    return pd.Series(0, index).groupby([first, second]).ngroup()
 
 
 def changes(history: Table, batch: Table) -> Changes:
@@ -56,7 +105,9 @@ def changes(history: Table, batch: Table) -> Changes:
 def localised(table: Table) -> Table:
     """In data.timezone if there is one, so that the two halves of a repeated hour have keys of their own."""
     zone, rows = table.columns.timezone, table.rows
-    return Table(rows.assign(**{TIME: localise(rows[TIME], zone, rows[SERIES])}), table.columns) if zone else table
+    # Each issue of a forecast repeats the hour for itself.
+    group = rows.groupby([SERIES, ISSUED], dropna=False).ngroup() if ISSUED in rows else rows[SERIES]
+    return _with_times(table, localise(rows[TIME], zone, group) if zone else rows[TIME])
 
 
 def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
@@ -69,13 +120,29 @@ def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
         else:
             have, lack = ("the earlier rows", "these times") if known.dt.tz else ("these times", "the earlier rows")
             raise InputError(f"{have} have a time zone and {lack} do not. Write them alike, or set data.timezone.")
-    return Table(batch.rows.assign(**{TIME: times.dt.tz_convert(known.dt.tz) if known.dt.tz else times}), batch.columns)
+    return _with_times(batch, times.dt.tz_convert(known.dt.tz) if known.dt.tz else times)
+
+
+def _with_times(table: Table, times: pd.Series) -> Table:
+    """Issue times go into the same zone."""
+    rows, zone = table.rows.assign(**{TIME: times}), times.dt.tz
+    if ISSUED in rows and (issued := rows[ISSUED]).dt.tz != zone:
+        if zone is None:
+            raise InputError("the issue times have a time zone and the rows' own do not. Name theirs with --timezone.")
+        # Of a repeated hour the second, so that nothing is known too soon.
+        rows[ISSUED] = (
+            issued.dt.tz_convert(zone) if issued.dt.tz else issued.dt.tz_localize(zone, False, "shift_forward")
+        )
+    return replace(table, rows=rows)
 
 
 def as_raw(table: Table) -> pd.DataFrame:
     """Typed rows under the user's names, which read back as the same table."""
-    columns = table.columns
-    rows = table.rows.rename(columns={TIME: columns.time[0], SERIES: columns.series or SERIES})
+    columns, rows = table.columns, table.rows
+    if table.versions is not None:
+        rows = pd.concat([rows.assign(**{VERSION: False}), table.versions.assign(**{VERSION: True})])
+        rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row"))
+    rows = rows.rename(columns={TIME: columns.time[0], SERIES: columns.series or SERIES})
     for time_of_day in columns.time[1:]:
         rows[time_of_day] = 0  # the first column holds it already
     return rows if columns.series else rows.drop(columns=SERIES)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
+from tkcast.data.merge import resolved
 from tkcast.data.names import has_column
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
@@ -65,4 +66,4 @@ def _parse(frame: pd.DataFrame, preparation: Preparation, columns: DataParams, n
     usual = np.abs(scaler.centre) + scaler.spread
     sizes |= {name: (own.min(), own.max()) for name, own in zip(preparation.columns.target, usual.T, strict=True)}
     categorical = [covariate.name for covariate in covariates if covariate.categories is not None]
-    return parse_table(frame, columns, Precedent(categorical, near, sizes))
+    return resolved(parse_table(frame, columns, Precedent(categorical, near, sizes)))

@@ -8,6 +8,8 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.grid import TimeGrid
+from tkcast.data.table import SERIES, TIME
+from tkcast.data.versions import Versions
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class Panel:
     """Grid position of each series' first row."""
     lengths: np.ndarray
     values: pd.DataFrame
+    versions: Versions | None = None
+    """With their times on the grid."""
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -69,7 +73,7 @@ class Panel:
         age = frame.positions - self.first[owner]
         source = np.where((age >= 0) & (age < self.lengths[owner]), age + self.starts[owner], -1)
         values = self.values.reindex(source).reset_index(drop=True)
-        return Panel(self.grid, self.columns, self.series, first, lengths, values)
+        return replace(self, first=first, lengths=lengths, values=values)
 
     def before(self, position: int) -> "Panel":
         return self.reframed(self.first, np.minimum(self.first + self.lengths, position))
@@ -80,7 +84,28 @@ class Panel:
             return self
         names = [name for name, kept in zip(self.series, keep, strict=True) if kept]
         values = self.values[keep[self.series_of_row]].reset_index(drop=True)
-        return Panel(self.grid, self.columns, names, self.first[keep], self.lengths[keep], values)
+        return replace(self, series=names, first=self.first[keep], lengths=self.lengths[keep], values=values)
+
+    def slices(self, origins: np.ndarray, history: int, lead: int) -> "Panel":
+        """The rows around each origin as a series of their own, so that each can be changed without the others."""
+        steps, owner = np.arange(1 - history, lead + 1), self.series_of_row[origins]
+        age = self.age[origins, None] + steps
+        rows = np.where((age >= 0) & (age < self.lengths[owner, None]), origins[:, None] + steps, -1)
+        return replace(
+            self,
+            series=[self.series[series] for series in owner],
+            first=self.positions[origins] + steps[0],
+            lengths=np.full(len(origins), len(steps)),
+            values=self.values.reindex(rows.ravel()).reset_index(drop=True),
+        )
+
+    def known_at(self, instants: np.ndarray) -> "Panel":
+        """Each row's values as they were at its own instant."""
+        if self.versions is None:
+            return self
+        keys = {SERIES: pd.Index(self.series).take(self.series_of_row), TIME: self.grid.times(self.positions)}
+        values = self.versions.applied(self.values.assign(**keys), instants)
+        return replace(self, values=values.drop(columns=list(keys)))
 
     def with_values(self, targets: np.ndarray) -> "Panel":
         """With other `targets`."""

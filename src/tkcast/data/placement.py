@@ -10,7 +10,8 @@ from tkcast.data.panel import Panel
 from tkcast.data.rate import find_spacing, infer_grid, irregular_times
 from tkcast.data.resample import Placed, are_events, merge_rows
 from tkcast.data.stamps.zones import localise
-from tkcast.data.table import SERIES, TIME, Table
+from tkcast.data.table import ISSUED, SERIES, TIME, Table
+from tkcast.data.versions import Versions
 from tkcast.errors import InputError
 
 MAX_GRID_ROWS = 50_000_000
@@ -56,7 +57,9 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     _check_length(grid, int(lengths.sum()), placed.positions)
     row = (np.cumsum(lengths) - lengths - first)[codes] + placed.positions
     merged = merge_rows(rows.drop(columns=[TIME, SERIES]).set_axis(row), placed, grid, columns)
-    panel = Panel(grid, columns, list(names), first, lengths, merged.reindex(pd.RangeIndex(lengths.sum())))
+    panel = Panel(
+        grid, columns, list(names), first, lengths, merged.reindex(pd.RangeIndex(lengths.sum())), _versions(table, grid)
+    )
     moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(placed.positions) - times).to_numpy())
     if not (columns.freq or grid.months) and np.count_nonzero(moved >= np.timedelta64(2, "D")) > len(rows) / 2:
         raise irregular_times(times)
@@ -83,6 +86,30 @@ def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
             "Write them as in the training data."
         )
     return pd.DatetimeIndex(times)
+
+
+def _versions(table: Table, grid: TimeGrid) -> Versions | None:
+    """Where a step is of several rows, a version is the mean of those issued together. Sums have no versions."""
+    if table.versions is None:
+        return None
+    rows = table.versions.drop(
+        columns=table.columns.target if table.columns.aggregate == "sum" else [], errors="ignore"
+    )
+    issued = rows[ISSUED]
+    if grid.zone:
+        issued = (
+            issued.dt.tz_convert(grid.zone)
+            if issued.dt.tz
+            else issued.dt.tz_localize(grid.zone, False, "shift_forward")
+        )
+    times = zoned_times(Table(rows, table.columns), grid)
+    rows = rows.assign(**{TIME: grid.times(grid.place(times)), ISSUED: issued})[grid.is_open(times)]
+    if grid.resamples:
+        groups = rows.groupby([SERIES, TIME, ISSUED], sort=False, dropna=False, as_index=False)
+        rows = groups.agg(
+            {n: "mean" if c.dtype == "float64" else "last" for n, c in rows.drop(columns=groups.keys).items()}
+        )
+    return Versions(rows, table.columns.known)
 
 
 def _at_rate_of(grid: TimeGrid, times: pd.DatetimeIndex, series: np.ndarray) -> TimeGrid:

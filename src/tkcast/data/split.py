@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import SplitParams
+from tkcast.data.lead import settling_steps
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError
 from tkcast.stored import Stored
 
 
 class Split(Stored):
-    """Grid positions. `end` is the one after the last recorded target."""
+    """Grid positions. `end` is the one after the last settled target."""
 
     start: int
     validation: int
@@ -20,8 +21,25 @@ class Split(Stored):
     end: int
 
 
+def settled_end(panel: Panel) -> int:
+    """The position from which readings are provisional, or have yet to come."""
+    return int(panel.observed_span[1].max()) - settling_steps(panel.columns.settling, panel.grid)
+
+
+def settled(panel: Panel) -> Panel:
+    """Without the provisional readings."""
+    if not panel.columns.settling:
+        return panel
+    return panel.with_values(np.where((panel.positions < settled_end(panel))[:, None], panel.targets, np.nan))
+
+
 def locate_split(panel: Panel, params: SplitParams) -> Split:
     starts, ends = panel.observed_span
+    ends = np.minimum(ends, settled_end(panel))
+    if not (ends > starts).any():
+        raise InputError(
+            f"every reading is still provisional under data.settling ({panel.columns.settling}). Add rows."
+        )
     starts, ends = starts[ends > starts], ends[ends > starts]
     order = np.argsort(starts)
     # What each series adds to the time covered by those that begin before it. Years with no series do not count.

@@ -9,16 +9,18 @@ from tkcast.config.params import DataParams
 from tkcast.data import numbers
 from tkcast.data.formats.header import plain_name
 from tkcast.data.keys import infer_time_columns, with_missing_key
-from tkcast.data.names import find_column
+from tkcast.data.names import find_column, has_column
 from tkcast.data.notes import describe_notes, find_notes, find_totals
 from tkcast.data.precedent import Precedent
 from tkcast.data.read import numbered
 from tkcast.data.stamps.columns import read_stamps
-from tkcast.data.stamps.parse import for_each_distinct
+from tkcast.data.stamps.parse import for_each_distinct, parse_stamps
 from tkcast.errors import InputError
 
 # Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
 TIME, SERIES = "<time>", "<series>"
+ISSUED, VERSION = "<issued>", "<version>"
+"""When a row was issued; and, among merged rows, whether it is one version of a value rather than the final one."""
 ONLY_SERIES = "all"
 INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day")
 FEW_CODES = 10
@@ -33,6 +35,8 @@ class Table:
     notes: int = 0
     first_notes: list[str] = field(default_factory=list)
     """How many rows were left out as not data, and where the first are."""
+    versions: pd.DataFrame | None = None
+    """The rows of `versions.Versions`, once `merge.resolved` has set them apart."""
 
 
 def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
@@ -50,14 +54,15 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent |
     notes = find_notes(stamps.times, parts[0], named, frame)
     notes |= columns.aggregate is not None and find_totals(frame, columns)
     rows = frame[~notes] if notes.any() else frame
-    if not precedent and columns.target:
-        while (completed := with_missing_key(rows, stamps.times[~notes], columns)) != columns:
+    issued = _issue_times(rows, columns, stamps.day_first)
+    if not precedent and columns.target and VERSION not in rows:
+        while (completed := with_missing_key(rows, stamps.times[~notes], columns, issued.get(ISSUED))) != columns:
             columns = completed
             stamps = read_stamps([find_column(frame, name) for name in columns.time], columns)
     ending = stamps.ending or None if columns.hour_ending is None and not precedent else columns.hour_ending
     typed, decimal = _parse_values(rows, columns, precedent)
     series = _parse_labels(find_column(rows, columns.series)) if columns.series else ONLY_SERIES
-    rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed})
+    rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed, **issued})
     if rows[SERIES].hasnans:
         if (unplaced := rows[SERIES].isna() & rows[list(typed)].notna().any(axis=1)).any():
             raise InputError(
@@ -70,8 +75,23 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent |
     return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]))
 
 
+def _issue_times(rows: pd.DataFrame, columns: DataParams, day_first: bool | None) -> dict[str, pd.Series]:
+    if ISSUED in rows:
+        return {name: rows[name] for name in (ISSUED, VERSION) if name in rows}
+    if not (columns.issued and has_column(rows, columns.issued)):
+        return {}
+    column = find_column(rows, columns.issued)
+    given = numbers.as_text(column).notna()
+    if not given.any():
+        return {}
+    times = parse_stamps(column[given], day_first).times.reindex(column.index)
+    if (unreadable := given & times.isna()).any():
+        raise InputError(f"{numbers.located(column, unreadable)}, which cannot be read as the time of issue.")
+    return {ISSUED: times}
+
+
 def _check_roles(columns: DataParams) -> None:
-    for name, count in Counter(columns.names).items():
+    for name, count in Counter([*columns.names, *columns.optional]).items():
         if count > 1:
             raise InputError(f"column {name!r} is named twice. Give each column one role.")
 
@@ -81,6 +101,8 @@ def _parse_values(
 ) -> tuple[dict[str, pd.Series], str | None]:
     """Also the decimal mark."""
     values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
+    if columns.baseline and has_column(rows, columns.baseline):
+        values[columns.baseline] = find_column(rows, columns.baseline)
     categorical = precedent.categorical if precedent else [n for n in columns.covariates if _is_category(values[n])]
     numeric = {name: column for name, column in values.items() if name not in categorical}
     # Semicolons are the habit of those who write 3.901 for thousands.

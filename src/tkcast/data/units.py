@@ -32,7 +32,7 @@ def check_units(merged: Panel, batch: Table) -> None:
     for name, column in batch.rows.select_dtypes("float64").items():
         fresh = np.zeros(len(merged.values), bool)
         fresh[rows[column.notna()]] = True
-        if fresh.any() and name not in merged.columns.static:
+        if fresh.any() and name not in (*merged.columns.static, merged.columns.baseline):
             usual = _usual(merged, merged.values[name])
             if "temp" in name.casefold():
                 _check_temperature(merged, name, usual, fresh)

@@ -14,6 +14,8 @@ from tkcast.data.panel import Panel
 from tkcast.data.power import inverse_box_cox
 from tkcast.data.preparation import Preparation
 
+CYCLES_BEHIND = 8
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -75,7 +77,8 @@ class Windows:
         )
         self.decomposition = decomposition = preparation.decomposition
         self.moving_average = decomposition.moving_average
-        self.scaler = scaler = preparation.scaler
+        self.preparation, self.scaler = preparation, (scaler := preparation.scaler)
+        self.reach = reach_of(preparation, window)
         margin = max(self.lookback + self.moving_average, *panel.grid.periods, 0)
         self.panel = panel = panel.reframed(panel.first - margin, panel.first + panel.lengths + self.lead)
         owner = panel.series_of_row
@@ -205,14 +208,13 @@ class Windows:
         numbers, clock = (self._rows(name, first, self.horizon).cpu().numpy() for name in ("known_numbers", "clock"))
         return numbers, clock
 
+    def recorded(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, L]: which values of the look-back were."""
+        return ~np.isnan(self._recent(origins, targets))
+
     def share_missing(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """[B, 1], of the look-back's later half."""
         return np.isnan(self._recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
-
-    def at_spike(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[B, 1]: whether the origin's own value is one, which only the row after it shows."""
-        repaired = self._cells("delay", self._tensor(targets), self._tensor(origins), 1).cpu().numpy() > 0
-        return repaired & ~np.isnan(self.panel.targets[origins, targets, None])
 
     def in_original_units(self, forecast: Tensor, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self._unscaled(forecast, self.forecast_rows(origins), targets).clip(*self.limits(origins, targets))
@@ -266,6 +268,12 @@ class Windows:
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device)
+
+
+def reach_of(preparation: Preparation, window: WindowParams) -> int:
+    """How many rows up to its origin can bear on a forecast. Cleaning and covariates look a few cycles further."""
+    behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
+    return (window.lookback or 0) + preparation.decomposition.moving_average + behind
 
 
 def every_target(origins: np.ndarray, targets: int) -> tuple[np.ndarray, np.ndarray]:

@@ -33,3 +33,19 @@ def spreadsheet_safe(table: pd.DataFrame) -> pd.DataFrame:
         risky = distinct[distinct.str.contains(FORMULA)]
         table[name] = column.mask(column.isin(risky), "'" + column)
     return table.set_axis(table.columns.astype(object).str.replace(FORMULA, "'", regex=True), axis=1)
+
+
+def write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    book = Workbook()
+    for row, values in enumerate([list(table.columns), *table.itertuples(index=False)], 1):
+        for column, value in enumerate(values, 1):
+            if not isinstance(value, str):
+                book.active.cell(row, column, value)
+            elif value:
+                # Left to itself, openpyxl stores text that begins with = as a formula.
+                book.active.cell(row, column, ILLEGAL_CHARACTERS_RE.sub("", value)).data_type = "s"
+    with replacing(path) as scratch:
+        book.save(scratch)

@@ -1,21 +1,16 @@
 """The forecast from each series' last value, to any horizon."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 
 from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows, every_target, reach_of
 from tkcast.errors import InputError, listing
 from tkcast.evaluation.tables import banded_table
 from tkcast.model.fitted import FittedModel, in_chunks
 from tkcast.model.intervals import Band
 
-log = logging.getLogger(__name__)
 LONGEST_HORIZON = 10_000
-# Cleaning and the covariates' running means look this many cycles behind a window.
-CYCLES_KEPT = 8
 
 
 def checked_horizon(model: FittedModel, horizon: int | None) -> int:
@@ -35,12 +30,14 @@ def forecast_ahead(model: FittedModel, panel: Panel, horizon: int) -> pd.DataFra
     window, end = model.params.window, panel.observed_span[1]
     windows, steps = model.windows(panel, end), np.arange(horizon)
     band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(windows.last_origins(), windows))
-    band = Band(*(values[:, steps % window.horizon] for values in vars(band).values()))
+    # A rolled step takes the band of one at the same point of the cycle.
+    cycle = next((period for period in panel.grid.periods if period <= window.horizon), window.horizon)
+    alike = np.where(steps < window.horizon, steps, window.horizon - cycle + (steps - window.horizon) % cycle)
+    band = Band(*(values[:, alike] for values in vars(band).values()))
     panel = _rolled(model, panel, horizon) if horizon > window.horizon else windows.panel
     origins, targets = every_target(panel.rows(np.arange(len(end)), end - 1), windows.sizes.targets)
     if horizon <= window.horizon:
         return banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
-    log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
     # Each roll is taken to add an independent error as large as the first one's.
     growth = np.sqrt(1 + steps // window.horizon)
     forecast = panel.targets[origins[:, None] + window.gap + 1 + steps, targets[:, None]]
@@ -53,8 +50,7 @@ def _rolled(model: FittedModel, panel: Panel, horizon: int) -> Panel:
     """The end of the panel, with forecasts for its targets from each series' origin on."""
     window, end = model.params.window, panel.observed_span[1]
     preparation = model.preparation.for_panel(panel, end, model.params)
-    history = (window.lookback or 0) + preparation.decomposition.moving_average + window.lead
-    history += CYCLES_KEPT * next(iter(panel.grid.periods), 1) + preparation.cleaner.max_gap
+    history = reach_of(preparation, window) + window.lead
     whole = panel.reframed(end - history, end + window.gap + horizon)
     values = whole.targets.copy()
     # Earlier origins fill the gap. The last one is drawn back, so that it needs no covariates past the horizon.

@@ -1,7 +1,6 @@
 """Rows that their forecasts missed by far more than usual, for a moment or for a while.
 
-Each row is forecast from origins at several backward offsets. The look-backs are cleaned, so that a spike casts no
-echo, and the errors are against the values as recorded.
+Each row is forecast from origins at several backward offsets, and the errors are against the values as recorded.
 """
 
 import warnings
@@ -10,16 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError
-from tkcast.model.fitted import FittedModel, in_chunks
+from tkcast.evaluation.hindcasts import Hindcasts, laid_over
+from tkcast.model.fitted import FittedModel
 
-OFFSETS, MOST_WINDOWS = 4, 400_000
 # Added to a target's median error, in its own spread, so that one that is nearly always exact does not decide alone.
 LEAST_SCALE, LEAST_USUAL = 0.5, 0.02
 LONGEST_WHILE, WHILES_IN_DATA = 25, 20
 FEWEST_USUAL_ROWS = 30
+# In 90th percentiles of a row's error.
+GROSS_ERROR, MOST_GROSS_SHARE = 8, 0.03
 # A threshold lies this many times the distance from the 90th to the 99th percentile beyond the latter. It is at
 # least the second figure, in 90th percentiles of a row's error.
 MOMENT, WHILE = (2.5, 2.0), (2.0, 0.8)
@@ -27,39 +27,38 @@ CAUSE_SHARE, MOST_CAUSES = 0.3, 5
 
 
 @dataclass(frozen=True)
-class _Misses:
-    panel: Panel
-    errors: np.ndarray
-    """[row, target]: the mean absolute error over the offsets, in the target's spread. NaN where there is none."""
-    usual: np.ndarray
-    """Which rows show what errors are usual."""
+class _Scored:
+    shares: np.ndarray
+    """[row, target]: each one's error in its own usual ones."""
+    moment: np.ndarray
+    lasting: np.ndarray
+    """Both over their thresholds."""
 
 
 def find_anomalies(
     model: FittedModel, panel: Panel, reference: Panel | None = None, threshold: float = 1.0
 ) -> pd.DataFrame:
-    """A row for each one scored. What is usual is learned before the test part, from `reference` if it is given."""
+    """A row for each one scored. What is usual is learned before the test part; `reference` has rows around these."""
     if not threshold > 0:
         raise InputError(f"the threshold cannot be {threshold}. Give a score above 0; the default is 1.")
-    own = _misses(model, panel)
-    others = [] if reference is None else [_misses(model, reference.before(model.split.test))]
-    parts = [own, *others]
-    names = np.concatenate([np.array(part.panel.series)[part.panel.series_of_row] for part in parts])
-    series, errors = pd.factorize(names)[0], np.concatenate([part.errors for part in parts])
-    usual = np.concatenate([own.usual & (not others), *(part.usual for part in others)])
-    # A series with too few earlier rows is judged against itself.
-    usual |= (np.bincount(series, usual)[series] < FEWEST_USUAL_ROWS) & ~np.isnan(errors).all(axis=1)
-    shares = errors / (_by_series(errors, series, usual, 0.5) + LEAST_SCALE)
-    size = pd.DataFrame(shares).mean(axis=1).to_numpy()[:, None]
-    size = (size / np.maximum(_by_series(size, series, usual, 0.9), LEAST_USUAL))[:, 0]
+    hindcasts = Hindcasts(model, panel if reference is None else laid_over(reference, panel))
     length = min(LONGEST_WHILE, (model.split.test - model.split.start) // WHILES_IN_DATA // 2 * 2 + 1)
-    moment = _threshold(size[usual], *MOMENT)
-    # Capped and averaged as roots, so that one spike does not flag the rows around it.
-    runs = pd.Series(np.sqrt(np.minimum(size, moment))).groupby(np.cumsum(np.diff(series, prepend=-1) != 0))
-    lasting = runs.rolling(length, length // 2 + 1, center=True).mean().to_numpy() ** 2
-    score = np.fmax(size / moment, lasting / _threshold(lasting[usual], *WHILE))
-    rows = np.flatnonzero(~np.isnan(own.errors).all(axis=1))
-    return _table(own.panel, rows, score[rows], np.nan_to_num(shares[rows]), score[rows] >= threshold, length // 2 + 1)
+    found, whole = _scored(hindcasts, model.split.test, length), hindcasts.panel
+    # A glitch in a look-back spoils the forecasts after it, which would be flagged as well.
+    if (glitches := _glitches(found)).any():
+        hindcasts.hide(glitches)
+        found = _scored(hindcasts, model.split.test, length)
+    place, score = (
+        pd.Index(panel.series).get_indexer(whole.series)[whole.series_of_row],
+        np.fmax(found.moment, found.lasting),
+    )
+    age = whole.positions - panel.first[place]
+    rows = np.flatnonzero(~np.isnan(found.moment) & (age >= 0) & (age < panel.lengths[place]))
+    if not len(rows):
+        raise InputError("has no row with enough values before it to be scored. Give earlier rows too.")
+    return _table(
+        whole, rows, score[rows], np.nan_to_num(found.shares[rows]), score[rows] >= threshold, length // 2 + 1
+    )
 
 
 def events_of(anomalies: pd.DataFrame) -> pd.DataFrame:
@@ -70,25 +69,32 @@ def events_of(anomalies: pd.DataFrame) -> pd.DataFrame:
     return events.sort_values("score", ascending=False, kind="stable").reset_index()
 
 
-def _misses(model: FittedModel, panel: Panel) -> _Misses:
-    panel = with_targets(panel)[0]
-    windows = model.windows(panel, panel.observed_span[1])
-    panel, count = windows.panel, windows.sizes.targets
-    first, end = (bound[panel.series_of_row] for bound in panel.observed_span)
-    age = panel.positions - first - (windows.lookback - 1) // 2
-    candidates = (age >= 0) & (panel.positions + windows.gap + 1 < end)
-    if not candidates.any():
-        raise InputError(f"too few rows: a score needs {(windows.lookback + 1) // 2 + windows.gap} steps before it.")
-    stride = min(max(windows.horizon // OFFSETS, candidates.sum() * count // MOST_WINDOWS, 1), windows.horizon)
-    total, weight = np.zeros((2, *panel.targets.shape))
-    for origins, targets in in_chunks(np.flatnonzero(candidates & (age % stride == 0)), windows):
-        cells = windows.forecast_rows(origins), targets[:, None]
-        # After a long gap there is nothing to forecast from. From the very row of a spike, it is not yet repaired.
-        trust = (windows.share_missing(origins, targets) < 1) * np.where(windows.at_spike(origins, targets), 1e-6, 1)
-        np.add.at(total, cells, np.abs(model.forecast(windows, origins, targets) - panel.targets[cells]) * trust)
-        np.add.at(weight, cells, np.broadcast_to(trust, cells[0].shape))
-    errors = total / np.where(weight > 0, weight, np.nan) / windows.scaler.unit[panel.series_of_row]
-    return _Misses(panel, errors, ~np.isnan(errors).all(axis=1) & (panel.positions < model.split.test))
+def _scored(hindcasts: Hindcasts, test: int, length: int) -> _Scored:
+    errors, series = hindcasts.errors(), hindcasts.panel.series_of_row
+    scored = ~np.isnan(errors).all(axis=1)
+    usual = scored & (hindcasts.panel.positions < test)
+    # A series with too few earlier rows is judged against itself.
+    usual |= scored & (np.bincount(series, usual)[series] < FEWEST_USUAL_ROWS)
+    shares = errors / (_by_series(errors, series, usual, 0.5) + LEAST_SCALE)
+    size = pd.DataFrame(shares).mean(axis=1).to_numpy()[:, None]
+    size = (size / np.maximum(_by_series(size, series, usual, 0.9), LEAST_USUAL))[:, 0]
+    # A few gross errors among the usual rows are anomalies themselves, and must not raise the thresholds.
+    if (gross := usual & (size > GROSS_ERROR)).sum() <= max(MOST_GROSS_SHARE * usual.sum(), 2):
+        usual &= ~gross
+    moment = _threshold(size[usual], *MOMENT)
+    # Capped and averaged as roots, so that one spike does not flag the rows around it.
+    roots = pd.Series(np.sqrt(np.minimum(size, moment))).groupby(series)
+    lasting = roots.rolling(length, length // 2 + 1, center=True).mean().to_numpy() ** 2
+    return _Scored(shares, size / moment, lasting / _threshold(lasting[usual], *WHILE))
+
+
+def _glitches(found: _Scored) -> np.ndarray:
+    """[row, target]: the worst values near the start of each run of flags. The lesser ones may be their echo."""
+    flagged = found.moment >= 1
+    runs = pd.Series(np.where(flagged, found.moment, 0)).groupby(np.cumsum(np.diff(flagged, prepend=False)))
+    worst = flagged & (2 * found.moment >= runs.transform("max")) & (runs.cumcount() < LONGEST_WHILE)
+    shares = np.nan_to_num(found.shares)
+    return worst.to_numpy()[:, None] & (shares >= CAUSE_SHARE * shares.max(axis=1, keepdims=True))
 
 
 def _by_series(values: np.ndarray, series: np.ndarray, usual: np.ndarray, level: float) -> np.ndarray:

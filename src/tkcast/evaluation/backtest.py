@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import IntervalParams
+from tkcast.config.params import IntervalParams, WindowParams
+from tkcast.data.grid import DAY
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
+from tkcast.evaluation.as_issued import Schedule, band_as_issued
 from tkcast.evaluation.tables import banded_table, with_quantiles
 from tkcast.evaluation.tracker import Tracker, tracking_day
 from tkcast.model.fitted import FittedModel, in_chunks
@@ -27,6 +29,25 @@ class Rolling:
     origins: np.ndarray
     unscored: list[str]
     """Series without a forecast in the stretch: they end before it, or are shorter than a look-back."""
+    schedule: Schedule | None = None
+
+    def wanted(self, origins: np.ndarray) -> np.ndarray:
+        """[window, step]: on a schedule, only the steps of the day that each forecast is for count."""
+        positions = self.windows.panel.positions
+        ahead = positions[self.windows.forecast_rows(origins)]
+        return self.schedule.wanted(positions[origins], ahead) if self.schedule else np.ones(ahead.shape, bool)
+
+
+def on_schedule(rolling: Rolling, window: WindowParams, stretch: range, stride: int = 1) -> Rolling:
+    """With an issue time, one forecast for each day of `stretch`, or for days `stride` steps apart."""
+    if not window.issue_time:
+        return rolling
+    windows, panel = rolling.windows, rolling.windows.panel
+    schedule = Schedule.of(panel.grid, window, stretch)
+    days, owner = schedule.days[:: max(stride * panel.grid.step // DAY, 1)], panel.series_of_row
+    origins = np.flatnonzero(np.isin(panel.positions, days.index) & (panel.positions >= windows.first_origins[owner]))
+    origins = origins[days["stop"][panel.positions[origins]].to_numpy() <= panel.observed_span[1][owner[origins]]]
+    return replace(rolling, origins=origins, schedule=schedule)
 
 
 def roll(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> Rolling:
@@ -49,6 +70,16 @@ def roll(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> R
     return Rolling(windows, origins, [name for name in panel.series if name not in scored])
 
 
+def roll_as_issued(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> Rolling:
+    window = model.params.window
+    rolling = on_schedule(
+        roll(model, panel, stretch, min(stride, 1) if window.issue_time else stride), window, stretch, stride
+    )
+    if not len(rolling.origins):
+        raise InputError(f"has no whole day to score from {panel.grid.time(stretch.start)} on. Add rows.")
+    return rolling
+
+
 def tracked_bands(
     model: FittedModel, rolling: Rolling, *, track: bool
 ) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
@@ -58,7 +89,7 @@ def tracked_bands(
     day = tracking_day(panel.grid, window)
     tracker = Tracker(len(panel.series) * count, window, day, panel.positions[ordered[0]] if len(ordered) else 0)
     for origins, targets in in_chunks(ordered, windows):
-        band, rows = model.band(windows, origins, targets), windows.forecast_rows(origins)
+        band, rows = band_as_issued(model, windows, origins, targets, rolling.schedule), windows.forecast_rows(origins)
         if track:
             widths = tracker.tracked(
                 panel.positions[origins].repeat(window.horizon),
@@ -72,13 +103,36 @@ def tracked_bands(
 
 
 def backtest(model: FittedModel, panel: Panel, stretch: range, stride: int, intervals: IntervalParams) -> pd.DataFrame:
-    rolling = roll(model, panel, stretch, stride)
+    rolling = roll_as_issued(model, panel, stretch, stride)
     windows = rolling.windows
     if rolling.unscored:
         log.warning("No backtest for series that end early or are too short: %s.", listing(rolling.unscored))
     if (rows := len(rolling.origins) * windows.sizes.targets * windows.horizon) > MAX_TABLE_ROWS:
         raise InputError(f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride.")
-    origins, targets, bands = zip(*tracked_bands(model, rolling, track=intervals.track), strict=True)
-    steps = np.arange(windows.gap + 1, windows.lead + 1)
-    table = banded_table(windows.panel, np.concatenate(origins), np.concatenate(targets), steps, Band.joined(bands))
-    return with_quantiles(table, model.calibration, intervals.quantiles)
+    table = joined_table(rolling, list(tracked_bands(model, rolling, track=intervals.track)))
+    return labelled(with_quantiles(table, model.calibration, intervals.quantiles), model, panel)
+
+
+def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFrame:
+    """With the column `covariates`, where it matters whether those were forecasts or observations."""
+    known = model.preparation.encoding.names("known")
+    if not known or not (model.params.window.issue_time or (panel.versions and panel.versions.archives)):
+        return table
+    as_issued = np.any([issued_ahead(panel, name, table["time"]) for name in known], axis=0)
+    return table.assign(covariates=np.where(as_issued, "as issued", "observed"))
+
+
+def joined_table(
+    rolling: Rolling, chunks: list[tuple[np.ndarray, np.ndarray, Band]], **more: np.ndarray
+) -> pd.DataFrame:
+    """A banded table of the steps that count, with `more` columns of [window, step]."""
+    windows, (origins, targets, bands) = rolling.windows, zip(*chunks, strict=True)
+    steps, pairs = np.arange(windows.gap + 1, windows.lead + 1), (np.concatenate(origins), np.concatenate(targets))
+    table = banded_table(windows.panel, *pairs, steps, Band.joined(bands), wanted=rolling.wanted(pairs[0]), **more)
+    return table[table.pop("wanted")].reset_index(drop=True)
+
+
+def issued_ahead(panel: Panel, name: str, times: pd.Series) -> np.ndarray:
+    """Whether forecasts for those times read the column as it was issued, rather than as it was later observed."""
+    archive = panel.versions.archives.get(name) if panel.versions else None
+    return times.between(*archive).to_numpy() if archive else np.zeros(len(times), bool)

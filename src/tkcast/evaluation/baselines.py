@@ -33,6 +33,17 @@ class Linear:
         return windows.in_original_units(forecast, origins, targets)
 
 
+@dataclass(frozen=True)
+class Present:
+    """The user's own forecast of the first target, where there is one."""
+
+    column: str
+
+    def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        values = windows.panel.values[self.column].to_numpy()[windows.forecast_rows(origins)]
+        return np.where(targets[:, None] == 0, values, np.nan)
+
+
 def fit_linear(windows: Windows, training_end: int) -> Linear:
     with one_thread():
         return Linear(fit_ridge(windows, windows.training_origins(training_end)))
@@ -60,4 +71,5 @@ def mase_unit(history: Panel, period: int) -> np.ndarray:
     unit = naive_error(history, period)
     for shorter in reversed([1, *(cycle for cycle in history.grid.periods if cycle < period)]):
         unit = np.where(np.isnan(unit), naive_error(history, shorter), unit) if np.isnan(unit).any() else unit
-    return unit
+    # Rounding error is no unit.
+    return np.where(unit > 1e-13 * np.abs(history.by_series(history.targets).mean().to_numpy()), unit, 0 * unit)

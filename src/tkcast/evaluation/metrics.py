@@ -46,6 +46,9 @@ class Errors:
         metrics = _metrics(self._by_series)
         return metrics | {"mase": _ratio(metrics["mae"], unit)}
 
+    def mae_by_row(self) -> np.ndarray:
+        return _ratio(self.by_row["absolute"], self.by_row["count"])
+
     def by_step(self) -> Terms:
         return _metrics(self._by_step)
 
@@ -53,8 +56,9 @@ class Errors:
 def point_terms(forecast: np.ndarray, actual: np.ndarray) -> Terms:
     error, size = np.abs(forecast - actual), np.abs(actual)
     return {
-        "count": ~np.isnan(actual),
-        "zeros": actual == 0,
+        "count": ~np.isnan(error),
+        "zeros": (actual == 0) & ~np.isnan(error),
+        "signed": forecast - actual,
         "absolute": error,
         "squared": error**2,
         "relative": _ratio(error, size),
@@ -77,6 +81,7 @@ def _metrics(totals: Terms) -> Terms:
     count = totals["count"]
     return {
         "mae": _ratio(totals["absolute"], count),
+        "bias": _ratio(totals["signed"], count),
         "mse": _ratio(totals["squared"], count),
         "rmse": np.sqrt(_ratio(totals["squared"], count)),
         "mape": 100 * _ratio(totals["relative"], count - totals["zeros"]),

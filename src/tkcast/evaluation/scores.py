@@ -9,16 +9,17 @@ from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError
-from tkcast.evaluation.backtest import Rolling, roll, tracked_bands
-from tkcast.evaluation.baselines import Linear, SeasonalNaive, fit_linear, fit_seasonal_naive, mase_unit
+from tkcast.evaluation.backtest import Rolling, issued_ahead, joined_table, on_schedule, roll_as_issued, tracked_bands
+from tkcast.evaluation.baselines import Linear, Present, SeasonalNaive, fit_linear, fit_seasonal_naive, mase_unit
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
-from tkcast.evaluation.tables import banded_table, quantiles_of, with_quantiles
+from tkcast.evaluation.peaks import peak_errors
+from tkcast.evaluation.tables import quantiles_of, with_quantiles
 from tkcast.model.fitted import FittedModel
 from tkcast.model.intervals import TAIL, Band
 
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
-Baselines = dict[str, SeasonalNaive | Linear]
+Baselines = dict[str, SeasonalNaive | Linear | Present]
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Scores:
     calibration: pd.Series
     """For each quantile, the share of actual values below it."""
     end_to_end: pd.DataFrame
-    """Forecasts a horizon apart, with their 80% bands and the actual values."""
+    """Forecasts a horizon apart, with their 80% bands, the actual values and the baselines'."""
+    as_issued: dict[str, float]
+    """For each known column, the share of forecasts that read it as it was issued. The rest read it as observed."""
     naive_period: int
     unscored: list[str]
 
@@ -51,40 +54,42 @@ class _Part:
     def __init__(self, model: FittedModel, baselines: Baselines, rolling: Rolling, start: int) -> None:
         windows, intervals, panel = rolling.windows, model.params.intervals, rolling.windows.panel
         self.errors = {name: Errors(windows) for name in ("model", *baselines)}
-        self.below, self._kept = np.zeros(len(CHECKED_LEVELS)), []
+        self.below = np.zeros(len(CHECKED_LEVELS))
+        self._kept: list[tuple[np.ndarray, np.ndarray, Band]] = []
+        self._rivals: dict[str, list[np.ndarray]] = {name: [] for name in baselines}
         for origins, targets, band in tracked_bands(model, rolling, track=intervals.track):
             actual = panel.targets[windows.forecast_rows(origins), targets[:, None]]
-            terms = point_terms(band.forecast, actual) | band_terms(
-                band, actual, model.calibration, intervals.quantiles
-            )
-            self.errors["model"].add(origins, targets, terms)
-            for name, baseline in baselines.items():
-                self.errors[name].add(
-                    origins, targets, point_terms(baseline.forecast(windows, origins, targets), actual)
-                )
+            actual = np.where(rolling.wanted(origins), actual, np.nan)
+            terms = band_terms(band, actual, model.calibration, intervals.quantiles)
+            self.errors["model"].add(origins, targets, point_terms(band.forecast, actual) | terms)
             # A tie, as at a floor, counts half.
             quantiles = quantiles_of(band, model.calibration, CHECKED_LEVELS).values()
             self.below += [np.nansum(np.sign(quantile - actual) + 1) / 2 for quantile in quantiles]
             first = np.maximum(windows.first_origins[panel.series_of_row[origins]], start - windows.gap - 1)
-            kept = (panel.positions[origins] - first) % windows.horizon == 0
+            kept = ((panel.positions[origins] - first) % windows.horizon == 0) | bool(rolling.schedule)
             self._kept.append((origins[kept], targets[kept], Band(*(values[kept] for values in vars(band).values()))))
+            for name, baseline in baselines.items():
+                forecast = baseline.forecast(windows, origins, targets)
+                self.errors[name].add(origins, targets, point_terms(forecast, actual))
+                self._rivals[name].append(forecast[kept])
 
-    def end_to_end(self, model: FittedModel, windows: Windows) -> pd.DataFrame:
-        origins, targets, bands = zip(*self._kept, strict=True)
-        steps = np.arange(windows.gap + 1, windows.lead + 1)
-        table = banded_table(windows.panel, np.concatenate(origins), np.concatenate(targets), steps, Band.joined(bands))
-        return with_quantiles(table, model.calibration, (TAIL, 1 - TAIL))
+    def end_to_end(self, model: FittedModel, rolling: Rolling) -> pd.DataFrame:
+        rivals = {name: np.concatenate(parts) for name, parts in self._rivals.items()}
+        return with_quantiles(joined_table(rolling, self._kept, **rivals), model.calibration, (TAIL, 1 - TAIL))
 
 
 def score(model: FittedModel, panel: Panel) -> Scores:
     split = model.split
-    rolling = roll(model, panel, range(split.test, split.end))
+    rolling = roll_as_issued(model, panel, range(split.test, split.end))
     windows = rolling.windows
     if not len(windows.training_origins(split.validation)):
         raise InputError("the baselines need the training rows. Give all the rows that the model was fitted on.")
     history = _history(windows, model)
     naive = fit_seasonal_naive(history.before(split.validation))
     baselines: Baselines = {"seasonal_naive": naive, "linear": fit_linear(windows, split.validation)}
+    present = panel.columns.baseline
+    if present in panel.values and panel.values[present][panel.positions >= split.test].count():
+        baselines["present"] = Present(present or "")
     test, unit = _Part(model, baselines, rolling, split.test), mase_unit(history, naive.period)
     errors, own = test.errors, test.errors["model"].by_series(unit)
     by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
@@ -92,10 +97,15 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
     by_step = {name: e.by_step()["mae"] for name, e in errors.items()}
     by_step["coverage"] = errors["model"].by_step()["coverage"]
+    rows = test.end_to_end(model, rolling)
+    further = {name: peak_errors(rows, rows["forecast" if name == "model" else name], panel.grid) for name in errors}
+    known = model.preparation.encoding.names("known")
+    as_issued = {name: float(issued_ahead(panel, name, rows["time"]).mean()) for name in known}
+    further["model"] |= {"observed_covariates": 1 - max(as_issued.values())} if known else {}
     return Scores(
         metrics={
             "validation": _validation_metrics(baselines, model, panel, naive.period),
-            "test": {name: e.overall(unit) for name, e in errors.items()},
+            "test": {name: e.overall(unit) | further[name] for name, e in errors.items()},
         },
         by_step=pd.DataFrame(by_step, pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")).reset_index(),
         by_series=pd.DataFrame({k: v.ravel() for k, v in by_series.items()}, index)
@@ -103,7 +113,8 @@ def score(model: FittedModel, panel: Panel) -> Scores:
         .reset_index(),
         by_time=_by_time(errors, windows.panel, unit),
         calibration=pd.Series(test.below / max(errors["model"].by_row["count"].sum(), 1), CHECKED_LEVELS),
-        end_to_end=test.end_to_end(model, windows),
+        end_to_end=rows,
+        as_issued=as_issued,
         naive_period=naive.period,
         unscored=rolling.unscored,
     )
@@ -121,6 +132,7 @@ def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, 
     panel = with_targets(panel.before(split.test))[0]
     windows = Windows.for_scoring(panel, model.preparation, model.params, split.validation)
     rolling = Rolling(windows, windows.scored_origins(split.validation, split.test), [])
+    rolling = on_schedule(rolling, model.params.window, range(split.validation, split.test))
     errors, unit = (
         _Part(model, baselines, rolling, split.validation).errors,
         mase_unit(_history(windows, model), period),
@@ -140,6 +152,6 @@ def _by_time(errors: dict[str, Errors], panel: Panel, unit: np.ndarray) -> pd.Da
             "start": panel.grid.beginnings(positions),
             "unit": unit[series, targets],
             "count": count[rows, targets],
-            **{name: own.by_row["absolute"][rows, targets] / count[rows, targets] for name, own in errors.items()},
+            **{name: own.mae_by_row()[rows, targets] for name, own in errors.items()},
         }
     )

@@ -11,7 +11,9 @@ from tkcast.model.intervals import Band, Calibration
 WIDTHS = ["below", "above"]
 
 
-def banded_table(panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, band: Band) -> pd.DataFrame:
+def banded_table(
+    panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, band: Band, **more: np.ndarray
+) -> pd.DataFrame:
     """A row for each series, target, origin and step, in that order, with the recorded value as `actual`."""
     order = np.lexsort((origins, targets, panel.series_of_row[origins]))
     rows = (origins[order, None] + steps).ravel()
@@ -25,6 +27,7 @@ def banded_table(panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: 
             "step": rows - origins,
             **{name: values[order].ravel() for name, values in vars(band).items()},
             "actual": panel.targets[rows, targets],
+            **{name: values[order].ravel() for name, values in more.items()},
         }
     )
 

@@ -37,9 +37,11 @@ def find_cycles(actual: np.ndarray, forecast: np.ndarray, calendar: list[int]) -
     cycles: dict[int, Cycle] = {}
     for peak in peaks[np.argsort(-amplitudes[peaks])]:
         multiple = any(peak > base and abs(peak / base - round(peak / base)) < 0.04 for base in cycles)
-        natural = any(abs(peak - PADDING * count / period) < PADDING / 2 for period in calendar)
+        natural = next((period for period in calendar if abs(peak - PADDING * count / period) < PADDING / 2), None)
         carried = np.real(forecast_spectrum[peak] / spectrum[peak]) * amplitudes[peak]
-        cycles[peak] = Cycle(1 / frequencies[peak], amplitudes[peak], float(carried), multiple and not natural)
+        cycles[peak] = Cycle(
+            natural or 1 / frequencies[peak], amplitudes[peak], float(carried), multiple and not natural
+        )
     return sorted(cycles.values(), key=lambda cycle: cycle.overtone)[:MOST_CYCLES]
 
 

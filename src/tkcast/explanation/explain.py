@@ -14,8 +14,8 @@ from tkcast.explanation.responses import Response, find_responses
 from tkcast.model.fitted import FittedModel
 from tkcast.model.threads import one_thread
 
-MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS, INSPECTED_WINDOWS = 256, 32, 150_000, 32
-MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 512
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS, INSPECTED_WINDOWS = 256, 8, 600_000, 32
+MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 2048
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Expl
     start, end = panel.observed_span
     rolling = roll(model, panel, range(int(start.min()) + (window.lookback or 0) + window.gap, int(end.max())))
     windows, column = rolling.windows, names.index(target)
-    most = int(np.clip(MOST_ROWS // (2 * windows.sizes.span), FEWEST_WINDOWS, MOST_WINDOWS))
+    # Each window is copied with the rows that bear on it, and padded by the longest cycle.
+    rows = (windows.reach + max(windows.reach, *panel.grid.periods, 0) + 2 * window.lead) * -(-len(names) // 4)
+    most = int(np.clip(MOST_ROWS // rows, FEWEST_WINDOWS, MOST_WINDOWS))
     origins, networks = sample_pairs(rolling.origins, 1, most)[0], model.merged_networks
     few = origins[:: max(len(origins) // INSPECTED_WINDOWS, 1)]
     pairs = (

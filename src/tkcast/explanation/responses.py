@@ -15,7 +15,7 @@ from tkcast.data.windows import Windows
 from tkcast.model.fitted import FittedModel
 
 MOST_COVARIATES, MOST_CATEGORIES, BINS = 12, 8, 20
-NUDGE, MEMORY_CYCLES = 0.15, 3
+NUDGE, MEMORY_CYCLES, MOSTLY_ONE_VALUE = 0.15, 3, 0.95
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,11 @@ def find_responses(model: FittedModel, windows: Windows, origins: np.ndarray, ta
     responses = []
     for covariate in model.preparation.encoding.covariates[:MOST_COVARIATES]:
         seen = probe.panel.values[covariate.name][probe.rows_of(covariate)]
-        if covariate.categories is not None or seen.nunique() <= 2:
+        if (
+            covariate.categories is not None
+            or seen.nunique() <= 2
+            or seen.value_counts(normalize=True).max() > MOSTLY_ONE_VALUE
+        ):
             responses.append(_by_category(probe, covariate, windows.panel.values[covariate.name]))
         else:
             responses.append(_accumulated(probe, covariate))
@@ -41,20 +45,12 @@ def find_responses(model: FittedModel, windows: Windows, origins: np.ndarray, ta
 
 
 class _Probe:
-    """Each origin's rows as a series of their own, so that changing one's future leaves the others' past alone."""
+    """Forecasts from a sample of origins, with one covariate changed."""
 
     def __init__(self, model: FittedModel, windows: Windows, origins: np.ndarray, target: int) -> None:
         source, self.cycle = windows.panel, next(iter(windows.panel.grid.periods), 1)
         history = windows.lookback + max(windows.moving_average, MEMORY_CYCLES * self.cycle)
-        owner, self.steps = source.series_of_row[origins], np.arange(1 - history, windows.lead + 1)
-        rows = np.where(source.age[origins, None] + self.steps >= 0, origins[:, None] + self.steps, -1).ravel()
-        self.panel = replace(
-            source,
-            series=[source.series[series] for series in owner],
-            first=source.positions[origins] + self.steps[0],
-            lengths=np.full(len(origins), len(self.steps)),
-            values=source.values.reindex(rows).reset_index(drop=True),
-        )
+        self.panel, self.steps = source.slices(origins, history, windows.lead), np.arange(1 - history, windows.lead + 1)
         self.model, self.positions, self.target = model, source.positions[origins], target
 
     def rows_of(self, covariate: Covariate) -> np.ndarray:

@@ -17,6 +17,7 @@ from tkcast.stored import Array, Stored
 TAIL = 0.1
 """The share of actual values that should lie beyond each edge of the band."""
 COVERAGES = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.98, 0.998])
+LOGISTIC_SHAPE = np.arctanh(COVERAGES) / np.arctanh(1 - 2 * TAIL)
 OWN_FEATURES, HIDDEN = 21, 32
 LEAST_NOISE, FEATURE_LIMIT, WIDEST = 0.01, 4, 6
 
@@ -85,6 +86,10 @@ def describe_windows(
     centre, unit = (values[series, targets, None] for values in (windows.scaler.centre, windows.scaler.unit))
     past = windows.history(origins, targets, windows.lookback // cycle * cycle).reshape(len(origins), -1, cycle)
     changes, steps = np.abs(np.diff(past, axis=1)), np.arange(windows.gap, windows.lead)
+    # Values that were carried across a gap look calm, so the training rows' noise stands in for theirs.
+    recorded = windows.recorded(origins, targets)[:, -past[0].size :].reshape(past.shape)
+    usual = (windows.scaler.residual_spread[series, targets, None] * unit)[..., None]
+    changes = np.where(recorded[:, 1:] & recorded[:, :-1], changes, usual)
     noise = changes.mean(axis=(1, 2))[:, None] + LEAST_NOISE * unit
     level, last, phase = past.mean(axis=(1, 2))[:, None], past[:, -1, steps % cycle], steps % cycle
     slope = np.diff(forecast, prepend=past[:, -1, -1:])

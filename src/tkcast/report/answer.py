@@ -2,15 +2,16 @@
 
 import numpy as np
 
-from tkcast.adaptation.gate import FEWEST_DAYS, chance_difference
 from tkcast.data.grid import DAY, HOUR, MINUTE, TimeGrid
 from tkcast.errors import listing
 from tkcast.evaluation.scores import Scores
 from tkcast.model.fitted import FittedModel
 from tkcast.report.blocks import Block, Section, Table, Text, Tiles, figure_text, share_text
 from tkcast.report.charts import METHODS
+from tkcast.report.comparison import Comparison, compare
 
-COLUMNS = {"mae": "MAE", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE %", "smape": "sMAPE %", "mase": "MASE"}
+COLUMNS = {"mae": "MAE", "bias": "bias", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE %", "smape": "sMAPE %"}
+COLUMNS |= {"mase": "MASE", "peak_mae": "peak's MAE", "peak_hours": "peak, hours off", "pinball": "pinball"}
 UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": MINUTE // 60}
 
 
@@ -31,67 +32,79 @@ def span_text(steps: float, grid: TimeGrid) -> str:
 
 
 def answer_section(model: FittedModel, scores: Scores) -> Section:
-    test, measure = scores.metrics["test"], "mase" if is_mixed(scores) else "mae"
-    own, window, grid = test["model"], model.params.window, model.preparation.grid
+    test, window, grid = scores.metrics["test"], model.params.window, model.preparation.grid
+    own, mixed = test["model"], is_mixed(scores)
     if "mae" not in own:
         return Section(title="The answer", blocks=[Text(kind="lead", text="The test part has no value to score.")])
-    rival = min((name for name in test if name != "model"), key=lambda name: test[name][measure])
-    gain = 1 - own[measure] / test[rival][measure] if test[rival][measure] else 0.0
-    size = f"MASE {own['mase']:.2f}" if measure == "mase" else figure_text(own["mae"])
-    size += f", or {own['mape']:.1f}%," if measure == "mae" and own["mape_left_out"] == 0 else ""
-    start, end = (f"{time:%d %B %Y}".lstrip("0") for time in scores.by_time["start"].agg(["min", "max"]))
-    lead = (
-        f"Forecasts of {listing(model.preparation.columns.target, 3)} up to {span_text(window.lead, grid)} ahead were "
-        f"off by {size} on average. That is {abs(gain):.0%} {'less' if gain >= 0 else 'more'} than the best simple "
-        f"method, the {METHODS[rival][0]} baseline. {_verdict(model, scores, rival, measure)}"
+    length = max(DAY // grid.step, 1 if window.issue_time else window.horizon)
+    found = {name: compare(scores, name, length) for name in test if name != "model" and "mae" in test[name]}
+    best = found.get("present") or min(found.values(), key=lambda comparison: comparison.gain)
+    rival = "your present forecast" if best.rival == "present" else f"the {METHODS[best.rival][0]} baseline"
+    typical = f"{scores.by_series['mase'].median():.2f}" if mixed else figure_text(own["mae"])
+    size = f"a MASE of {typical} in the median series" if mixed else f"{typical} on average"
+    size += f", or {own['mape']:.1f}%" if not mixed and own["mape_left_out"] == 0 else ""
+    reach = (
+        f"issued at {window.issue_time} for the next day"
+        if window.issue_time
+        else f"up to {span_text(window.lead, grid)} ahead"
     )
+    against = rival if best.rival == "present" else f"the best simple method, {rival}"
+    lead = f"Forecasts of {listing(model.preparation.columns.target, 3)} {reach} were off by {size}. "
     tiles = [
-        (f"{own['mase']:.2f}" if measure == "mase" else figure_text(own["mae"]), f"mean error ({COLUMNS[measure]})"),
-        (f"{-gain:+.0%}".replace("-", "−"), f"against the {METHODS[rival][0]} baseline"),
+        (typical, "median MASE" if mixed else "mean error (MAE)"),
+        (f"{-best.gain:+.0%}".replace("-", "−") if np.isfinite(best.gain) else "–", f"against {rival}"),
         (share_text(own["coverage"]), "of actual values fell in the 80% band"),
         (figure_text(own["width"]), "mean width of that band"),
     ]
-    header = ["", *COLUMNS.values(), "pinball loss"]
-    rows = [
-        [name, *(figure_text(test[key].get(m)) for m in (*COLUMNS, "pinball"))] for key, (name, _) in METHODS.items()
-    ]
-    blocks: list[Block] = [Text(kind="lead", text=lead), Tiles(tiles=tiles), Table(header=header, rows=rows)]
+    shown = {key: name for key, name in COLUMNS.items() if key in own}
+    rows = [[name, *(figure_text(test[key].get(m)) for m in shown)] for key, (name, _) in methods_of(scores).items()]
+    start, end = (f"{time:%d %B %Y}".lstrip("0") for time in scores.by_time["start"].agg(["min", "max"]))
     notes = [
         f"Tested from {start} to {end}, on rows that played no part in fitting or tuning.",
         *_caveats(model, scores),
     ]
-    return Section(title="The answer", blocks=[*blocks, Text(text=" ".join(notes))])
+    blocks: list[Block] = [
+        Text(kind="lead", text=lead + _verdict(best, against, span_text(length, grid))),
+        Tiles(tiles=tiles),
+        Table(header=["", *shown.values()], rows=rows),
+        Text(text=" ".join(notes)),
+    ]
+    return Section(title="The answer", blocks=blocks)
 
 
-def _verdict(model: FittedModel, scores: Scores, rival: str, measure: str) -> str:
-    """From the two methods' errors over stretches of a day or a horizon, allowing for their likeness in turn."""
-    rows, grid = scores.by_time, model.preparation.grid
-    length = max(DAY // grid.step, model.params.window.horizon)
-    weight = rows["count"] / (rows["unit"].where(rows["unit"] > 0) if measure == "mase" else 1)
-    stretch = (rows["position"] - model.split.test) // length
-    errors = rows[["model", rival]].mul(weight, axis=0).dropna().groupby(stretch).sum()
-    errors = errors.div(rows["count"].groupby(stretch).sum(), axis=0).dropna()
-    if len(errors) < FEWEST_DAYS:
-        return "The test part is too short to tell whether that is more than chance."
-    gains = (errors[rival] - errors["model"]).to_numpy()
-    if not np.any(gains):
-        return "The two made the same errors."
-    noise = chance_difference(gains)
-    evidence = f"over {len(errors):,} stretches of {span_text(length, grid)}"
-    margin = f"about ±{100 * noise / (errors[rival].mean() or np.nan):.0f} points"
-    if abs(gains.mean()) <= noise:
-        return f"The difference is within noise: {evidence}, chance accounts for {margin}."
-    return f"The {'gain' if gains.mean() > 0 else 'loss'} is beyond noise: {evidence}, chance accounts for {margin}."
+def methods_of(scores: Scores) -> dict[str, tuple[str, str]]:
+    return {key: style for key, style in METHODS.items() if key in scores.metrics["test"]}
+
+
+def _verdict(found: Comparison, rival: str, stretch: str) -> str:
+    if not np.isfinite(found.gain):
+        return f"That is worse than {rival}, which was all but exact."
+    if not found.gain:
+        return f"So were those of {rival}."
+    gain = f"That is {abs(found.gain):.0%} {'less' if found.gain > 0 else 'more'} than {rival}."
+    if found.noise is None:
+        return f"{gain} The test part is too short to tell whether that is more than chance."
+    finding = (
+        f"{'gain' if found.gain > 0 else 'loss'} is beyond" if abs(found.gain) > found.noise else "difference is within"
+    )
+    chance = f"over {found.stretches:,} stretches of {stretch}, chance accounts for ±{found.noise:.0%}"
+    return f"{gain} The {finding} noise: {chance}."
 
 
 def _caveats(model: FittedModel, scores: Scores) -> list[str]:
-    known, left_out = model.preparation.encoding.names("known"), scores.metrics["test"]["model"]["mape_left_out"]
+    left_out, present = scores.metrics["test"]["model"]["mape_left_out"], scores.by_time.get("present")
+    as_issued = [name for name, share in scores.as_issued.items() if share > 0.95]
+    observed = [name for name in scores.as_issued if name not in as_issued]
     caveats = [
         f"Seasonal naive repeats the value of {span_text(scores.naive_period, model.preparation.grid)} before; "
         "the linear baseline is a regression on recent values. MASE below 1 beats seasonal naive's error in training.",
-        known
-        and f"The model was given {listing(known)} as recorded, and the baselines were not. Where those are themselves "
-        "forecasts, expect larger errors.",
+        as_issued and f"The model was given {listing(as_issued)} as it had been forecast at each issue time.",
+        observed
+        and f"The model was given {listing(observed)} as observed, and the simple methods were not. Where only a "
+        "forecast of that can be had in time, expect larger errors.",
+        present is not None
+        and present.hasnans
+        and f"Your present forecast covers {present.notna().mean():.0%} of the values, and is compared on those.",
         left_out and f"MAPE leaves out the {left_out:.1%} of actual values that are 0.",
         scores.unscored and f"Not scored, since they end early or are too short: {listing(scores.unscored, 5)}.",
     ]

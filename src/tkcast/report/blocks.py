@@ -23,7 +23,7 @@ class Table(Stored):
     rows: list[list[str]]
     text_columns: int = 1
     """The rest hold figures."""
-    zooms: list[tuple[int, str, str]] = []
+    zooms: list[tuple[int, str, str] | None] = []
     """For each row, the explorer's series and the times that its button shows."""
 
 

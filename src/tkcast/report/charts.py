@@ -12,6 +12,7 @@ Trace = dict[str, Any]
 BLUE, ORANGE, GREY, INK, GREEN, RED = "#1f66c1", "#e08a1e", "#9aa3ad", "#22282f", "#2a9164", "#c93c37"
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#7b5bb5", GREY)
 METHODS = {"model": ("tkcast", BLUE), "linear": ("linear", ORANGE), "seasonal_naive": ("seasonal naive", GREY)}
+METHODS["present"] = ("present forecast", GREEN)
 RESOLUTION = 4
 
 

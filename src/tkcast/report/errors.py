@@ -9,12 +9,13 @@ from tkcast.data.calendar import public_holidays
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
 from tkcast.evaluation.scores import Scores
-from tkcast.report.answer import is_mixed
+from tkcast.report.answer import is_mixed, methods_of
 from tkcast.report.blocks import Block, Chart, Section
 from tkcast.report.charts import GREY, METHODS, bars, figure, line
 
 SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
-MOST_BARS, MOST_FLAGS, LONGEST_NAME = 25, 2, 24
+MOST_BARS, MOST_FLAGS, LONGEST_NAME, LARGEST_MASE = 25, 2, 24, 10
+FROM_ZERO = {"rangemode": "tozero"}
 
 
 def errors_section(scores: Scores, panel: Panel) -> Section:
@@ -27,28 +28,29 @@ def errors_section(scores: Scores, panel: Panel) -> Section:
         **{name: (flag, ("other days", shown)) for name, shown, flag in _special_days(scores, panel)},
     }
     by_step = [
-        line(name, scores.by_step["step"], scores.by_step[key], colour) for key, (name, colour) in METHODS.items()
+        line(name, scores.by_step["step"], scores.by_step[key], colour)
+        for key, (name, colour) in methods_of(scores).items()
     ]
-    blocks: list[Block] = [Chart(title="By step ahead", figure=figure(by_step, "step", "MAE", yaxis=_FROM_ZERO))]
+    blocks: list[Block] = [Chart(title="By step ahead", figure=figure(by_step, "step", "MAE", yaxis=FROM_ZERO))]
     for title, grouping in groupings.items():
         if grouping is None:
             continue
         errors, names = _mean_errors(rows, grouping[0], scaled=measure == "MASE"), grouping[1]
         draw, x = (line, errors.index) if names is None else (bars, [names[int(group)] for group in errors.index])
-        traces = [draw(name, x, errors[key], colour) for key, (name, colour) in METHODS.items()]
-        blocks.append(Chart(title=f"By {title}", figure=figure(traces, "", measure, yaxis=_FROM_ZERO)))
+        traces = [draw(name, x, errors[key], colour) for key, (name, colour) in methods_of(scores).items()]
+        blocks.append(Chart(title=f"By {title}", figure=figure(traces, "", measure, yaxis=FROM_ZERO)))
     if len(scores.by_series) > 1:
         blocks.append(_by_series(scores))
     return Section(title="Where the errors lie", blocks=[*blocks, *_calibration(scores)])
 
 
-_FROM_ZERO = {"rangemode": "tozero"}
-
-
 def _mean_errors(rows: pd.DataFrame, groups: pd.Series, *, scaled: bool) -> pd.DataFrame:
-    errors = rows[list(METHODS)].div(rows["unit"].where(rows["unit"] > 0) if scaled else 1, axis=0)
-    counts = rows["count"].where(errors["model"].notna())
-    return errors.mul(counts, axis=0).groupby(groups).sum().div(counts.groupby(groups).sum(), axis=0)
+    # A series that barely moved in training has a tiny unit, and would drown the others.
+    own = rows["model"].groupby([rows["series"], rows["target"]], observed=True).transform("mean")
+    unit = np.maximum(rows["unit"].where(rows["unit"] > 0), own / LARGEST_MASE)
+    errors = rows[rows.columns.intersection(list(METHODS))].div(unit if scaled else 1, axis=0)
+    counts = errors.notna().mul(rows["count"], axis=0)
+    return (errors * counts).groupby(groups).sum() / counts.groupby(groups).sum()
 
 
 def _special_days(scores: Scores, panel: Panel) -> list[tuple[str, str, pd.Series]]:
@@ -70,7 +72,7 @@ def _by_series(scores: Scores) -> Chart:
     # Numbered, since names that are cut short may be alike.
     names = [f"{n}. {name[:LONGEST_NAME]}{'…' * (len(name) > LONGEST_NAME)}" for n, name in enumerate(names, 1)]
     unit = (rows["model"] / rows["mase"]).where(rows["mase"] > 0)
-    traces = [bars(name, names, rows[key] / unit, colour) for key, (name, colour) in METHODS.items()]
+    traces = [bars(name, names, rows[key] / unit, colour) for key, (name, colour) in methods_of(scores).items()]
     beaten = int((scores.by_series["model"] < scores.by_series["seasonal_naive"]).sum())
     note = (
         f"The {len(rows)} with the largest error. tkcast beats seasonal naive on {beaten} of {len(scores.by_series)}."

@@ -23,20 +23,16 @@ def forecasts_section(model: FittedModel, scores: Scores) -> Section:
     shown = [groups.get_group(key)[-most:] for key in keys]
     if not shown:
         return Section(title="Forecast against actual", blocks=[Text(text="There is no forecast to show.")])
-    columns = model.preparation.columns
-    names = [
-        " · ".join([series] * bool(columns.series) + [target] * (len(columns.target) > 1 or not columns.series))
-        for series, target in keys
-    ]
-    note = f"A new forecast every {span_text(model.params.window.horizon, grid)}, with its 80% band. Drag to zoom."
+    names = [_name(*key, model) for key in keys]
+    every = "day" if model.params.window.issue_time else span_text(model.params.window.horizon, grid)
+    note = f"A new forecast every {every}, with its 80% band. Drag to zoom."
     if sum(map(len, shown)) < len(scores.end_to_end):
         note += f" Shown are the last {most:,} steps of {len(shown):,} series; `tkcast backtest` gives them all."
-    units = (ranked["model"] / ranked["mase"]).set_axis(pd.MultiIndex.from_frame(ranked[["series", "target"]]))
     blocks: list[Block] = [
         Text(text=note),
         Explorer(series=[_packed(name, rows) for name, rows in zip(names, shown, strict=True)]),
         Text(kind="heading", text="The worst days" if grid.step <= DAY else "The worst steps"),
-        _worst(shown, names, [units[key] for key in keys], max(grid.step, DAY)),
+        _worst(scores, {key: (place, own) for place, (key, own) in enumerate(zip(keys, shown, strict=True))}, model),
     ]
     return Section(title="Forecast against actual", blocks=blocks)
 
@@ -55,18 +51,29 @@ def _packed(name: str, rows: pd.DataFrame) -> dict:
     }
 
 
-def _worst(shown: list[pd.DataFrame], names: list[str], units: list[float], step: int) -> Table:
-    rows = pd.concat(shown, keys=range(len(shown)), names=["place"]).dropna(subset="actual")
+def _name(series: str, target: str, model: FittedModel) -> str:
+    columns = model.preparation.columns
+    return " · ".join([series] * bool(columns.series) + [target] * (len(columns.target) > 1 or not columns.series))
+
+
+def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]], model: FittedModel) -> Table:
+    """Against each series' usual error. `shown` has the place and the rows of those in the explorer."""
+    rows, step = scores.end_to_end.dropna(subset="actual"), model.preparation.grid.step
     rows = rows.assign(day=wall_clock(rows["time"]).normalize(), error=(rows["forecast"] - rows["actual"]).abs())
-    days = rows.groupby(["place", "day"])[["error", "actual", "forecast"]].mean().reset_index()
-    scale = np.nan_to_num(units, nan=np.inf)[days["place"]] if len(shown) > 1 else 1
-    days = days.loc[(days["error"] / scale).nlargest(WORST_DAYS).index]
-    around = pd.Timedelta(microseconds=step if step == DAY and len(rows) > 2 * rows["day"].nunique() else 7 * step)
+    days = rows.groupby(["series", "target", "day"])[["error", "actual", "forecast"]].mean()
+    usual = days["error"].groupby(["series", "target"]).transform("mean")
+    days = days.loc[(days["error"] / usual.where(usual > 0, 1)).nlargest(WORST_DAYS).index]
+    around, zooms = pd.Timedelta(microseconds=DAY if step < DAY else 7 * step), []
+    for series, target, day in days.index:
+        place, own = shown.get((series, target), (0, rows[:0]))
+        visible = day in wall_clock(own["time"]).normalize()
+        zooms.append((place, str(day - around), str(day + 2 * around)) if visible else None)
     return Table(
         header=["day", "series", "mean error", "mean actual", "mean forecast"],
         text_columns=2,
         rows=[
-            [f"{day:%a %d %b %Y}", names[place], *map(figure_text, figures)] for place, day, *figures in days.to_numpy()
+            [f"{day:%a %d %b %Y}", _name(key[0], key[1], model), *map(figure_text, own)]
+            for (*key, day), own in days.iterrows()
         ],
-        zooms=[(place, str(day - around), str(day + 2 * around)) for place, day, *_ in days.to_numpy()],
+        zooms=zooms,
     )

@@ -46,6 +46,9 @@ def production_section(
             f"Over {len(live):,} logged forecasts of {target!r} the mean error is {figure_text(error.mean())}, and the "
             f"80% band held {share_text(inside.mean())} of the actual values."
         )
+        if "fallback" in live and (marked := live["fallback"].fillna("") != "").any():
+            days = daily[daily.index.isin(times[marked].normalize())]
+            traces.append(dots("with a fallback", days.index, days, ORANGE))
     for name, (colour, symbol) in {**MARKS, "drift": (RED, "circle-open")}.items():
         own = [d for d in decisions if (d.drift if name == "drift" else d.action == name)]
         texts = [textwrap.shorten(d.drift if name == "drift" else d.describe(), 110) for d in own]

@@ -32,6 +32,7 @@ def _response(response: Response, target: str) -> Chart:
     is_category = isinstance(low, str)
     low, high = (repr(value) if isinstance(value, str) else figure_text(value, 3) for value in (low, high))
     note = f"Forecasts are lowest at {low}, and {figure_text(float(np.ptp(effects)), 3)} higher at {high}."
+    note = note if np.ptp(effects) else "It has no effect on the forecasts."
     trace = (bars if is_category else line)(name, values, effects)
     return Chart(title=f"Response to {name!r}", note=note, figure=figure([trace], name, f"effect on {target}"))
 

@@ -8,17 +8,16 @@ from torch import Tensor
 
 from tkcast.data.windows import Windows, sample_pairs
 from tkcast.model.fitted import FittedModel
-from tkcast.model.intervals import COVERAGES, TAIL, Calibration, Intervals, WidthNetwork
+from tkcast.model.intervals import COVERAGES, LOGISTIC_SHAPE, TAIL, Calibration, Intervals, WidthNetwork
 from tkcast.model.threads import one_thread
 from tkcast.training.examples import Examples
 
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 3072, 256, 200_000
 MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024, 0.01, 0.1
-LOGISTIC_SHAPE = np.arctanh(COVERAGES) / np.arctanh(1 - 2 * TAIL)
 # Errors on rows that a model has seen are smaller. This is assumed until validation says otherwise.
 UNSEEN_FACTOR = 1.3
 # How many values it takes to count as much as the assumption: for the width, for one step's, and for the shape.
-EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 500
+EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 50
 
 
 @dataclass(frozen=True)
@@ -90,7 +89,9 @@ def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, m
     relative = _towards(1, own / pooled, counts, STEP_EVIDENCE)
     found = np.nanquantile(sizes / relative, COVERAGES[1:])
     factor = np.interp(1 - 2 * TAIL, COVERAGES[1:], found)
-    shape = _towards(LOGISTIC_SHAPE[1:], found / factor, sample.distinct_values, SHAPE_EVIDENCE)
+    # Not by logarithms: the tail of rare sales is a thousand widths long, and that must survive.
+    share = sample.distinct_values / (sample.distinct_values + SHAPE_EVIDENCE)
+    shape = (1 - share) * LOGISTIC_SHAPE[1:] + share * found / factor
     by_step = relative * _towards(UNSEEN_FACTOR, factor, sample.distinct_values, EVIDENCE)
     return Calibration(by_step=by_step, shape=np.concatenate([[0], shape]))
 

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tkcast.adaptation.decision import Decision
@@ -16,12 +17,18 @@ from tkcast.adaptation.registry import MemoryRegistry
 from tkcast.config.loading import changed
 from tkcast.config.params import Params, SplitParams
 from tkcast.data.dataset import read_table
+from tkcast.data.grid import DAY
+from tkcast.data.lead import days_within, deadline_for, usual_origin, with_lead
 from tkcast.data.merge import as_raw
 from tkcast.data.placement import place_on_grid, zoned_times
 from tkcast.data.split import rolled
+from tkcast.data.versions import Versions, instants
 from tkcast.errors import InputError, blaming, listing
+from tkcast.evaluation.backtest import labelled
 from tkcast.forecaster import Forecaster
 from tkcast.progress import only_from
+from tkcast.routine.day import Occasion
+from tkcast.routine.issue import due_forecast
 from tkcast.training.workers import cpu_seconds
 
 log = logging.getLogger(__name__)
@@ -65,7 +72,7 @@ def replay(
     policies = checked_policies(policies)
     if stride is not None and stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
-    history = _History(frame, params, start, stride or params.window.horizon)
+    history = _History(frame, params, start, stride)
     with only_from(log):
         return [_play(history, policy) for policy in policies]
 
@@ -73,14 +80,19 @@ def replay(
 class _History:
     """The rows as they stood at each time, and the models fitted to them. Policies share both."""
 
-    def __init__(self, frame: pd.DataFrame, params: Params, start: pd.Timestamp, stride: int) -> None:
+    def __init__(self, frame: pd.DataFrame, params: Params, start: pd.Timestamp, stride: int | None) -> None:
         table = read_table(frame, params)
-        self.panel, self.rows = place_on_grid(table)[0], as_raw(table)
-        self.grid, self.window = self.panel.grid, params.window
-        self.positions = self.grid.place(zoned_times(table, self.grid))
+        self.table, self.panel = table, place_on_grid(table)[0]
+        self.grid, params = self.panel.grid, with_lead(params, self.panel.grid)
+        self.window, self.positions = params.window, self.grid.place(zoned_times(table, self.grid))
         first, end = self.grid.first_position_from(start), int(self.panel.observed_span[1].max())
         # A clock stands just after its origin. The first forecast begins at `start`.
-        self.clocks = range(first - self.window.gap, end - self.window.lead + 1, stride)
+        stride, self.days = stride or (1 if self.window.issue_time else self.window.horizon), {}
+        self.clocks = list(range(first - self.window.gap, end - self.window.lead + 1, stride))
+        if self.window.issue_time and first < end:
+            days = list(days_within(self.grid, range(first, end)))[:: max(stride * self.grid.step // DAY, 1)]
+            self.days = {usual_origin(self.grid, day, self.window) + 1: day for day in days}
+            self.clocks = list(self.days)
         if not self.clocks or first <= self.panel.first.min():
             raise InputError(
                 f"a replay from {start} needs rows before that time, and a horizon of them after it. The data runs "
@@ -92,10 +104,23 @@ class _History:
             self.first = Forecaster(settings=self.params.flat()).fit(self.at(self.clocks[0]))
         self._retrained: dict[int, tuple[Forecaster, float]] = {}
 
+    def now(self, clock: int) -> pd.Timestamp:
+        """When that clock's forecast is issued: at its deadline, or as its first step begins."""
+        if self.days:
+            return deadline_for(self.days[clock], self.window, self.grid.zone)
+        return self.grid.time(clock + self.window.gap - self.grid.ending)
+
     def at(self, clock: int) -> pd.DataFrame:
-        rows, columns = self.rows[self.positions < clock + self.window.lead], self.params.data
-        ahead = self.positions[self.positions < clock + self.window.lead] >= clock
-        return rows.assign(**{name: rows[name].mask(ahead) for name in [*columns.target, *columns.observed]})
+        table, due = self.table, self.positions < clock + self.window.lead
+        rows, versions, columns = table.rows[due], None, table.columns
+        if table.versions is not None:
+            whole, now = Versions(table.versions, columns.known), self.now(clock)
+            rows, versions = (
+                whole.applied(rows, np.full(len(rows), instants(pd.Series([now]))[0])),
+                whole.until(now).rows,
+            )
+        blanked = {name: rows[name].mask(self.positions[due] >= clock) for name in [*columns.target, *columns.observed]}
+        return as_raw(replace(table, rows=rows.assign(**blanked), versions=versions))
 
     def retrained(self, clock: int) -> tuple[Forecaster, float]:
         """With the first fit's tuned settings. Also the CPU seconds that it took, if they were spent earlier."""
@@ -112,6 +137,15 @@ class _History:
         times = [pd.Timestamp(boundary) for _, boundary in split if isinstance(boundary, str)]
         usable = all(self.grid.first_position_from(time) < self.clocks[0] for time in times)
         return (split if usable else SplitParams()).model_dump()
+
+
+def _issue(
+    history: _History, clock: int, forecaster: Forecaster, evidence: Evidence, book: ForecastLog
+) -> pd.DataFrame:
+    if not history.days:
+        return issue_forecast(forecaster, None, evidence, book)
+    occasion = Occasion(history.days[clock], history.now(clock))
+    return due_forecast(lambda: (forecaster, None), evidence, book, history.params, occasion).table
 
 
 def _play(history: _History, policy: str) -> Played:
@@ -143,7 +177,7 @@ def _play(history: _History, policy: str) -> Played:
             assert registry.champion is not None
             forecaster = registry.load(registry.champion)
         try:
-            issued.append(issue_forecast(forecaster, None, evidence, book))
+            issued.append(_issue(history, clock, forecaster, evidence, book))
         except InputError as error:
             log.warning("%s: no forecast at %s: %s", policy, history.grid.time(clock), error)
         played.updates, last = played.updates + (forecaster is not in_use), passed
@@ -152,8 +186,9 @@ def _play(history: _History, policy: str) -> Played:
         raise InputError("no forecast could be made, for the reasons above. Start the replay at another time.")
     # While readings are missing the origin stands still, and the same forecast is issued again.
     table = pd.concat(issued).drop_duplicates(KEY, ignore_index=True)
-    played.table = table.assign(actual=actuals(history.panel, table))
-    played.table = played.table[history.grid.positions(pd.DatetimeIndex(played.table["origin"])) >= first - 1]
+    played.table = labelled(table.assign(actual=actuals(history.panel, table)), forecaster.deployed, history.panel)
+    if not history.days:
+        played.table = played.table[history.grid.positions(pd.DatetimeIndex(table["origin"])) >= first - 1]
     played.decisions = registry.decisions[1:]
     book.close()
     return played

@@ -1,0 +1,81 @@
+"""A day's forecast into the outbox, whatever has gone wrong. It takes no lock, so it waits for no training."""
+
+import contextlib
+import logging
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import pandas as pd
+
+from tkcast.adaptation.evidence import Evidence
+from tkcast.adaptation.log import ForecastLog
+from tkcast.config.params import Params
+from tkcast.data.lead import deadline_for
+from tkcast.errors import InputError, blaming
+from tkcast.forecaster import Forecaster
+from tkcast.routine.day import Occasion
+from tkcast.routine.issue import DayForecast, due_forecast
+from tkcast.routine.submission import write_submission
+from tkcast_pipelines.ingestion import rows_with_inbox
+from tkcast_pipelines.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Submission:
+    path: Path
+    forecast: DayForecast
+    missed_deadline: bool
+
+    @property
+    def fallbacks(self) -> dict[str, int]:
+        """How many rows each one marks."""
+        marks = self.forecast.table["fallback"].str.split("; ").explode()
+        return marks[marks != ""].value_counts().to_dict()
+
+    @property
+    def faults(self) -> list[str]:
+        """If there are any, the run is degraded."""
+        faults = [f"{mark} in {count:,} rows" for mark, count in self.fallbacks.items()]
+        faults += [f"the model could not run: {self.forecast.failure}"] * bool(self.forecast.failure)
+        return faults + ["it is past the deadline"] * self.missed_deadline
+
+    def describe(self) -> str:
+        written = f"Wrote {len(self.forecast.table):,} rows to {self.path}."
+        return f"{written} Degraded: {'; '.join(self.faults).rstrip('.')}." if self.faults else written
+
+
+def occasion_of(day: str, params: Params, now: pd.Timestamp | None = None) -> Occasion:
+    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
+    now = now or pd.Timestamp.now("UTC")
+    now = (
+        now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())
+    )
+    ahead = {"today": 0, "tomorrow": 1}.get(day.strip().lower())
+    try:
+        return Occasion(date.fromisoformat(day.strip()) if ahead is None else now.date() + timedelta(ahead), now)
+    except ValueError:
+        raise InputError(f"--day cannot be {day!r}. Give tomorrow, or a date such as 2024-03-09.") from None
+
+
+def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submission:
+    """A run after the deadline never replaces the file of one before it."""
+    late = occasion.now > deadline_for(occasion.day, params.window, occasion.now.tz)
+    path = workspace.outbox / f"forecast-{occasion.day}.{params.submit.file}"
+    path = path.with_stem(f"{path.stem}-late") if late and path.exists() else path
+
+    def open_champion() -> tuple[Forecaster, int | None]:
+        from tkcast_pipelines.tracking.registry import open_forecaster
+
+        return open_forecaster(workspace, params, None)
+
+    def deliver(forecast: DayForecast) -> None:
+        grid = forecast.panel.grid
+        write_submission(forecast.table, grid, occasion.positions(grid), params.submit, path)
+
+    rows = rows_with_inbox(workspace, params, occasion.now)
+    with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
+        forecast = due_forecast(open_champion, Evidence(rows, params.adapt), book, params, occasion, deliver)
+    return Submission(path, forecast, late)

@@ -1,0 +1,77 @@
+"""Every row's error, from forecasts made at several offsets before it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.new_rows import with_targets
+from tkcast.data.panel import Panel
+from tkcast.data.windows import Windows, every_target
+from tkcast.errors import InputError
+from tkcast.model.fitted import VALUES_AT_ONCE, WINDOWS_AT_ONCE, FittedModel
+
+OFFSETS, MOST_WINDOWS = 4, 400_000
+
+
+class Hindcasts:
+    def __init__(self, model: FittedModel, panel: Panel) -> None:
+        self._model, self._rows = model, with_targets(panel)[0]
+        windows = model.windows(self._rows, self._rows.observed_span[1])
+        self._windows, self.panel, count = windows, windows.panel, windows.sizes.targets
+        first, end = (bound[self.panel.series_of_row] for bound in self.panel.observed_span)
+        age = self.panel.positions - first - (windows.lookback - 1) // 2
+        candidates = (age >= 0) & (self.panel.positions + windows.gap + 1 < end)
+        if not candidates.any():
+            needed = (windows.lookback + 1) // 2 + windows.gap
+            raise InputError(f"too few rows: a score needs {needed} steps before it.")
+        stride = min(max(windows.horizon // OFFSETS, candidates.sum() * count // MOST_WINDOWS, 1), windows.horizon)
+        origins, targets = every_target(np.flatnonzero(candidates & (age % stride == 0)), count)
+        # After a long gap there is nothing to forecast from, and a miss says nothing of the row.
+        informed = self._count_behind(~np.isnan(self.panel.targets), origins, targets, -(-windows.lookback // 2)) > 0
+        self._origins, self._targets = origins[informed], targets[informed]
+        self._forecasts = self._forecast(windows, self._origins, self._targets)
+
+    def errors(self) -> np.ndarray:
+        """[row, target]: the mean absolute error over the offsets, in the target's spread. NaN where there is none."""
+        cells = self._windows.forecast_rows(self._origins), self._targets[:, None]
+        total, count = np.zeros((2, *self.panel.targets.shape))
+        np.add.at(total, cells, np.abs(self._forecasts - self.panel.targets[cells]))
+        np.add.at(count, cells, 1)
+        return total / np.where(count > 0, count, np.nan) / self._windows.scaler.unit[self.panel.series_of_row]
+
+    def hide(self, cells: np.ndarray) -> None:
+        """Forecast again, without those values [row, target] in any look-back."""
+        rows = self.panel.with_values(np.where(cells, np.nan, self.panel.targets))
+        rows = rows.reframed(self._rows.first, self._rows.first + self._rows.lengths)
+        windows = Windows(rows, self._windows.preparation, self._model.params.window)
+        again = self._count_behind(cells, self._origins, self._targets, windows.lookback) > 0
+        self._forecasts[again] = self._forecast(windows, self._origins[again], self._targets[again])
+
+    def _forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        size = max(min(WINDOWS_AT_ONCE, VALUES_AT_ONCE // windows.horizon), 1)
+        parts = [
+            self._model.forecast(windows, origins[i : i + size], targets[i : i + size])
+            for i in range(0, len(origins), size)
+        ]
+        return np.concatenate([np.empty((0, windows.horizon)), *parts])
+
+    @staticmethod
+    def _count_behind(cells: np.ndarray, origins: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
+        totals = np.cumsum(cells, axis=0)
+        return totals[origins, targets] - totals[origins - length, targets]
+
+
+def laid_over(reference: Panel, panel: Panel) -> Panel:
+    """`panel`, with the reference's rows of the same series before and after its own."""
+    place = pd.Index(reference.series).get_indexer(panel.series)
+    first, end = panel.first, panel.first + panel.lengths
+    low, high = np.where(
+        place >= 0, (reference.first[place], (reference.first + reference.lengths)[place]), (first, end)
+    )
+    whole = panel.reframed(np.minimum(first, low), np.maximum(end, high))
+    owner, positions = whole.series_of_row, whole.positions
+    outside = (positions < first[owner]) | (positions >= end[owner])
+    covered = (positions >= low[owner]) & (positions < high[owner])
+    source = np.where(outside & covered, reference.rows(place[owner], positions), -1)
+    return replace(whole, values=whole.values.fillna(reference.values.reindex(source).reset_index(drop=True)))

@@ -1,0 +1,128 @@
+"""One local day's forecast by the model, from what was known in time."""
+
+import logging
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import WindowParams
+from tkcast.data.future import forecastable, note_new_categories
+from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.lead import check_days, day_positions, deadline_for, usual_origin
+from tkcast.data.new_rows import with_targets
+from tkcast.data.panel import Panel
+from tkcast.data.table import ISSUED, SERIES, TIME
+from tkcast.data.versions import Versions, instants
+from tkcast.errors import InputError
+from tkcast.evaluation.ahead import LONGEST_HORIZON, forecast_ahead
+from tkcast.model.fitted import FittedModel
+
+log = logging.getLogger(__name__)
+LATE_DATA, OLDER_COVARIATES = "late data", "older covariates"
+MOST_DAYS_LATE = 60
+HABIT_DAYS, FEWEST_HABIT_DAYS, LEEWAY = 14, 3, pd.Timedelta(hours=2)
+
+
+@dataclass(frozen=True)
+class Occasion:
+    day: date
+    now: pd.Timestamp
+    """Zoned."""
+
+    def positions(self, grid: TimeGrid) -> range:
+        check_days(grid)
+        if not (positions := day_positions(grid, self.day)):
+            raise InputError(f"{self.day} is a day that the step {grid.freq!r} skips. Give a working day.")
+        return positions
+
+    def known_at(self, grid: TimeGrid, window: WindowParams) -> pd.Timestamp:
+        """Now, on the data's clock; or for a day that has begun, its deadline."""
+        now = self.now.tz_convert(grid.zone) if grid.zone else self.now.tz_localize(None)
+        return now if now.date() < self.day else deadline_for(self.day, window, grid.zone)
+
+    def view(self, panel: Panel, window: WindowParams) -> Panel:
+        """The rows as a backtest would have them: as known then, without readings after the usual origin."""
+        self.positions(panel.grid)
+        at = self.known_at(panel.grid, window)
+        if panel.versions and (self.day <= self.now.date() or (panel.versions.rows[ISSUED] > at).any()):
+            panel = panel.known_at(instants(pd.DatetimeIndex([at])).repeat(len(panel.values)))
+        early, names = panel.positions <= usual_origin(panel.grid, self.day, window), panel.columns
+        return replace(
+            panel,
+            values=panel.values.assign(**{n: panel.values[n].where(early) for n in names.target + names.observed}),
+        )
+
+
+def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFrame:
+    """A banded table from the occasion's view of the rows, with a column `fallback` that is empty if all is well."""
+    window, grid, day = model.params.window, panel.grid, occasion.positions(panel.grid)
+    panel = current_series(panel, day)
+    usual, end = usual_origin(grid, occasion.day, window), panel.observed_span[1]
+    horizon = max(day.stop - int(end.min()) - window.gap, window.horizon)
+    panel = _carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
+    panel = forecastable(panel, model.preparation, window.gap, window.gap + horizon)
+    note_new_categories(panel, model.preparation.encoding)
+    table = forecast_ahead(model, panel, horizon)
+    table = table[pd.Series(grid.positions(pd.DatetimeIndex(table["time"]))).between(day.start, day.stop - 1)]
+    late = usual - grid.positions(pd.DatetimeIndex(table["origin"]))
+    if late.any():
+        log.warning("The readings end at %s, not at %s, so the band is wider.", table["origin"].min(), grid.time(usual))
+    # A rolled step is widened already.
+    growth = np.where(table["step"] > window.lead, 1, np.sqrt(table["step"] / (table["step"] - late)))
+    older = _from_older_versions(table, panel.versions, occasion.known_at(grid, window))
+    marks = np.select(
+        [(late > 0) & older, late > 0, older], [f"{LATE_DATA}; {OLDER_COVARIATES}", LATE_DATA, OLDER_COVARIATES], ""
+    )
+    table = table.assign(below=table["below"] * growth, above=table["above"] * growth, fallback=marks)
+    return table.drop(columns="rolled", errors="ignore").reset_index(drop=True)
+
+
+def current_series(panel: Panel, day: range) -> Panel:
+    """Those whose readings end within a fortnight of the latest, which must not be too long before the day."""
+    panel = with_targets(panel)[0]
+    end, steps_a_day = panel.observed_span[1], DAY // panel.grid.step
+    if not len(end):
+        raise InputError(f"there is no reading from before {panel.grid.time(day.start)}. Give a later day.")
+    if day.stop - end.max() > min(MOST_DAYS_LATE * steps_a_day, LONGEST_HORIZON // 2):
+        raise InputError(
+            f"the readings end at {panel.grid.time(end.max() - 1)}, too long before {panel.grid.time(day.start)}. "
+            "Ingest newer ones, or give an earlier day."
+        )
+    return panel.only(end >= end.max() - HABIT_DAYS * steps_a_day)
+
+
+def _carried_past(panel: Panel, day_end: int, needed: int) -> Panel:
+    """The model's window runs on past the day, where nobody need have given the known covariates."""
+    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, needed))
+    carried = panel.values[panel.columns.known].groupby(panel.series_of_row).ffill()
+    return replace(panel, values=panel.values.fillna(carried[panel.positions >= day_end]))
+
+
+def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.Timestamp) -> np.ndarray:
+    """Rows for which a known column's latest version is older than it has been at this time of earlier days."""
+    older, day = np.zeros(len(table), bool), pd.Timedelta(days=1)
+    for name in versions.archives if versions else ():
+        assert versions is not None
+        own = versions.rows.loc[versions.rows[name].notna(), [SERIES, TIME, ISSUED]].dropna()
+        own = own[own[TIME] >= table["time"].min() - HABIT_DAYS * day]
+        ages = pd.DataFrame(
+            {
+                back: _ages(table["series"], table["time"] - back * day, own, at - back * day)
+                for back in range(HABIT_DAYS + 1)
+            }
+        )
+        usual = ages.iloc[:, 1:].median(axis=1)
+        # A calendar that was given once grows older every day, and that is no fault.
+        has_habit = (ages.iloc[:, 1:].sub(usual, axis=0).abs() <= LEEWAY).sum(axis=1)
+        has_habit = (has_habit >= FEWEST_HABIT_DAYS) & (2 * has_habit > ages.iloc[:, 1:].count(axis=1))
+        if (stale := (has_habit & (ages[0] > usual + LEEWAY)).to_numpy()).any():
+            log.warning("The latest version of %r has not come, so the one before it is used.", name)
+            older |= stale
+    return older
+
+
+def _ages(series: pd.Series, times: pd.Series, versions: pd.DataFrame, at: pd.Timestamp) -> pd.TimedeltaIndex:
+    latest = versions[versions[ISSUED] <= at].groupby([SERIES, TIME])[ISSUED].max()
+    return at - pd.DatetimeIndex(latest.reindex(pd.MultiIndex.from_arrays([series, times])))

@@ -1,0 +1,108 @@
+"""Issuing a day's forecast: by the model if it can, by seasonal naive for whatever it cannot, and logged."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from tkcast.adaptation.evidence import Evidence
+from tkcast.adaptation.issue import Issued, inputs_hash, refined
+from tkcast.adaptation.log import ForecastLog
+from tkcast.config.params import Params
+from tkcast.data.dataset import read_table
+from tkcast.data.future import with_future
+from tkcast.data.lead import deadline_for, with_lead
+from tkcast.data.new_rows import read_future
+from tkcast.data.panel import Panel
+from tkcast.data.placement import place_on_grid
+from tkcast.errors import InputError, blaming
+from tkcast.forecaster import Forecaster
+from tkcast.routine.day import Occasion, day_bands
+from tkcast.routine.naive import naive_day
+
+log = logging.getLogger(__name__)
+PAIR = ["series", "target"]
+
+
+@dataclass(frozen=True)
+class DayForecast:
+    table: pd.DataFrame
+    panel: Panel
+    """What it was made from."""
+    failure: str | None
+    """Why the model could not run."""
+
+
+def issue_day(
+    forecaster: Forecaster,
+    version: int | None,
+    evidence: Evidence,
+    book: ForecastLog,
+    params: Params,
+    occasion: Occasion,
+    future: pd.DataFrame | None = None,
+) -> DayForecast:
+    """Asked for by hand: a model that cannot run is an error, and the forecast does not count as submitted."""
+    issued, panel = _by_model(forecaster, evidence, book, params, occasion, future)
+    book.append(issued.record, version, inputs_hash(panel), occasion.now)
+    return DayForecast(issued.table, panel, None)
+
+
+def due_forecast(
+    open_model: Callable[[], tuple[Forecaster, int | None]],
+    evidence: Evidence,
+    book: ForecastLog,
+    params: Params,
+    occasion: Occasion,
+    deliver: Callable[[DayForecast], None] = lambda forecast: None,
+) -> DayForecast:
+    """One that must be made whatever has gone wrong. It is logged once `deliver` has succeeded."""
+    parts, version, failure = [], None, None
+    panel = place_on_grid(read_table(evidence.rows, params))[0]
+    panel = occasion.view(panel, with_lead(params, panel.grid).window)
+    try:
+        forecaster, version = open_model()
+        parts.append(_by_model(forecaster, evidence, book, params, occasion, None)[0])
+    except Exception as error:
+        failure = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        log.warning("The model cannot run, so seasonal naive is used: %s", failure)
+    day = occasion.positions(panel.grid)
+    naive = Issued(*(naive_day(panel, day, levels) for levels in (params.intervals.quantiles, (0.1, 0.9))))
+    table, record = (
+        _completed([getattr(part, name) for part in parts], getattr(naive, name)) for name in ("table", "record")
+    )
+    forecast = DayForecast(table, panel, failure)
+    deliver(forecast)
+    deadline = deadline_for(occasion.day, params.window, panel.grid.zone or occasion.now.tz)
+    book.append(record, None if failure else version, inputs_hash(panel), occasion.now, deadline)
+    return forecast
+
+
+def _by_model(
+    forecaster: Forecaster,
+    evidence: Evidence,
+    book: ForecastLog,
+    params: Params,
+    occasion: Occasion,
+    future: pd.DataFrame | None,
+) -> tuple[Issued, Panel]:
+    model = forecaster.deployed
+    evidence = evidence.viewed(lambda panel: occasion.view(panel, model.params.window))
+    panel = evidence.recorded(model)
+    if future is not None:
+        with blaming(future.attrs.get("source", "the future rows")):
+            start = panel.grid.time(occasion.positions(panel.grid).start)
+            panel = with_future(panel, read_future(future, model.preparation, start))
+    return refined(day_bands(model, panel, occasion), model, evidence, book, params.intervals), panel
+
+
+def _completed(by_model: list[pd.DataFrame], naive: pd.DataFrame) -> pd.DataFrame:
+    """Each series and target from the model if it has every step of it, and finite."""
+    if not by_model:
+        return naive
+    table = by_model[0]
+    finite = (table["forecast"].abs() < float("inf")).groupby([table[name] for name in PAIR]).transform("sum")
+    table = table[finite == naive["time"].nunique()]
+    covered = pd.MultiIndex.from_frame(naive[PAIR]).isin(pd.MultiIndex.from_frame(table[PAIR]))
+    return pd.concat([table, naive[~covered]]).sort_values("series", kind="stable", ignore_index=True)

@@ -1,0 +1,43 @@
+"""The forecast of last resort, which needs no model: the same time of the same weekday."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.grid import DAY
+from tkcast.data.new_rows import with_targets
+from tkcast.data.panel import Panel
+from tkcast.evaluation.tables import banded_table, with_quantiles
+from tkcast.model.intervals import LOGISTIC_SHAPE, TAIL, Band, Calibration
+
+SEASONAL_NAIVE = "seasonal naive"
+WEEKS_FOR_THE_BAND, RETIRED_AFTER = 4, 14 * DAY
+CALIBRATION = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
+
+
+def naive_day(panel: Panel, day: range, levels: Sequence[float]) -> pd.DataFrame:
+    """For each series that is still read. Where that weekday has no value, the latest day that has; else any."""
+    panel = with_targets(panel)[0]
+    end = panel.observed_span[1]
+    panel = panel.only(end >= end.max(initial=0) - RETIRED_AFTER // panel.grid.step)
+    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
+    owner, clock, values = panel.series_of_row, panel.grid.clock(panel.positions), pd.DataFrame(panel.targets)
+    earlier = values.groupby([owner, clock % max(panel.grid.periods, default=1)]).ffill()
+    week_before = values.groupby([owner, clock % max(panel.grid.periods, default=1)]).shift()
+    for cycle in [*panel.grid.periods[-2::-1], 1]:
+        earlier = earlier.fillna(values.groupby([owner, clock % cycle]).ffill())
+    recent = panel.positions >= panel.observed_span[1][owner] - WEEKS_FOR_THE_BAND * max(panel.grid.periods, default=7)
+    widths = (values - week_before).abs()[recent].groupby(owner[recent]).quantile(1 - 2 * TAIL).fillna(0).to_numpy()
+    floors = np.where(panel.by_series(panel.targets).min().to_numpy() >= 0, 0, -np.inf)
+    tables = []
+    for series, origin in enumerate(panel.observed_span[1] - 1):
+        row, steps = panel.rows(np.array([series]), np.array([origin])), np.arange(day.start, day.stop) - origin
+        forecast = earlier.to_numpy()[row + steps].T
+        width, floor = (np.broadcast_to(own[series, :, None], forecast.shape) for own in (widths, floors))
+        targets = np.arange(len(forecast))
+        tables.append(
+            banded_table(panel, row.repeat(len(targets)), targets, steps, Band(forecast, width, width, floor))
+        )
+    table = pd.concat(tables, ignore_index=True).drop(columns="actual").assign(fallback=SEASONAL_NAIVE)
+    return with_quantiles(table, CALIBRATION, levels)

@@ -1,0 +1,175 @@
+"""A workspace's daily routine on a simulated clock, with a model put in place of a trained one."""
+
+import contextlib
+import io
+import os
+import shutil
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+from tests.report.test_page import lead_of
+from tests.routine.world import ARCHIVE, ROWS, SETTINGS, issues, local, weather
+from tkcast import Forecaster, InputError
+from tkcast.adaptation.log import ForecastLog
+from tkcast.config.loading import load_params
+from tkcast.routine.submission import check_complete, write_submission
+from tkcast_pipelines.cli.main import main
+from tkcast_pipelines.submitting import occasion_of, submit
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_raw
+
+DAY = "2024-10-27"
+METERS_END = local("2024-10-25 10:00")
+
+
+@pytest.fixture(scope="module")
+def made(tmp_path_factory, daily):
+    folder = tmp_path_factory.mktemp("routine")
+    history = pd.concat([ROWS[ROWS["time"] < "2024-10-23"], ARCHIVE[ARCHIVE["issued"] < issues("2024-10-26")[0]]])
+    history.to_csv(folder / "load.csv", index=False)
+    columns = ["--target", "y", "--known", "temperature", "--issued", "issued", "--timezone", SETTINGS["data.timezone"]]
+    with contextlib.chdir(folder):
+        assert main(["init", "site", "--data", "load.csv", *columns, "--issue-time", "10:00", "--delay", "1d"]) == 0
+    daily.save(folder / "site" / "model")
+    return folder / "site"
+
+
+@pytest.fixture
+def site(made, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(made, tmp_path / "site"))
+    return Workspace(tmp_path / "site")
+
+
+def drop(site, name, rows):
+    rows.to_csv(site.inbox / name, index=False)
+    os.utime(site.inbox / name, (0, 0))
+
+
+def usual_feeds(site, *, meters=True, morning=True):
+    if meters:
+        drop(site, "meters.csv", ROWS[ROWS["time"].between("2024-10-23", METERS_END, "left")][["time", "y"]])
+    if morning:
+        drop(site, "weather.csv", weather(local("2024-10-26 06:00")))
+
+
+def submitted(site, time="09:45", **settings):
+    params = load_params(site.params, {f"submit.{key}": value for key, value in settings.items()})
+    return submit(site, params, occasion_of("tomorrow", params, local(f"2024-10-26 {time}")))
+
+
+def error_of(table):
+    return np.abs(table["forecast"].to_numpy() - ROWS["y"][ROWS["time"].dt.strftime("%F") == DAY]).mean()
+
+
+def test_init_works_out_the_window_and_the_schedule(site):
+    window = load_params(site.params).window
+    assert (window.gap, window.horizon) == (37, 26)
+    assert 'cron: "45 8,9 * * *"' in (site.root / "prefect.yaml").read_text()
+
+
+def test_the_day_is_written_from_files_that_still_wait_for_a_retrain(site):
+    usual_feeds(site)
+    (site.inbox / "corrupt.csv").write_bytes(b"time,y\n\x00\xff")
+    os.utime(site.inbox / "corrupt.csv", (0, 0))
+    site.private.mkdir(exist_ok=True)
+    with FileLock(site.private / "lock"):
+        done = submitted(site)
+    table = pd.read_csv(site.outbox / f"forecast-{DAY}.csv")
+    assert (done.faults, table["period"].tolist(), table["fallback"].count()) == ([], list(range(1, 26)), 0)
+    assert table["period_beginning"][2:4].tolist() == [f"{DAY} 02:00+02:00", f"{DAY} 02:00+01:00"]
+    assert error_of(table) < 4
+
+
+def test_each_fallback_is_marked_and_late_data_widens_the_band(site):
+    def width(done):
+        return (done.forecast.table["q0.9"] - done.forecast.table["q0.1"]).to_numpy()
+
+    usual_feeds(site, meters=False)
+    late = submitted(site)
+    (site.inbox / "weather.csv").unlink()
+    usual_feeds(site, morning=False)
+    older = submitted(site)
+    usual_feeds(site)
+    whole = submitted(site)
+    (site.model / "model.json").write_text("{")
+    naive = submitted(site)
+    assert [done.fallbacks for done in (late, older, naive)] == [
+        {mark: 25} for mark in ("late data", "older covariates", "seasonal naive")
+    ]
+    assert width(late).mean() > width(whole).mean()
+    assert error_of(whole.forecast.table) < error_of(older.forecast.table) < error_of(naive.forecast.table)
+    assert "Degraded: seasonal naive in 25 rows; the model could not run" in naive.describe()
+    week_before = ROWS.set_index(ROWS["time"].dt.tz_localize(None))["y"]
+    assert (
+        naive.forecast.table["forecast"].tolist()
+        == week_before[naive.forecast.table["time"].dt.tz_localize(None) - pd.Timedelta(days=7)].tolist()
+    )
+
+
+def test_only_the_last_run_before_the_deadline_counts_and_its_file_stands(site):
+    usual_feeds(site, morning=False)
+    submitted(site, "08:45")
+    usual_feeds(site)
+    last = submitted(site)
+    sent = last.path.read_bytes()
+    drop(site, "later.csv", weather(local("2024-10-26 10:30")))
+    late = submitted(site, "11:00")
+    assert (last.path.read_bytes(), late.path.name, late.faults) == (
+        sent,
+        f"forecast-{DAY}-late.csv",
+        ["it is past the deadline"],
+    )
+    logged = ForecastLog("site", site.forecast_log).scored(last.forecast.panel)
+    assert logged.groupby("issued")["submitted"].all().to_dict() == {
+        f"2024-10-26T{time}:00.000000Z": time == "07:45" for time in ("06:45", "07:45", "09:00")
+    }
+    assert (logged["inputs"].nunique(), logged["submitted"].sum()) == (3, 25)
+
+
+def test_a_wide_hour_ending_workbook_keeps_names_as_text_and_a_hole_is_refused(site):
+    usual_feeds(site)
+    done = submitted(site, file="xlsx", layout="wide", stamps="ending")
+    header, forecast, *_ = openpyxl.load_workbook(done.path).active.values
+    assert header[4:9] + header[-1:] == ("01:00", "02:00", "03:00", "03:00*", "04:00", "24:00")
+    assert forecast[4:] == pytest.approx(done.forecast.table["forecast"].tolist())
+    grid, params = done.forecast.panel.grid, load_params(site.params, {"submit.file": "xlsx"})
+    day = occasion_of(DAY, params).positions(grid)
+    write_submission(done.forecast.table.assign(series="=1+1"), grid, day, params.submit, done.path)
+    assert openpyxl.load_workbook(done.path).active["A2"].data_type == "s"
+    with pytest.raises(InputError, match="lacks some of the day's 25 steps"):
+        check_complete(done.forecast.table.drop(index=3), grid, day)
+
+
+def test_a_past_day_is_forecast_as_it_would_have_been_and_one_out_of_reach_is_refused(site, capsys):
+    assert main(["forecast", "--day", "2024-10-21"]) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert (len(table), table["origin"][0], table["time"][0]) == (
+        24,
+        "2024-10-19 09:00:00+02:00",
+        "2024-10-21 00:00:00+02:00",
+    )
+    for day, cause in (
+        ("tomorrow", "too long before"),
+        ("soon", "--day cannot be"),
+        ("2024-10-31", "'temperature' has no value"),
+    ):
+        assert main(["forecast", "--day", day]) == 2
+        assert cause in capsys.readouterr().err
+
+
+def test_a_present_forecast_in_a_file_is_a_baseline(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ROWS.to_csv("load.csv", index=False)
+    pd.DataFrame({"when": ROWS["time"], "y": ROWS["y"].shift(2) + 9})[1500:].to_csv("ours.csv", index=False)
+    columns = ["--target", "y", "--known", "temperature", "--timezone", "Europe/Berlin", "--issue-time", "10:00"]
+    assert main(["init", "site", "--data", "load.csv", *columns, "--baseline", "ours.csv"]) == 0
+    site = Workspace(tmp_path / "site")
+    rows = read_raw(site, load_params(site.params).data)
+    forecaster = Forecaster(settings=SETTINGS | {"data.baseline": "present_forecast"}).fit(rows)
+    present = forecaster.score(rows).metrics["test"]["present"]
+    assert (present["bias"], present["peak_mae"], present["peak_hours"]) == pytest.approx((9, 9, 2), abs=0.3)
+    assert "less than your present forecast" in lead_of(forecaster, rows)
