@@ -57,7 +57,7 @@ class Results:
 
 def tables(results: dict[str, Any]) -> str:
     figures = Results(results)
-    parts = [day_ahead, intervals, fixed_lookback, chosen_lookback, drift, anomalies, other_tables, reading]
+    parts = [day_ahead, intervals, fixed_lookback, chosen_lookback, drift, routine, anomalies, other_tables, reading]
     parts += [training_cost, kan_layer, other_costs, ablations, claims]
     return "\n\n".join(f"<!-- {part.__name__} -->\n{part(figures)}" for part in parts)
 
@@ -89,6 +89,16 @@ def intervals(figure: Results) -> str:
         for name, job in (("tkcast", "tkcast"), ("Chronos-2", "chronos"))
     ]
     return _table(["", *DAY_AHEAD], [*rows, row("coverage, tkcast untracked", "tkcast", "untracked_coverage", ".1%")])
+
+
+def routine(figure: Results) -> str:
+    rows = [
+        [label, *(_shown(figure(f"late {job} {data}", "mae"), ".1f") for data in DAY_AHEAD[:2])]
+        for label, job in (("**tkcast**", "tkcast"), ("LightGBM", "lightgbm"))
+    ]
+    return (
+        _table(["MAE, a day late", *DAY_AHEAD[:2]], rows) + f"\n\nsixty days: {figure.results.get('sixty days', '–')}"
+    )
 
 
 def anomalies(figure: Results) -> str:

@@ -127,6 +127,11 @@ SUITES = {
         Job("adaptation", "adaptation_cost", {}),
     ],
     "anomalies": [Job(data, "anomalies", {"data": data}) for data in (*SERVERS, "nyc_taxi")],
+    "routine": [
+        *(Job(f"late tkcast {data}", "ours", {"data": data, "settings": {"window.gap": 24}}) for data in DAY_AHEAD[:2]),
+        *(Job(f"late lightgbm {data}", "peers.late_lightgbm", {"data": data}) for data in DAY_AHEAD[:2]),
+        Job("sixty days", "routine", {}),
+    ],
     "tables": [
         Job("m4_hourly", "as_saved", {"file": "m4_hourly.parquet", "target": "value", "horizon": 48}),
         Job("h2o", "as_saved", {"file": "h2o.csv", "target": "x", "horizon": 12}),

@@ -164,3 +164,13 @@ def test_too_few_rows_to_score_or_to_fill_a_step(load):
     daily = tiny(settings={"data.freq": "D", "data.aggregate": "sum", "window.lookback": 7}).fit(load)
     with pytest.raises(InputError, match="no whole step"):
         daily.predict(load[:10])
+
+
+@pytest.mark.parametrize("known", [[], ["price"]])
+def test_few_rows_with_a_plain_signal_of_their_own_are_not_smoothed_away(known):
+    random = np.random.default_rng(0)
+    price = random.normal(size=200) if known else np.sin(np.arange(200) * np.pi / 2)
+    frame = pd.DataFrame({"time": pd.date_range("2020", periods=200, freq="W"), "price": price})
+    frame = frame.assign(y=100 - 20 * price + random.normal(size=200))
+    forecaster = tiny(known=known, settings={"window.lookback": 26, "train.steps": 200}).fit(frame)
+    assert forecaster.score(frame).metrics["test"]["model"]["mae"] < 3

@@ -163,7 +163,7 @@ def test_on_weekly_rows_a_shadow_outlasts_monthly_retrains_until_it_is_judged():
     y = 100 + 20 * np.sin(weeks * np.pi / 2) + np.random.default_rng(0).normal(size=200)
     rows = pd.DataFrame({"time": pd.date_range("2020-01-06", periods=200, freq="7D"), "y": y})
     settings = {"window.horizon": 13, "window.lookback": 26}
-    loop, first = Loop(MemoryRegistry()), tiny(settings=settings | WEAK | {"model.skip": False}).fit(rows[:110])
+    loop, first = Loop(MemoryRegistry()), tiny(settings=settings | WEAK).fit(rows[:110])
     loop.consider(loop.registry.add(first, None), seen(rows[:110], 99), [])
     offers = [offer(loop, tiny(settings=settings).fit(rows[:end]), rows[:end], 99) for end in (114, 118, 122)]
     assert [(decision.action, decision.shadow) for decision in offers] == [("shadowing", 2), *[("refused", 2)] * 2]

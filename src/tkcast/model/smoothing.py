@@ -6,18 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tkcast.config.params import ModelParams
 from tkcast.data.windows import Windows
 
 CYCLE_DECAY, LEVEL_DECAY, SHAPE_SHARE, SLOPE_SHARE, LAST_CYCLE_SHARE = 0.6, 0.7, 0.85, 0.25, 0.2
-FEW_WINDOWS, ENOUGH_WINDOWS, LARGEST_SHARE = 100, 500, 0.7
-
-
-def smoothing_share(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
-    """Large for a handful of training windows, and 0 for enough of them."""
-    if not params.skip or params.instance_norm == "difference":
-        return 0.0
-    return float(np.interp(len(origins) * windows.sizes.targets, (FEW_WINDOWS, ENOUGH_WINDOWS), (LARGEST_SHARE, 0)))
 
 
 def smoothing_cycle(windows: Windows) -> int:

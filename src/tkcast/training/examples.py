@@ -16,6 +16,8 @@ from tkcast.training.ridge import fit_ridge
 
 # Checks should cost a small part of training, whose steps are dearer the smaller its batches are.
 VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 16, 768
+FURTHEST = 50
+"""In spreads from a series' centre."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,8 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         )
     scored = windows.scored_origins(validation.start, validation.stop)
     scored = scored[windows.has_labels(scored)]
-    # A series that never varied has no scale, and its errors could drown all the others'.
-    has_scale = windows.scaler.spread[windows.panel.series_of_row[scored]].sum(axis=1) > 0
-    scored = scored[has_scale] if has_scale.any() else scored
+    comparable = _keeps_its_scale(windows, validation)[windows.panel.series_of_row[scored]]
+    scored = scored[comparable] if comparable.any() else scored
     most, count = (
         max(VALIDATION_BATCHES * (recipe.train.batch_size or 0), FEWEST_VALIDATION_SAMPLES),
         windows.sizes.targets,
@@ -55,3 +56,11 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         return Examples(
             windows, training, pairs, scored, fit_ridge(windows, training, recipe.model) if recipe.model.skip else None
         )
+
+
+def _keeps_its_scale(windows: Windows, validation: range) -> np.ndarray:
+    """For each series. One that never varied in training, or barely, has errors that would drown all the others'."""
+    panel, scaler, owner = windows.panel, windows.scaler, windows.panel.series_of_row
+    distance = np.abs(panel.targets - scaler.centre[owner]) / scaler.unit[owner]
+    distance = panel.by_series(np.where((panel.positions >= validation.start)[:, None], distance, np.nan)).quantile(0.9)
+    return np.sum((scaler.spread > 0) & (distance.to_numpy() < FURTHEST), axis=1) > 0

@@ -11,7 +11,7 @@ from torch import Tensor
 from tkcast.config.params import Params
 from tkcast.data.windows import every_target
 from tkcast.model.network import Network, forecasts_of
-from tkcast.model.smoothing import smoothing_cycle, smoothing_share
+from tkcast.model.smoothing import smoothing_cycle
 from tkcast.model.threads import one_thread
 from tkcast.training.averaging import BestChecks, WeightAverage
 from tkcast.training.devices import choose_device, gains_from_mixed_precision
@@ -19,11 +19,13 @@ from tkcast.training.examples import Examples
 from tkcast.training.losses import forecast_loss
 from tkcast.training.optimiser import Optimiser
 from tkcast.training.results import Check, History
+from tkcast.training.ridge import smoothing_share
 
 log = logging.getLogger(__name__)
 MOST_PASSES, FEWEST_STEPS = 50, 200
 CHECKS_PER_REPORT = 5
 CHECKS_AVERAGED = 5
+PLAINLY_BETTER = 0.6
 
 
 @dataclass(frozen=True)
@@ -69,10 +71,12 @@ class _Run:
         best = BestChecks(CHECKS_AVERAGED if self.params.averaging == "best" else 1)
         checks, pruned = self._train(best)
         network, repeat = best.mean(), self.job.repeat
+        smoothed = repeat.smoothed if repeat else self._gains_from_smoothing(network)
+        network.smoothing[0] *= smoothed
         calibration = repeat.calibration if repeat else self._calibration(network)
         network.calibration.copy_(torch.tensor(calibration))
         error = next(check.validation_error for check in checks if check.step == best.steps[0])
-        if len(best.steps) > 1 or self.params.calibrate:
+        if len(best.steps) > 1 or self.params.calibrate or not smoothed:
             error = self._validation_error(network)
         history = History(
             checks=checks,
@@ -81,6 +85,7 @@ class _Run:
             error=error,
             pruned=pruned,
             calibration=calibration,
+            smoothed=smoothed,
         )
         return network.cpu().frozen(), history
 
@@ -139,6 +144,15 @@ class _Run:
     def _validation_error(self, network: Network) -> float | None:
         forecast, labels = self._validated(network)
         return (forecast - labels).abs().mean().nan_to_num(nan=torch.finfo().max).item() if len(labels) else None
+
+    def _gains_from_smoothing(self, network: Network) -> bool:
+        """It is assumed to, unless the network alone is plainly better, as when a covariate decides the target."""
+        if not (share := float(network.smoothing[0])) or (smoothed := self._validation_error(network)) is None:
+            return True
+        network.smoothing[0] = 0
+        alone = self._validation_error(network) or 0
+        network.smoothing[0] = share
+        return alone > PLAINLY_BETTER * smoothed
 
     def _calibration(self, network: Network) -> tuple[float, float]:
         """The least-squares line from forecasts to labels, held near the identity where either barely varies."""

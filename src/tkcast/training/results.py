@@ -21,6 +21,8 @@ class History(Stored):
     """Of the kept weights, on validation."""
     pruned: bool = False
     calibration: tuple[float, float] = (1.0, 0.0)
+    smoothed: bool = True
+    """False if validation showed that seasonal smoothing, which few windows call for, does harm."""
 
 
 class Trial(Stored):

@@ -9,11 +9,14 @@ from torch import Tensor
 from tkcast.config.params import ModelParams
 from tkcast.data.windows import Batch, Windows, sample_pairs
 from tkcast.model.normalise import normalise
-from tkcast.model.smoothing import smoothing_cycle, smoothing_share, smoothing_weights
+from tkcast.model.smoothing import smoothing_cycle, smoothing_weights
 
 MOST_WINDOWS, CHUNK, FOLDS = 32_768, 2048, 4
 PENALTIES = (0.0001, 0.001, 0.01, 0.1, 1, 100)
 CALM_SPREAD = 0.1
+FEW_WINDOWS, ENOUGH_WINDOWS, LARGEST_SHARE = 100, 500, 0.7
+# Times the regression's error. The profile was fitted on the same rows, which flatters that.
+PLAINLY_WORSE = (1.75, 2.5)
 BASELINE = ModelParams()
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -27,10 +30,27 @@ def fit_ridge(windows: Windows, origins: np.ndarray, params: ModelParams = BASEL
     hundred, that choice is itself unreliable, and the weights are blended with seasonal smoothing.
     """
     weights = _cross_validated(windows, _folds(windows, origins, FOLDS), params)[0]
-    if share := smoothing_share(windows, origins, params):
-        smoothing = smoothing_weights(smoothing_cycle(windows), windows.lookback, windows.gap, windows.horizon)
-        return weights.lerp(smoothing, share)
-    return weights
+    share = smoothing_share(windows, origins, params)
+    return weights.lerp(_smoothing(windows), share) if share else weights
+
+
+def smoothing_share(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
+    """Large for a handful of windows; 0 for enough of them, or where a regression is plainly the better."""
+    share = np.interp(len(origins) * windows.sizes.targets, (FEW_WINDOWS, ENOUGH_WINDOWS), (LARGEST_SHARE, 0))
+    if not share or not params.skip or params.instance_norm == "difference":
+        return 0.0
+    pairs = sample_pairs(origins, windows.sizes.targets, ENOUGH_WINDOWS)
+    errors = ridge_forecast(_smoothing(windows), windows.batch(*pairs), params) - windows.labels(
+        *pairs, skip_spikes=True
+    )
+    ratio = np.sqrt(
+        errors.square().nanmean().nan_to_num().item() / max(held_out_error(windows, origins, params), 1e-12)
+    )
+    return float(share * np.interp(ratio, PLAINLY_WORSE, (1, 0)))
+
+
+def _smoothing(windows: Windows) -> Tensor:
+    return smoothing_weights(smoothing_cycle(windows), windows.lookback, windows.gap, windows.horizon)
 
 
 def held_out_error(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
