@@ -1,6 +1,8 @@
 """Set-up for the processes that tkcast starts itself."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 import threading
@@ -8,6 +10,12 @@ import time
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 KEPT_BYTES = 2**27
+
+
+def collect_less_often() -> None:
+    """A third of the time that the large libraries take to import goes on looking for garbage among their objects."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def exit_with(parent: int) -> None:

@@ -151,18 +151,13 @@ def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_chang
     assert "Using version 1" in user.types("tkcast", "forecast", "--data", "../load.csv", "--model", "1").stderr
 
 
-def test_going_back_from_another_horizon_brings_the_earlier_model_back(user):
-    settings = ["--set", "train.steps=1", "--set", "tune.enabled=false"]
-    user.types("tkcast", "run", *settings, "--set", "window.horizon=6")
+def test_another_preset_and_horizon_stand_beside_the_first_and_going_back_brings_the_earlier_model_back(user):
+    user.types("tkcast", "run", "--set=model.preset=emaformer", "--set=train.steps=2", "--set=window.horizon=6")
     assert user.registry() == ([1, 2, 3, 4], 4)
-    user.types("tkcast", "run", *settings)
-    assert user.registry() == ([1, 2, 3, 4], 3)
-
-
-def test_another_preset_runs_in_the_same_workspace_and_stands_beside_the_first(user):
-    user.types("tkcast", "run", "--set", "model.preset=emaformer", "--set", "train.steps=2")
     first, *_, last = user.runs("run")
-    assert (first.info.run_name, last.info.run_name) == ("run 1: timetk", "run 5: emaformer")
+    assert (first.info.run_name, last.info.run_name) == ("run 1: timetk", "run 4: emaformer")
     assert (first.data.params["model.readout"], last.data.params["model.readout"]) == ("steps", "pooling")
     assert first.data.metrics.keys() == last.data.metrics.keys()
-    assert user.runs("stage")[-2].info.run_name == "5.2 search: EMA scales"
+    assert user.runs("stage")[-2].info.run_name == "4.2 search: EMA scales"
+    user.types("tkcast", "run", "--set", "train.steps=1", "--set", "tune.enabled=false")
+    assert user.registry() == ([1, 2, 3, 4], 3)

@@ -1,9 +1,13 @@
 """`tkcast up` with a real Prefect server, worker and MLflow UI. The tests run in order, on one workspace."""
 
+import contextlib
+import http.server
 import json
 import re
 import signal
 import subprocess
+import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -19,6 +23,31 @@ from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
 pytestmark = pytest.mark.xdist_group("production")
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
+SAVE_BLOCK = """
+import sys
+from prefect.blocks.notifications import CustomWebhookNotificationBlock
+json = {"title": "{{subject}}", "text": "{{body}}"}
+CustomWebhookNotificationBlock(name="ops", url=sys.argv[1], json_data=json).save("ops")
+"""
+
+
+@contextlib.contextmanager
+def webhook():
+    """Its address on loopback, and the last text that it was sent under each title."""
+    notices = {}
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            notice = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            notices[notice["title"].removeprefix("tkcast load-site: ")] = notice["text"]
+            self.send_response(204)
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/hook", notices
+        server.shutdown()
+
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
@@ -28,7 +57,11 @@ def user(tmp_path_factory):
         try:
             user.prefect_url, user.mlflow_url = (user.up.stdout.readline().split()[1] for _ in range(2))
             user.types("prefect", "--no-prompt", "deploy", "--all")
-            yield user
+            with webhook() as (address, user.notices):
+                user.types(sys.executable, "-c", SAVE_BLOCK, address)
+                params = user.root / "params.yaml"
+                params.write_text(params.read_text().replace("  notify:", "  notify: custom-webhook/ops"))
+                yield user
         finally:
             user.up.kill()
 
@@ -113,6 +146,18 @@ def test_rollback_is_one_step(user):
     assert user.registry() == ([1, 2], 1)
     assert "Rolled back" in user.types("tkcast", "status", "--out", "../log.csv").stdout
     assert pd.read_csv(user.root.parent / "log.csv")["actual"].tolist() == ROWS["y"][24 * FIRST_DAYS :][:24].tolist()
+
+
+def test_a_day_long_after_the_readings_still_gets_a_file_and_the_webhook_has_heard_it_all(user):
+    params = user.root / "params.yaml"
+    params.write_text(params.read_text().replace("  issue_time:", '  issue_time: "23:59"'))
+    run_id = start(user, "forecast")
+    assert (ended(user, run_id)[0], state_of(user, run_id)["name"]) == ("COMPLETED", "Degraded")
+    (sent,) = user.root.glob("outbox/forecast-????-??-??.csv")
+    assert pd.read_csv(sent)["fallback"].tolist() == ["seasonal naive"] * 24
+    assert user.notices.keys() == {"promotion", "drift", "failure", "fallback"}
+    assert "watts.csv was set aside" in user.notices["failure"]
+    assert "too long before" in user.notices["fallback"]
 
 
 def test_ctrl_c_stops_everything(user):

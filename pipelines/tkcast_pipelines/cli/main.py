@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from tkcast.errors import InputError
+from tkcast.processes import collect_less_often
 from tkcast.progress import show_progress
 from tkcast_pipelines.cli.arguments import build_parser
 from tkcast_pipelines.workspace.repository import PipelineError
@@ -13,6 +14,7 @@ from tkcast_pipelines.workspace.repository import PipelineError
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     show_progress()
+    collect_less_often()
     try:
         return arguments.command(arguments) or 0
     except InputError as error:
