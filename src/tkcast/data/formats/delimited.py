@@ -115,8 +115,10 @@ def _parts_by_arrow(path: Path, layout: _Layout) -> Iterator[pd.DataFrame]:
     parsing = pyarrow.csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False)
     as_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
     with _opened(path) as stream:
-        table = pyarrow.csv.read_csv(stream, reading, parsing, as_text)
-    yield table.to_pandas().set_axis(range(layout.fields), axis=1)
+        start = 0
+        for batch in pyarrow.csv.open_csv(stream, reading, parsing, as_text):
+            rows = pd.RangeIndex(start, start := start + len(batch))
+            yield batch.to_pandas().set_axis(range(layout.fields), axis=1).set_axis(rows)
 
 
 def _parts_by_pandas(path: Path, layout: _Layout) -> Iterator[pd.DataFrame]:
@@ -136,7 +138,7 @@ def _joined(parts: Iterator[pd.DataFrame], layout: _Layout, names: list[str], ha
         part = part.iloc[:, : len(names)]
         # Exports that were joined end to end repeat their header.
         kept.append(part[(part != "").any(axis=1) & (part != names).any(axis=1)])
-    return pd.concat(kept).set_axis(names, axis=1).rename_axis("line")
+    return pd.concat(kept or [pd.DataFrame(columns=range(len(names)))]).set_axis(names, axis=1).rename_axis("line")
 
 
 def _check_overflow(rows: pd.DataFrame, separator: str, columns: int) -> None:
