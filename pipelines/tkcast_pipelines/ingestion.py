@@ -74,8 +74,10 @@ def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> 
     for path, frame, landed in files:
         with _leaving_out(path):
             batch = checked_batch(rows, frame, params.data, plausible=True, arrived=landed)
-            waiting += [(batch.rows, Arrival(landed, bool(params.window.issue_time)))] * bool(len(batch.rows))
-    return read_raw(workspace, params.data, waiting) if waiting else rows
+            if len(batch.rows):
+                waiting.append((batch.rows, Arrival(landed, bool(params.window.issue_time))))
+                rows = read_raw(workspace, params.data, waiting)
+    return rows
 
 
 @contextlib.contextmanager

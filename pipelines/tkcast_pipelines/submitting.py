@@ -12,7 +12,7 @@ from tkcast.adaptation.evidence import Evidence
 from tkcast.adaptation.log import ForecastLog
 from tkcast.config.params import Params
 from tkcast.data.lead import deadline_for
-from tkcast.errors import InputError, blaming
+from tkcast.errors import InputError, blaming, listing
 from tkcast.forecaster import Forecaster
 from tkcast.routine.day import Occasion
 from tkcast.routine.issue import DayForecast, due_forecast
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Submission:
     path: Path
     forecast: DayForecast
-    missed_deadline: bool
+    troubles: list[str]
 
     @property
     def fallbacks(self) -> dict[str, int]:
@@ -40,7 +40,10 @@ class Submission:
         """If there are any, the run is degraded."""
         faults = [f"{mark} in {count:,} rows" for mark, count in self.fallbacks.items()]
         faults += [f"the model could not run: {self.forecast.failure}"] * bool(self.forecast.failure)
-        return faults + ["it is past the deadline"] * self.missed_deadline
+        faults += [f"series {listing(self.forecast.gone)} are no longer read, and are left out"] * bool(
+            self.forecast.gone
+        )
+        return faults + self.troubles
 
     def describe(self) -> str:
         written = f"Wrote {len(self.forecast.table):,} rows to {self.path}."
@@ -76,6 +79,11 @@ def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submissi
         write_submission(forecast.table, grid, occasion.positions(grid), params.submit, path)
 
     rows = rows_with_inbox(workspace, params, occasion.now)
-    with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
+    troubles = ["it is past the deadline"] * late
+    try:
+        book = ForecastLog(params.name, workspace.forecast_log)
+    except InputError as error:
+        book, troubles = ForecastLog(params.name), [*troubles, f"it is not logged: {error}"]
+    with contextlib.closing(book), blaming(rows.attrs["source"]):
         forecast = due_forecast(open_champion, Evidence(rows, params.adapt), book, params, occasion, deliver)
-    return Submission(path, forecast, late)
+    return Submission(path, forecast, troubles)

@@ -106,3 +106,53 @@ def test_changing_whatever_came_after_a_deadline_leaves_that_replayed_forecast_i
 def test_old_rows_ingested_today_are_history_and_not_late(daily):
     now = pd.Timestamp.now("UTC")
     assert daily.backtest(merged(ROWS[:1500], (now, ROWS[1500:]))).equals(daily.backtest(ROWS))
+
+
+def test_a_newer_coarser_version_replaces_every_step_and_a_hidden_archive_is_refused():
+    history, ahead = ROWS[:1000], ROWS[1000:1025][["time"]]
+    at = ROWS["time"][990]
+    rows = merged(
+        history, (at, ahead.assign(temperature=10.0)), (ROWS["time"][995], ahead[::3].assign(temperature=15.0))
+    )
+    assert set(inspected(rows, {"data.known": "temperature"}).panel.values["temperature"][1000:]) == {15}
+    with pytest.raises(InputError, match="--issued"):
+        merged(history, (at, pd.concat([ahead.assign(temperature=t) for t in (10.0, 14.0)])))
+
+
+def test_weather_leaves_sums_alone_and_a_revised_reading_changes_only_its_part_of_a_step():
+    columns = COLUMNS.model_copy(update={"freq": "D", "aggregate": "sum"})
+    sales = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=40).repeat(3), "y": [10.0, 20, 30] * 40})
+    feed = (local("2024-02-10"), sales[::3][["time"]].assign(temperature=5.0))
+    rows = merged(sales.assign(temperature=np.nan).drop(index=[30, 31, 32]), feed, columns=columns)
+    assert inspected(rows, {"data": columns.model_dump()}).panel.targets[9:12, 0].tolist() == [60, 0, 60]
+    revised = local("2024-09-01")
+    rows = merged(ROWS[:240].assign(y=1.0), (revised, ROWS[30:31].assign(y=5.0)), columns=columns)
+    panel = inspected(rows, {"data": columns.model_dump()}).panel
+    known = [panel.known_at(np.full(10, revised.value // 1000 + shift)).targets[1, 0] for shift in (-1, 0)]
+    assert known == [24, 28]
+
+
+def test_a_revision_wins_even_if_the_datas_clock_is_ahead_of_the_machines():
+    history = ROWS[:1000].assign(
+        time=pd.date_range(end=pd.Timestamp.now().floor("h") + pd.Timedelta(hours=12), periods=1000, freq="h")
+    )
+    columns, revised = COLUMNS.model_copy(update={"timezone": None}), history[-30:].assign(y=100.0, temperature=15.0)
+    rows = with_batches(history, [revised], columns, [Arrival(pd.Timestamp.now("UTC"), False)])
+    assert inspected(rows, {"data.known": "temperature"}).panel.values[-30:].drop_duplicates().to_numpy().tolist() == [
+        [100, 15]
+    ]
+
+
+def test_issue_times_follow_the_files_clock_and_a_column_named_utc_is():
+    version = weather(local("2024-10-20 06:00"))
+    in_utc = {name: version[name].dt.tz_convert("UTC") for name in ("time", "issued")}
+    zoned = version.assign(time=in_utc["time"], issued=in_utc["issued"].dt.tz_localize(None))
+    named = zoned.assign(time=in_utc["time"].dt.tz_localize(None)).rename(columns={"time": "valid (UTC)"})
+    for feed in (zoned, named):
+        rows = checked_batch(ROWS[:1400], feed, COLUMNS, plausible=False, issued="issued").rows
+        assert (rows["time"].min(), set(rows["<issued>"])) == (version["time"].min(), {local("2024-10-20 06:00")})
+
+
+def test_a_revision_after_every_deadline_moves_no_band_of_a_backtest(daily):
+    revised = merged(ROWS, (local("2024-11-20"), ROWS[1300:1500].assign(y=ROWS["y"] + 30)))
+    np.testing.assert_allclose(daily.backtest(revised)[BANDS], daily.backtest(ROWS)[BANDS], rtol=1e-5)

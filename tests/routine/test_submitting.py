@@ -173,3 +173,16 @@ def test_a_present_forecast_in_a_file_is_a_baseline(tmp_path, monkeypatch):
     present = forecaster.score(rows).metrics["test"]["present"]
     assert (present["bias"], present["peak_mae"], present["peak_hours"]) == pytest.approx((9, 9, 2), abs=0.3)
     assert "less than your present forecast" in lead_of(forecaster, rows)
+
+
+def test_a_damaged_log_still_leaves_a_file_and_a_waiting_correction_counts(site):
+    usual_feeds(site)
+    expected = submitted(site).forecast.table["forecast"]
+    site.forecast_log.write_text("garbage " * 100)
+    readings = ROWS[ROWS["time"].between("2024-10-22", "2024-10-23", "left")][["time", "y"]]
+    drop(site, "x wrong.csv", readings.assign(y=1.3 * readings["y"]))
+    drop(site, "x wrong, corrected.csv", readings)
+    os.utime(site.inbox / "x wrong, corrected.csv", (1, 1))
+    done = submitted(site)
+    assert "it is not logged" in done.describe()
+    assert done.forecast.table["forecast"].equals(expected)

@@ -64,7 +64,10 @@ def store_batch(workspace: Workspace, batch: Batch, source: str, digest: str, ar
 
 
 def read_batch(path: Path) -> pd.DataFrame:
-    rows = pd.read_parquet(path)
+    try:
+        rows = pd.read_parquet(path)
+    except ValueError:
+        raise InputError(f"{path} is damaged. Restore it with `dvc checkout --force`.") from None
     if not 0 < rows.attrs.get("format", 0) <= FORMAT:
         raise InputError(f"{path}: not a batch that this tkcast reads. Move it away, or upgrade tkcast.")
     return rows

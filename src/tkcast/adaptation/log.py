@@ -21,6 +21,7 @@ create table if not exists forecasts (
     uncorrected real, below real, above real, inputs text not null, deadline text, fallback text
 );
 create index if not exists by_origin on forecasts (model, origin);
+create index if not exists by_issue on forecasts (model, issued);
 create trigger if not exists no_update before update on forecasts begin select raise(abort, 'append only'); end;
 create trigger if not exists no_delete before delete on forecasts begin select raise(abort, 'append only'); end;
 pragma user_version = {FORMAT};
@@ -37,7 +38,12 @@ class ForecastLog:
     def __init__(self, model: str, path: Path | None = None) -> None:
         """Without a path it lives in memory."""
         self.model, self._database = model, sqlite3.connect(path or ":memory:", timeout=60)
-        (found,) = self._database.execute("pragma user_version").fetchone()
+        try:
+            (found,) = self._database.execute("pragma user_version").fetchone()
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"{path}: the forecast log cannot be read ({error}). Restore it, or move it away."
+            ) from None
         if found > FORMAT:
             raise InputError(f"{path}: log format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
         if not found:
@@ -66,6 +72,13 @@ class ForecastLog:
                 f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})",
                 rows[COLUMNS].astype(object).itertuples(index=False),
             )
+
+    def last_submitted_series(self) -> set[str]:
+        latest = "select issued from forecasts where model = ?1 and deadline is not null order by rowid desc limit 1"
+        found = self._database.execute(
+            f"select series from forecasts where model = ?1 and issued = ({latest})", [self.model]
+        )
+        return {series for (series,) in found}
 
     def scored(self, panel: Panel, since: int | None = None) -> pd.DataFrame:
         """Rows in the order of issue, perhaps from the origin at position `since` on, with `actual` from `panel`.

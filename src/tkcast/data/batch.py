@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.feeds import typed, typed_like
+from tkcast.data.feeds import densified, typed, typed_like
 from tkcast.data.grid import DAY
 from tkcast.data.merge import KEY, Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, resolved
 from tkcast.data.panel import Panel
@@ -19,7 +19,7 @@ from tkcast.data.units import check_units
 from tkcast.data.validate import check_values
 from tkcast.errors import InputError, blaming
 
-FEWEST_FOR_A_RATE = 12
+FEWEST_FOR_A_RATE, MOST_REPEATS = 12, 0.2
 # Just under what a mistyped month adds.
 LONGEST_SILENCE = 27 * DAY
 STRAY_SHARE, STRAY_DISTANCE = 0.1, 10
@@ -58,7 +58,7 @@ def checked_batch(
     end_before = before.grid.time(before.observed_span[1].max() - 1)
     if columns.timezone and new.rows[TIME].dt.tz is None and ISSUED not in new.rows:
         new = _after_the_clock_change(localised(new), end_before)
-    every_version = in_zone_of(old, new, checked=False)
+    every_version = densified(in_zone_of(old, new, checked=False), before.grid.recorded_step)
     new = replace(resolved(every_version), versions=None)
     whole = overlay([old, new])
     check_values(whole)
@@ -71,6 +71,7 @@ def checked_batch(
     new = Table(new.rows[found.rows | ahead], new.columns)
     if plausible and len(new.rows):
         try:
+            _check_repeats(new)
             _check_times(before, new)
             _check_events(old, new)
             check_units(after, new)
@@ -106,6 +107,17 @@ def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
     if not repeated[times.idxmin()]:
         return batch
     return Table(batch.rows.assign(**{TIME: times.mask(repeated & ~later.isin(times), later)}), batch.columns)
+
+
+def _check_repeats(batch: Table) -> None:
+    values = batch.rows.groupby(KEY)[[*batch.columns.target, *batch.columns.covariates]].nunique()
+    if not batch.columns.aggregate and (values > 1).any(axis=1).sum() > max(
+        MOST_REPEATS * len(values), 4 * len(values.index.unique(0))
+    ):
+        raise InputError(
+            "its times repeat with different values, which would be averaged. If it holds several issues of a "
+            "forecast, name their column with --issued, or data.issued in params.yaml."
+        )
 
 
 def _check_events(history: Table, batch: Table) -> None:

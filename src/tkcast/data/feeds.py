@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
+from tkcast.data.grid import HOUR
 from tkcast.data.merge import KEY
 from tkcast.data.names import find_column, has_column
 from tkcast.data.precedent import Precedent
+from tkcast.data.rate import find_spacing
 from tkcast.data.read import numbered
 from tkcast.data.table import ISSUED, SERIES, TIME, VERSION, Table, parse_table
 from tkcast.errors import InputError, listing
+
+COARSEST = 6 * HOUR
 
 
 def typed(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
@@ -45,3 +49,35 @@ def typed_like(history: Table, frame: pd.DataFrame, issued: str | None = None) -
         rows = numbered(pd.concat([rows.assign(**{SERIES: name}) for name in old[SERIES].unique()], ignore_index=True))
     names = [name for name in old.columns.drop(KEY) if has_column(rows, name)]
     return Table(rows.rename(columns={find_column(rows, name).name: name for name in names}), columns)
+
+
+def densified(feed: Table, step: int) -> Table:
+    """A forecast of known columns that is coarser than the data, at the data's `step`.
+
+    Left as it is, it would be interleaved with an older version's values for the steps between its own.
+    """
+    rows, columns = feed.rows, feed.columns
+    keys = [name for name in (SERIES, ISSUED) if name in rows]
+    spacing = find_spacing(pd.DatetimeIndex(rows[TIME]), rows.groupby(keys, dropna=False).ngroup().to_numpy())
+    has_readings = rows[[*columns.target, *columns.observed]].notna().any(axis=None)
+    if (
+        has_readings
+        or not spacing
+        or not step < spacing.step <= COARSEST
+        or spacing.step % step
+        or rows.duplicated([*keys, TIME]).any()
+    ):
+        return feed
+    rows, count = rows.sort_values(TIME), spacing.step // step
+    following = rows.groupby(keys, dropna=False).shift(-1)
+    gapless = following[TIME] - rows[TIME] == pd.Timedelta(microseconds=spacing.step)
+    start, end = rows.loc[gapless, [*keys, TIME, *columns.known]], following[gapless]
+    # A flag stays as it is until its next value.
+    smooth = [
+        name for name in columns.known if rows[name].dtype == "float64" and not rows[name].dropna().isin((0, 1)).all()
+    ]
+    between = [
+        start.assign(**{name: start[name] + (end[name] - start[name]) * part / count for name in [TIME, *smooth]})
+        for part in range(1, count)
+    ]
+    return Table(numbered(pd.concat([rows, *between], ignore_index=True)), columns)

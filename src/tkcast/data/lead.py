@@ -22,7 +22,7 @@ def with_lead(params: Params, grid: TimeGrid) -> Params:
     check_days(grid)
     if grid.zone is None:
         raise InputError("an issue time needs a time zone. Name it with --timezone, or data.timezone in params.yaml.")
-    until_tomorrow = _steps(ONE_DAY - duration(window.issue_time) + _delay(window), grid)
+    until_tomorrow = _steps(ONE_DAY - duration(window.issue_time) + delay_of(window), grid)
     year = pd.date_range(grid.time(0), periods=12, freq="30D")
     shift = np.ptp(year.tz_localize(None) - year.tz_convert(None)) if grid.absolute else timedelta(0)
     gap = max(until_tomorrow - _steps(shift, grid), 0)
@@ -53,7 +53,7 @@ def usual_origin(grid: TimeGrid, day: date, window: WindowParams) -> int:
     latest = day_positions(grid, day).start - window.gap - 1
     if not window.issue_time:
         return latest
-    known_until = pd.Timestamp(day) - ONE_DAY + duration(window.issue_time) - _delay(window)
+    known_until = pd.Timestamp(day) - ONE_DAY + duration(window.issue_time) - delay_of(window)
     positions, beginnings = _around(grid, known_until)
     beginnings = beginnings.normalize() if grid.step == DAY else beginnings
     return min(int(positions[beginnings + pd.Timedelta(microseconds=grid.step) <= known_until].max()), latest)
@@ -70,7 +70,7 @@ def settling_steps(settling: str | None, grid: TimeGrid) -> int:
     return _steps(duration(settling), grid) if settling else 0
 
 
-def _delay(window: WindowParams) -> timedelta:
+def delay_of(window: WindowParams) -> timedelta:
     """By default the readings run to the midnight before the issue time."""
     return duration(window.delay or window.issue_time or "0h")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tkcast.data.stamps.zones import localise
+from tkcast.data.stamps.zones import TICK, localise
 from tkcast.data.table import ISSUED, SERIES, TIME, VERSION, Table
 from tkcast.data.versions import instants
 from tkcast.errors import InputError
@@ -47,7 +47,10 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) ->
     key, times, columns = rows.groupby(KEY, sort=False).ngroup(), rows[TIME], tables[0].columns
     issued = rows.pop(ISSUED) if ISSUED in rows else pd.Series(pd.NaT, rows.index, times.dtype)
     arrived, timely = _arrivals([None] * (len(tables) - len(arrivals)) + list(arrivals), layer, times)
-    history_end = times[(layer == 0) & rows[columns.target].notna().any(axis=1)].max()
+    has_target = rows[columns.target].notna().any(axis=1)
+    history_end = times[(layer == 0) & has_target].max()
+    # Whatever the clocks say, nothing is newer than its own arrival, nor the history than the first batch.
+    no_later = arrived.fillna(arrived.min()) - 2 * TICK
     versions = []
     for name in rows.columns.drop(KEY):
         present = rows[name].notna()
@@ -58,10 +61,11 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) ->
             versions.append(rows.loc[has_versions, [*KEY, name]].assign(**{ISSUED: stamps[has_versions]}))
         # A plain reading counts as of its own time. The history's weather is as of its end, and so beats its forecasts.
         plain = times.mask(layer == 0, history_end if name in columns.known else times.clip(upper=history_end))
+        plain = plain.mask(plain > no_later, no_later)
         rank = _ranks(instants(stamps.fillna(plain)) + stamps.isna().to_numpy(), layer, rows.index)
         rows[name] = rows[name].where(rank == rank.where(present).groupby(key).transform("max"))
-    # What is left of the earlier rows fills the blanks of the latest, so that a revision is not a duplicate.
-    rank = _ranks(layer, instants(issued), rows.index)
+    # The other rows fill the blanks of the latest with a target, so that a revision is not a duplicate.
+    rank = _ranks(layer + len(tables) * has_target.to_numpy(), instants(issued), rows.index)
     latest = rank == rank.groupby(key).transform("max")
     earlier = _by_key(rows[~latest], key[~latest]).reindex(key[latest]).set_axis(rows.index[latest])
     rows = rows[latest].fillna(earlier)
@@ -71,7 +75,7 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) ->
 
 
 def _arrivals(arrivals: Sequence[Arrival | None], layer: np.ndarray, times: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Each row's, and whether it matters even for a value's first version. Old rows added later are just history."""
+    """Each row's, and whether it matters for a first version. Rows from long before the routine are history."""
     stamps = [pd.NaT if arrival is None else arrival.time for arrival in arrivals]
     if times.dt.tz is None:
         # Times without a zone are taken to be on this machine's clock.
@@ -79,7 +83,8 @@ def _arrivals(arrivals: Sequence[Arrival | None], layer: np.ndarray, times: pd.S
     each = pd.to_datetime(stamps, utc=times.dt.tz is not None)
     arrived = pd.Series((each.tz_convert(times.dt.tz) if times.dt.tz else each).as_unit("us")[layer], times.index)
     on_schedule = np.array([bool(arrival and arrival.on_schedule) for arrival in arrivals])[layer]
-    return arrived, (arrived < times) | (on_schedule & (arrived < times + BACKFILL_AFTER))
+    routine_from = times[on_schedule & (arrived < times + BACKFILL_AFTER)].min() - BACKFILL_AFTER
+    return arrived, (arrived < times) | (on_schedule & (times >= routine_from))
 
 
 def _ranks(first: np.ndarray, second: np.ndarray, index: pd.Index) -> pd.Series:

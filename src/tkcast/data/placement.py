@@ -8,7 +8,7 @@ import pandas as pd
 from tkcast.data.grid import DAY, TimeGrid
 from tkcast.data.panel import Panel
 from tkcast.data.rate import find_spacing, infer_grid, irregular_times
-from tkcast.data.resample import Placed, are_events, merge_rows
+from tkcast.data.resample import READING, Placed, are_events, merge_rows, merge_versions
 from tkcast.data.stamps.zones import localise
 from tkcast.data.table import ISSUED, SERIES, TIME, Table
 from tkcast.data.versions import Versions
@@ -71,7 +71,9 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         combined=len(rows) - len(merged) - duplicates,
         snapped=int(np.count_nonzero(moved)),
         on_days_off=len(table.rows) - len(rows),
-        without_events=_zero_where_nothing_happened(panel, merged.index, placed.positions[has_target]),
+        without_events=_zero_where_nothing_happened(
+            panel, row[has_target | rows[columns.covariates].isna().all(axis=1)], placed.positions[has_target]
+        ),
     )
 
 
@@ -89,27 +91,24 @@ def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
 
 
 def _versions(table: Table, grid: TimeGrid) -> Versions | None:
-    """Where a step is of several rows, a version is the mean of those issued together. Sums have no versions."""
     if table.versions is None:
         return None
-    rows = table.versions.drop(
-        columns=table.columns.target if table.columns.aggregate == "sum" else [], errors="ignore"
-    )
-    issued = rows[ISSUED]
+    columns, issued = table.columns, table.versions[ISSUED]
     if grid.zone:
         issued = (
             issued.dt.tz_convert(grid.zone)
             if issued.dt.tz
             else issued.dt.tz_localize(grid.zone, False, "shift_forward")
         )
-    times = zoned_times(Table(rows, table.columns), grid)
-    rows = rows.assign(**{TIME: grid.times(grid.place(times)), ISSUED: issued})[grid.is_open(times)]
-    if grid.resamples:
-        groups = rows.groupby([SERIES, TIME, ISSUED], sort=False, dropna=False, as_index=False)
-        rows = groups.agg(
-            {n: "mean" if c.dtype == "float64" else "last" for n, c in rows.drop(columns=groups.keys).items()}
-        )
-    return Versions(rows, table.columns.known)
+
+    def on_steps(rows: pd.DataFrame) -> pd.DataFrame:
+        times = zoned_times(Table(rows, columns), grid)
+        return rows.assign(**{TIME: grid.times(grid.place(times)), READING: times})[grid.is_open(times)]
+
+    rows = on_steps(table.versions.assign(**{ISSUED: issued}))
+    if grid.resamples or grid.events:
+        rows = merge_versions(rows, on_steps(table.rows), columns)
+    return Versions(rows.drop(columns=READING, errors="ignore"), columns.known)
 
 
 def _at_rate_of(grid: TimeGrid, times: pd.DatetimeIndex, series: np.ndarray) -> TimeGrid:
@@ -125,7 +124,7 @@ def _at_rate_of(grid: TimeGrid, times: pd.DatetimeIndex, series: np.ndarray) -> 
     return grid.model_copy(update={"recorded_step": spacing.on_grid_of(grid.step)})
 
 
-def _zero_where_nothing_happened(panel: Panel, recorded_rows: pd.Index, positions: np.ndarray) -> int:
+def _zero_where_nothing_happened(panel: Panel, recorded_rows: np.ndarray, positions: np.ndarray) -> int:
     if not (panel.grid.events and len(positions)):
         return 0
     # The table's last step counts only if it is over, which the series that have a row in it show.

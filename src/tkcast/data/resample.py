@@ -7,7 +7,9 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.table import ISSUED, SERIES, TIME
 
+READING = "<reading>"
 COVERED_SHARE, OPEN_SHARE, MOST_REPEATS = 0.9, 0.7, 0.1
 
 
@@ -59,6 +61,35 @@ def merge_rows(values: pd.DataFrame, placed: Placed, grid: TimeGrid, columns: Da
         merged[targets] = (merged[targets] * counted).where(counts >= share * due)
     merged.loc[_partly_read(counts.max(axis=1), steps["series"]), targets] = np.nan
     return merged
+
+
+def merge_versions(versions: pd.DataFrame, final: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
+    """Versions of whole steps, from those of their rows. TIME is each row's step, and READING its own time."""
+    step, parts = [SERIES, TIME], []
+    for name in versions.columns.drop([*step, READING, ISSUED]).intersection([*columns.target, *columns.covariates]):
+        own = versions.loc[versions[name].notna(), [*step, READING, ISSUED, name]]
+        if name in columns.known or own[name].dtype != "float64":
+            # A forecast is issued for whole steps at once.
+            rule = "mean" if own[name].dtype == "float64" else "last"
+            parts.append(own.groupby([*step, ISSUED], sort=False, dropna=False, as_index=False)[name].agg(rule))
+        elif len(own):
+            parts.append(_running(own, final, name, adding=columns.aggregate == "sum" and name in columns.target))
+    return pd.concat(parts, ignore_index=True) if parts else versions[:0]
+
+
+def _running(versions: pd.DataFrame, final: pd.DataFrame, name: str, *, adding: bool) -> pd.DataFrame:
+    """A step's value after each arrival, from the latest version of each of its readings, once nearly all have come."""
+    step, reading = [SERIES, TIME], [SERIES, TIME, READING]
+    others = final.loc[final[name].notna(), [*reading, name]].merge(versions[step].drop_duplicates())
+    others = others[~pd.MultiIndex.from_frame(others[reading]).isin(pd.MultiIndex.from_frame(versions[reading]))]
+    rows = pd.concat([versions, others]).groupby([*reading, ISSUED], dropna=False, as_index=False)[name]
+    rows = rows.agg("sum" if adding else "mean").sort_values(ISSUED, na_position="first", kind="stable")
+    before = rows.groupby(reading)[name].shift()
+    changes = rows[step].assign(total=rows[name] - before.fillna(0), count=before.isna()).groupby(step)
+    total, count = changes["total"].cumsum(), changes["count"].cumsum()
+    rows[name] = (total if adding else total / count).where(count >= COVERED_SHARE * changes["count"].transform("sum"))
+    rows = rows.drop_duplicates([*step, ISSUED], keep="last")
+    return rows.drop(columns=READING)
 
 
 def _readings_in(positions: np.ndarray, grid: TimeGrid) -> np.ndarray:

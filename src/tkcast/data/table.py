@@ -13,8 +13,8 @@ from tkcast.data.names import find_column, has_column
 from tkcast.data.notes import describe_notes, find_notes, find_totals
 from tkcast.data.precedent import Precedent
 from tkcast.data.read import numbered
-from tkcast.data.stamps.columns import read_stamps
-from tkcast.data.stamps.parse import for_each_distinct, parse_stamps
+from tkcast.data.stamps.columns import in_named_zone, read_stamps
+from tkcast.data.stamps.parse import Stamps, for_each_distinct, parse_stamps
 from tkcast.errors import InputError
 
 # Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
@@ -54,7 +54,7 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent |
     notes = find_notes(stamps.times, parts[0], named, frame)
     notes |= columns.aggregate is not None and find_totals(frame, columns)
     rows = frame[~notes] if notes.any() else frame
-    issued = _issue_times(rows, columns, stamps.day_first)
+    issued = _issue_times(rows, columns, stamps)
     if not precedent and columns.target and VERSION not in rows:
         while (completed := with_missing_key(rows, stamps.times[~notes], columns, issued.get(ISSUED))) != columns:
             columns = completed
@@ -75,7 +75,7 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent |
     return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]))
 
 
-def _issue_times(rows: pd.DataFrame, columns: DataParams, day_first: bool | None) -> dict[str, pd.Series]:
+def _issue_times(rows: pd.DataFrame, columns: DataParams, stamps: Stamps) -> dict[str, pd.Series]:
     if ISSUED in rows:
         return {name: rows[name] for name in (ISSUED, VERSION) if name in rows}
     if not (columns.issued and has_column(rows, columns.issued)):
@@ -84,10 +84,11 @@ def _issue_times(rows: pd.DataFrame, columns: DataParams, day_first: bool | None
     given = numbers.as_text(column).notna()
     if not given.any():
         return {}
-    times = parse_stamps(column[given], day_first).times.reindex(column.index)
+    times = in_named_zone(parse_stamps(column[given], stamps.day_first).times, column, columns).reindex(column.index)
     if (unreadable := given & times.isna()).any():
         raise InputError(f"{numbers.located(column, unreadable)}, which cannot be read as the time of issue.")
-    return {ISSUED: times}
+    # Without a zone, they are on the clock of the file's other times. Of a repeated hour they are the second.
+    return {ISSUED: times if times.dt.tz else times.dt.tz_localize(stamps.times.dt.tz, False, "shift_forward")}
 
 
 def _check_roles(columns: DataParams) -> None:

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tkcast.data.grid import plain_times
+from tkcast.data.grid import DAY, plain_times
 from tkcast.data.table import ISSUED, SERIES, TIME
 
 ALWAYS = np.iinfo(np.int64).min + 1
-DENSE_SHARE = 0.8
+LONGEST_HOLE = 7 * DAY
+"""In an archive, as when feeds were missed."""
 
 
 def instants(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
@@ -24,15 +25,23 @@ class Versions:
     known: list[str]
 
     @cached_property
-    def archives(self) -> dict[str, tuple[pd.Timestamp, pd.Timestamp]]:
-        """For each known column that was as a rule issued ahead of its time, the first and last such time."""
-        spans: dict[str, tuple[pd.Timestamp, pd.Timestamp]] = {}
+    def archives(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """For each known column that was issued ahead of its time, the first and last instants of each such stretch."""
+        spans = {}
         for name in (name for name in self.known if name in self.rows):
-            ahead = self.rows[TIME][self.rows[name].notna() & (self.rows[ISSUED] < self.rows[TIME])]
-            times = np.unique(instants(ahead))
-            if len(times) > 1 and len(times) * np.median(np.diff(times)) >= DENSE_SHARE * np.ptp(times):
-                spans[name] = ahead.min(), ahead.max()
+            times = np.unique(
+                instants(self.rows[TIME][self.rows[name].notna() & (self.rows[ISSUED] < self.rows[TIME])])
+            )
+            if len(times) > 1:
+                breaks = np.flatnonzero(np.diff(times) > max(LONGEST_HOLE, 3 * np.median(np.diff(times))))
+                spans[name] = times[[0, *breaks + 1]], times[[*breaks, -1]]
         return spans
+
+    def is_archived(self, name: str, times: np.ndarray) -> np.ndarray:
+        if name not in self.archives:
+            return np.zeros(len(times), bool)
+        first, last = self.archives[name]
+        return np.searchsorted(first, times, "right") > np.searchsorted(last, times, "left")
 
     def until(self, time: pd.Timestamp) -> "Versions":
         """Those that had come by then."""
@@ -63,7 +72,4 @@ class Versions:
 
     def _plainly_known(self, name: str, times: np.ndarray) -> np.ndarray:
         """When a value without an issue time was known. Beside an archive of forecasts, it is what was observed."""
-        if name not in self.archives:
-            return np.full(len(times), ALWAYS)
-        first, last = instants(pd.Series(self.archives[name]))
-        return np.where((times >= first) & (times <= last), times, ALWAYS)
+        return np.where(self.is_archived(name, times), times, ALWAYS)

@@ -7,7 +7,8 @@ import pandas as pd
 
 from tkcast.config.params import WindowParams
 from tkcast.data.grid import TimeGrid
-from tkcast.data.lead import days_within, deadline_for, usual_origin
+from tkcast.data.lead import days_within, deadline_for, delay_of, usual_origin
+from tkcast.data.panel import Panel
 from tkcast.data.table import TIME
 from tkcast.data.versions import instants
 from tkcast.data.windows import Windows
@@ -60,3 +61,11 @@ def band_as_issued(
         then = Windows(known, windows.preparation.for_panel(known, known.first, model.params), window)
         bands.append(model.band(then, then.panel.rows(place, positions[part]), targets[part]))
     return Band.joined(bands)
+
+
+def targets_when_used(panel: Panel, window: WindowParams, origins: np.ndarray) -> np.ndarray:
+    """Each row's targets as known to the forecast from its position in `origins`."""
+    if panel.versions is None:
+        return panel.targets
+    waited = delay_of(window) if window.issue_time else pd.Timedelta(microseconds=window.gap * panel.grid.step)
+    return panel.known_at(instants(panel.grid.times(origins + 1 - panel.grid.ending) + waited)).targets

@@ -11,9 +11,10 @@ from tkcast.config.params import IntervalParams, WindowParams
 from tkcast.data.grid import DAY
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
+from tkcast.data.versions import instants
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
-from tkcast.evaluation.as_issued import Schedule, band_as_issued
+from tkcast.evaluation.as_issued import Schedule, band_as_issued, targets_when_used
 from tkcast.evaluation.tables import banded_table, with_quantiles
 from tkcast.evaluation.tracker import Tracker, tracking_day
 from tkcast.model.fitted import FittedModel, in_chunks
@@ -87,7 +88,10 @@ def tracked_bands(
     windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
     ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
     day = tracking_day(panel.grid, window)
-    tracker = Tracker(len(panel.series) * count, window, day, panel.positions[ordered[0]] if len(ordered) else 0)
+    reference = panel.positions[ordered[0]] if len(ordered) else 0
+    tracker = Tracker(len(panel.series) * count, window, day, reference)
+    # The tracker takes in each value at the end of its day, and must not see a later revision.
+    labels = targets_when_used(panel, window, reference - (reference - panel.positions) // day * day)
     for origins, targets in in_chunks(ordered, windows):
         band, rows = band_as_issued(model, windows, origins, targets, rolling.schedule), windows.forecast_rows(origins)
         if track:
@@ -95,7 +99,7 @@ def tracked_bands(
                 panel.positions[origins].repeat(window.horizon),
                 (panel.series_of_row[origins] * count + targets).repeat(window.horizon),
                 (rows - origins[:, None]).ravel(),
-                (panel.targets[rows, targets[:, None]] - band.forecast).ravel(),
+                (labels[rows, targets[:, None]] - band.forecast).ravel(),
                 np.column_stack([band.below.ravel(), band.above.ravel()]),
             ).T.reshape(2, *rows.shape)
             band = replace(band, below=widths[0], above=widths[1])
@@ -118,8 +122,13 @@ def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFr
     known = model.preparation.encoding.names("known")
     if not known or not (model.params.window.issue_time or (panel.versions and panel.versions.archives)):
         return table
-    as_issued = np.any([issued_ahead(panel, name, table["time"]) for name in known], axis=0)
-    return table.assign(covariates=np.where(as_issued, "as issued", "observed"))
+    return table.assign(covariates=np.where(reads_forecasts(panel, known, table["time"]), "as issued", "observed"))
+
+
+def reads_forecasts(panel: Panel, known: list[str], times: pd.Series) -> np.ndarray:
+    """A flag, such as a holiday, is known ahead anyway, and counts only if there is nothing else."""
+    measured = [name for name in known if panel.values[name].nunique() > 2] or known
+    return np.any([issued_ahead(panel, name, times) for name in measured], axis=0)
 
 
 def joined_table(
@@ -134,5 +143,4 @@ def joined_table(
 
 def issued_ahead(panel: Panel, name: str, times: pd.Series) -> np.ndarray:
     """Whether forecasts for those times read the column as it was issued, rather than as it was later observed."""
-    archive = panel.versions.archives.get(name) if panel.versions else None
-    return times.between(*archive).to_numpy() if archive else np.zeros(len(times), bool)
+    return panel.versions.is_archived(name, instants(times)) if panel.versions else np.zeros(len(times), bool)

@@ -9,7 +9,15 @@ from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError
-from tkcast.evaluation.backtest import Rolling, issued_ahead, joined_table, on_schedule, roll_as_issued, tracked_bands
+from tkcast.evaluation.backtest import (
+    Rolling,
+    issued_ahead,
+    joined_table,
+    on_schedule,
+    reads_forecasts,
+    roll_as_issued,
+    tracked_bands,
+)
 from tkcast.evaluation.baselines import Linear, Present, SeasonalNaive, fit_linear, fit_seasonal_naive, mase_unit
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
@@ -101,7 +109,9 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     further = {name: peak_errors(rows, rows["forecast" if name == "model" else name], panel.grid) for name in errors}
     known = model.preparation.encoding.names("known")
     as_issued = {name: float(issued_ahead(panel, name, rows["time"]).mean()) for name in known}
-    further["model"] |= {"observed_covariates": 1 - max(as_issued.values())} if known else {}
+    further["model"] |= (
+        {"observed_covariates": 1 - float(reads_forecasts(panel, known, rows["time"]).mean())} if known else {}
+    )
     return Scores(
         metrics={
             "validation": _validation_metrics(baselines, model, panel, naive.period),

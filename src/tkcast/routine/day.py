@@ -109,7 +109,7 @@ def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.
         own = own[own[TIME] >= table["time"].min() - HABIT_DAYS * day]
         ages = pd.DataFrame(
             {
-                back: _ages(table["series"], table["time"] - back * day, own, at - back * day)
+                back: _ages(table["series"], table["time"] - back * day, own, _days_before(at, back))
                 for back in range(HABIT_DAYS + 1)
             }
         )
@@ -121,6 +121,12 @@ def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.
             log.warning("The latest version of %r has not come, so the one before it is used.", name)
             older |= stale
     return older
+
+
+def _days_before(time: pd.Timestamp, days: int) -> pd.Timestamp:
+    """On the wall clock, which feeds keep to."""
+    wall = time.tz_localize(None) - pd.Timedelta(days=days)
+    return wall.tz_localize(time.tz, ambiguous=False, nonexistent="shift_forward") if days else time
 
 
 def _ages(series: pd.Series, times: pd.Series, versions: pd.DataFrame, at: pd.Timestamp) -> pd.TimedeltaIndex:

@@ -32,6 +32,8 @@ class DayForecast:
     """What it was made from."""
     failure: str | None
     """Why the model could not run."""
+    gone: list[str]
+    """Series that the last file had, and this one has not."""
 
 
 def issue_day(
@@ -46,7 +48,7 @@ def issue_day(
     """Asked for by hand: a model that cannot run is an error, and the forecast does not count as submitted."""
     issued, panel = _by_model(forecaster, evidence, book, params, occasion, future)
     book.append(issued.record, version, inputs_hash(panel), occasion.now)
-    return DayForecast(issued.table, panel, None)
+    return DayForecast(issued.table, panel, None, [])
 
 
 def due_forecast(
@@ -72,7 +74,7 @@ def due_forecast(
     table, record = (
         _completed([getattr(part, name) for part in parts], getattr(naive, name)) for name in ("table", "record")
     )
-    forecast = DayForecast(table, panel, failure)
+    forecast = DayForecast(table, panel, failure, sorted(book.last_submitted_series() - set(table["series"])))
     deliver(forecast)
     deadline = deadline_for(occasion.day, params.window, panel.grid.zone or occasion.now.tz)
     book.append(record, None if failure else version, inputs_hash(panel), occasion.now, deadline)
@@ -103,6 +105,7 @@ def _completed(by_model: list[pd.DataFrame], naive: pd.DataFrame) -> pd.DataFram
         return naive
     table = by_model[0]
     finite = (table["forecast"].abs() < float("inf")).groupby([table[name] for name in PAIR]).transform("sum")
-    table = table[finite == naive["time"].nunique()]
+    has_readings = pd.MultiIndex.from_frame(table[PAIR]).isin(pd.MultiIndex.from_frame(naive[PAIR]))
+    table = table[(finite == naive["time"].nunique()) & has_readings]
     covered = pd.MultiIndex.from_frame(naive[PAIR]).isin(pd.MultiIndex.from_frame(table[PAIR]))
     return pd.concat([table, naive[~covered]]).sort_values("series", kind="stable", ignore_index=True)

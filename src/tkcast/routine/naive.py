@@ -17,7 +17,7 @@ CALIBRATION = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
 
 
 def naive_day(panel: Panel, day: range, levels: Sequence[float]) -> pd.DataFrame:
-    """For each series that is still read. Where that weekday has no value, the latest day that has; else any."""
+    """For each series and target that is still read. Failing that weekday, the latest day; else the last value."""
     panel = with_targets(panel)[0]
     end = panel.observed_span[1]
     panel = panel.only(end >= end.max(initial=0) - RETIRED_AFTER // panel.grid.step)
@@ -39,5 +39,10 @@ def naive_day(panel: Panel, day: range, levels: Sequence[float]) -> pd.DataFrame
         tables.append(
             banded_table(panel, row.repeat(len(targets)), targets, steps, Band(forecast, width, width, floor))
         )
-    table = pd.concat(tables, ignore_index=True).drop(columns="actual").assign(fallback=SEASONAL_NAIVE)
+    table = (
+        pd.concat(tables, ignore_index=True)
+        .drop(columns="actual")
+        .dropna(subset="forecast")
+        .assign(fallback=SEASONAL_NAIVE)
+    )
     return with_quantiles(table, CALIBRATION, levels)

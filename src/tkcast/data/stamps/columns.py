@@ -28,7 +28,7 @@ def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp 
         raise InputError("--time takes one column, a date and a time of day, or a year, a month, a day and so on.")
     found = parse_stamps(parts[0], columns.day_first, near)
     if len(parts) == 1:
-        return Stamps(found.times, found.day_first, found.ending or named_ending)
+        return Stamps(in_named_zone(found.times, parts[0], columns), found.day_first, found.ending or named_ending)
     if count := columns.periods_a_day or periods_a_day(parts[1]):
         return Stamps(_with_period(found.times, parts[1], count, columns.timezone), found.day_first, False, count)
     seconds = time_of_day(parts[1])
@@ -40,6 +40,12 @@ def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp 
         raise InputError(f"{located(parts[1], unreadable)}. Write an hour from 0 to 24, or a time such as 23:30.")
     times = _with_time_of_day(found.times, seconds, parts[1], columns.timezone)
     return Stamps(times, found.day_first, marks_ends(seconds) or named_ending)
+
+
+def in_named_zone(times: pd.Series, column: pd.Series, columns: DataParams) -> pd.Series:
+    """A column that calls itself UTC is not in the user's own zone."""
+    named = re.search(r"(?<![a-z])(utc|gmt)(?![a-z+-])", plain_name(column.name))
+    return times.dt.tz_localize("UTC") if named and columns.timezone and times.dt.tz is None else times
 
 
 def time_of_day(column: pd.Series) -> pd.Series:
