@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError
 from tkcast.evaluation.hindcasts import Hindcasts, laid_over
@@ -42,7 +43,8 @@ def find_anomalies(
     if not threshold > 0:
         raise InputError(f"the threshold cannot be {threshold}. Give a score above 0; the default is 1.")
     hindcasts = Hindcasts(model, panel if reference is None else laid_over(reference, panel))
-    length = min(LONGEST_WHILE, (model.split.test - model.split.start) // WHILES_IN_DATA // 2 * 2 + 1)
+    longest = LONGEST_WHILE if panel.grid.step >= HOUR else 2 * LONGEST_WHILE - 1
+    length = min(longest, (model.split.test - model.split.start) // WHILES_IN_DATA // 2 * 2 + 1)
     found, whole = _scored(hindcasts, model.split.test, length), hindcasts.panel
     # A glitch in a look-back spoils the forecasts after it, which would be flagged as well.
     if (glitches := _glitches(found)).any():
