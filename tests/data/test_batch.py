@@ -134,3 +134,10 @@ def test_days_written_with_offsets_go_on_in_one_offset():
     days = pd.date_range("2024-01-01", periods=200, tz="Europe/Berlin")
     rows = ROWS[:200].assign(time=[day.isoformat() for day in days])
     assert checked(rows[190:], rows[:190]).end == days[-1]
+
+
+def test_an_archive_of_old_forecasts_revises_nothing_that_was_observed():
+    archive = ROWS[990:1010][["time", "temperature"]]
+    archive = archive.assign(temperature=archive["temperature"] + 1, issued=archive["time"] - pd.Timedelta(days=1))
+    found = checked_batch(OLD, archive, COLUMNS, plausible=True, issued="issued").changes
+    assert (found.new_values, found.revised_values) == (10, 0)

@@ -71,7 +71,8 @@ def backtest(arguments: Namespace) -> None:
         print(f"MAE of {target}: {error:.6g}, from {table['origin'].nunique():,} origins")
     if known := forecaster.evaluated.preparation.encoding.names("known"):
         observed = (table["covariates"] == "observed").mean() if "covariates" in table else 1
-        print(f"{observed:.0%} of them read {listing(known)} as observed, and not as forecast at the time.")
+        if observed:
+            print(f"{observed:.0%} of them read {listing(known)} as observed, and not as forecast at the time.")
 
 
 def _params(workspace: Workspace, arguments: Namespace) -> Params:

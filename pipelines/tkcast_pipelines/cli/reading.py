@@ -80,6 +80,8 @@ def init(arguments: Namespace) -> None:
             batch = _present_forecast(present, frame, resolved(settings).data), present
         create_workspace(workspace, data, resolved(settings), settings, batch)
     print(describe_data(found.facts, list(frame.columns)))
+    if present:
+        print(f"Your present forecast, from {present.name}, is a baseline.")
     task = f"each next day by {lead.issue_time}" if lead.issue_time else f"{lead.horizon} steps"
     print(f"\nThe workspace is ready, and forecasts {task}. Next:")
     if workspace.root != Path.cwd():

@@ -77,7 +77,10 @@ def checked_batch(
             check_units(after, new)
         except InputError as error:
             raise InputError(f"{error} Correct the file or, if it is right, ingest it with --accept.") from None
-    rows = as_raw(every_version if ISSUED in every_version.rows else new)
+    if is_archive := ISSUED in every_version.rows:
+        # Old forecasts stand beside what was observed, and revise nothing.
+        found = replace(found, revised_values=changes(old, overlay([old, every_version])).revised_values)
+    rows = as_raw(every_version if is_archive else new)
     return Batch(rows, found, given, end_before, after.grid.time(after.observed_span[1].max() - 1))
 
 
