@@ -50,7 +50,9 @@ def values_of(user):
 def outcome(user):
     aliases = user.mlflow.get_registered_model("load-site").aliases
     finished = {kind: [run.info.status for run in user.runs(kind)] for kind in ("decision", "ingest")}
-    return values_of(user), (user.root / "data/raw.dvc").read_text(), user.registry(), aliases, finished
+    # A batch holds its arrival time, so its hash differs from run to run.
+    files = sorted(path.name for path in (user.root / "data/raw").rglob("*"))
+    return values_of(user), files, user.registry(), aliases, finished
 
 
 @pytest.mark.parametrize("number", range(KILLS))
@@ -70,6 +72,7 @@ def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(sta
     assert len(Forecaster.load(champion.parent).predict(ROWS)) == 24
     user.types("tkcast", *COMMANDS[name])
     assert outcome(user) == outcome(after)
+    user.types("dvc", "status", "--quiet", "data/raw.dvc")
     for cached in (path for path in user.root.glob(".dvc/cache/files/md5/*/*") if path.suffix != ".tmp"):
         assert hashlib.md5(cached.read_bytes()).hexdigest() == cached.parent.name + cached.stem
     left = [p for p in psutil.process_iter(["cwd", "cmdline"]) if p.info["cwd"] == str(user.root)]
