@@ -50,6 +50,6 @@ def repeats_yearly(training: Panel) -> bool:
         [training.series_of_row, 12 * times.year + times.month]
     )
     changes = months.mean().groupby(level=0).diff()
-    changes = changes / changes.groupby(level=0).transform("std")
+    changes = changes / changes.groupby(level=0).transform("std").replace(0, np.nan)
     now, before = changes.stack(), changes.groupby(level=0).shift(12).stack()
     return bool((now * before).count() >= 6 and now.corr(before) > WEAKEST_YEARLY)
