@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tkcast.data.stamps.zones import TICK, localise
+from tkcast.data.stamps.zones import TICK, issued_in, localise
 from tkcast.data.table import ISSUED, SERIES, TIME, VERSION, Table
 from tkcast.data.versions import instants
 from tkcast.errors import InputError
@@ -134,10 +134,7 @@ def _with_times(table: Table, times: pd.Series) -> Table:
     if ISSUED in rows and (issued := rows[ISSUED]).dt.tz != zone:
         if zone is None:
             raise InputError("the issue times have a time zone and the rows' own do not. Name theirs with --timezone.")
-        # Of a repeated hour the second, so that nothing is known too soon.
-        rows[ISSUED] = (
-            issued.dt.tz_convert(zone) if issued.dt.tz else issued.dt.tz_localize(zone, False, "shift_forward")
-        )
+        rows[ISSUED] = issued_in(issued, zone)
     return replace(table, rows=rows)
 
 

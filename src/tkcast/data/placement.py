@@ -9,7 +9,7 @@ from tkcast.data.grid import DAY, TimeGrid
 from tkcast.data.panel import Panel
 from tkcast.data.rate import find_spacing, infer_grid, irregular_times
 from tkcast.data.resample import READING, Placed, are_events, merge_rows, merge_versions
-from tkcast.data.stamps.zones import localise
+from tkcast.data.stamps.zones import issued_in, localise
 from tkcast.data.table import ISSUED, SERIES, TIME, Table
 from tkcast.data.versions import Versions
 from tkcast.errors import InputError
@@ -95,11 +95,7 @@ def _versions(table: Table, grid: TimeGrid) -> Versions | None:
         return None
     columns, issued = table.columns, table.versions[ISSUED]
     if grid.zone:
-        issued = (
-            issued.dt.tz_convert(grid.zone)
-            if issued.dt.tz
-            else issued.dt.tz_localize(grid.zone, False, "shift_forward")
-        )
+        issued = issued_in(issued, grid.zone)
 
     def on_steps(rows: pd.DataFrame) -> pd.DataFrame:
         times = zoned_times(Table(rows, columns), grid)

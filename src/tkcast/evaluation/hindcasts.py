@@ -9,7 +9,7 @@ from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.windows import Windows, every_target
 from tkcast.errors import InputError
-from tkcast.model.fitted import VALUES_AT_ONCE, WINDOWS_AT_ONCE, FittedModel
+from tkcast.model.fitted import FittedModel, windows_at_once
 
 OFFSETS, MOST_WINDOWS = 4, 400_000
 
@@ -49,7 +49,7 @@ class Hindcasts:
         self._forecasts[again] = self._forecast(windows, self._origins[again], self._targets[again])
 
     def _forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        size = max(min(WINDOWS_AT_ONCE, VALUES_AT_ONCE // windows.horizon), 1)
+        size = windows_at_once(windows)
         parts = [
             self._model.forecast(windows, origins[i : i + size], targets[i : i + size])
             for i in range(0, len(origins), size)

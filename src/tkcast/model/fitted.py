@@ -81,8 +81,12 @@ class FittedModel:
         return Band(forecast, widths[..., 0], widths[..., 1], np.broadcast_to(floor, forecast.shape))
 
 
+def windows_at_once(windows: Windows) -> int:
+    return max(min(WINDOWS_AT_ONCE, VALUES_AT_ONCE // windows.horizon), 1)
+
+
 def in_chunks(origins: np.ndarray, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Every pair of origin and target, a bounded number at a time."""
-    size = max(min(WINDOWS_AT_ONCE, VALUES_AT_ONCE // windows.horizon) // windows.sizes.targets, 1)
+    size = max(windows_at_once(windows) // windows.sizes.targets, 1)
     for start in range(0, len(origins), size):
         yield every_target(origins[start : start + size], windows.sizes.targets)

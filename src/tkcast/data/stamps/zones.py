@@ -1,7 +1,7 @@
 """Time zones: putting wall-clock times in one, and finding the one that stamps follow."""
 
 from collections.abc import Iterator
-from datetime import timedelta, timezone
+from datetime import timedelta, timezone, tzinfo
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -71,6 +71,11 @@ def localise(times: pd.Series, zone: str, series: pd.Series) -> pd.Series:
     first_end = local[doubtful].notna() & rows.duplicated(keep=False) & ~repeats & free
     local[doubtful] = placed.mask(first_end, placed - HOUR)
     return local
+
+
+def issued_in(issued: pd.Series, zone: str | tzinfo) -> pd.Series:
+    """Issue times in `zone`. Of a repeated hour they are the second, so that nothing is known too soon."""
+    return issued.dt.tz_convert(zone) if issued.dt.tz else issued.dt.tz_localize(zone, False, "shift_forward")
 
 
 def _alternates(times: pd.Series) -> bool:
