@@ -13,18 +13,21 @@ from tkcast.config.params import Params
 from tkcast.data.write import write_table
 from tkcast.errors import InputError
 from tkcast.progress import show_progress
-from tkcast_pipelines.ingestion import ingest_inbox
-from tkcast_pipelines.notices import notify, notify_decisions, notify_failure
-from tkcast_pipelines.preflight import checked_params
-from tkcast_pipelines.stages.configure import PARAMS_VARIABLE, STAGES
+from tkcast_pipelines.credentials import redact_output
+from tkcast_pipelines.production.ingestion import ingest_inbox
+from tkcast_pipelines.production.notices import notify, notify_decisions, notify_failure
+from tkcast_pipelines.production.preflight import checked_params
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import reproduce, version_raw_data
+from tkcast_pipelines.workspace.stamps import PARAMS_VARIABLE, STAGES
 
 if TYPE_CHECKING:
     from tkcast.adaptation.loop import Pass
 
 log = logging.getLogger(__name__)
+# A worker runs these flows without the command line.
+redact_output()
 
 
 # DVC is the only cache: Prefect's would hash a path rather than its content.
@@ -40,7 +43,7 @@ def version_data(root: Path) -> None:
 
 @task(name="register", cache_policy=NO_CACHE)
 def register_model(root: Path, params_json: str) -> Registration:
-    from tkcast_pipelines.upkeep import register
+    from tkcast_pipelines.production.upkeep import register
 
     return register(Workspace(root), Params.model_validate_json(params_json))
 
@@ -72,7 +75,7 @@ def ingest(workspace: str = ".") -> None:
     for outcome in outcomes:
         get_run_logger().info("%s: %s", outcome.file, outcome.summary)
     if any(outcome.changed for outcome in outcomes):
-        from tkcast_pipelines.upkeep import registry_with_champion, run_loop
+        from tkcast_pipelines.production.upkeep import registry_with_champion, run_loop
 
         if registry_with_champion(place):
             _report(place, run_loop(place, due=False))
@@ -83,7 +86,7 @@ def ingest(workspace: str = ".") -> None:
 @flow(name="tkcast-adapt", on_failure=[notify_failure], on_crashed=[notify_failure])
 def adapt(workspace: str = ".") -> None:
     """Fine-tune a copy of the champion, and put it to the gate."""
-    from tkcast_pipelines.upkeep import run_loop
+    from tkcast_pipelines.production.upkeep import run_loop
 
     place = Workspace.around(Path(workspace))
     _report(place, run_loop(place, due=True))
@@ -96,7 +99,7 @@ def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     params = load_params(place.params)
     if params.window.issue_time:
         return _submit(place, params, day)
-    from tkcast_pipelines import upkeep
+    from tkcast_pipelines.production import upkeep
 
     table, _ = upkeep.forecast(place, params)
     out = place.outbox / f"forecast-{table['origin'].max():%Y%m%dT%H%M%S}.csv"
@@ -107,7 +110,7 @@ def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
 
 def _submit(place: Workspace, params: Params, day: str) -> State | None:
     from tkcast.routine.day import LATE_DATA
-    from tkcast_pipelines.submitting import occasion_of, submit
+    from tkcast_pipelines.production.submitting import occasion_of, submit
 
     submission = submit(place, params, occasion_of(day, params))
     get_run_logger().info(submission.describe())

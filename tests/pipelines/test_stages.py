@@ -7,31 +7,31 @@ import tkcast
 from tests.support import tiny_params
 from tkcast.data.table import parse_table
 from tkcast.data.validate import summarise_columns
-from tkcast_pipelines.stages import configure
 from tkcast_pipelines.stages.validate import run_suite
+from tkcast_pipelines.workspace import stamps
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
 
 def code_versions():
-    configure.code_version.cache_clear()
-    versions = {stage: configure.code_version(stage) for stage in configure.STAGES}
-    configure.code_version.cache_clear()
+    stamps.code_version.cache_clear()
+    versions = {stage: stamps.code_version(stage) for stage in stamps.STAGES}
+    stamps.code_version.cache_clear()
     return versions
 
 
 def test_dvc_yaml_has_every_stage_and_each_depends_on_its_stamp():
     stages = YAML(typ="safe").load(template("dvc.yaml"))["stages"]
-    assert list(stages) == ["configure", *configure.STAGES]
-    for name, needs in configure.STAGES.items():
+    assert list(stages) == ["configure", *stamps.STAGES]
+    for name, needs in stamps.STAGES.items():
         assert f"stages/configure/{name}.json" in stages[name]["deps"]
         assert set(stages[name].get("params", [])) <= set(needs.sections)
 
 
 def test_new_code_changes_only_the_stages_that_use_it(tmp_path, monkeypatch):
     before = code_versions()
-    monkeypatch.setattr(configure, "LIBRARY", shutil.copytree(configure.LIBRARY, tmp_path / "tkcast"))
+    monkeypatch.setattr(stamps, "LIBRARY", shutil.copytree(stamps.LIBRARY, tmp_path / "tkcast"))
     with (tmp_path / "tkcast/model/kan.py").open("a") as source:
         source.write("# changed\n")
     assert [s for s, code in code_versions().items() if code != before[s]] == ["tune", "train", "refit", "evaluate"]

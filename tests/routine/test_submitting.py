@@ -18,7 +18,7 @@ from tkcast.adaptation.log import ForecastLog
 from tkcast.config.loading import load_params
 from tkcast.routine.submission import check_complete, write_submission
 from tkcast_pipelines.cli.main import main
-from tkcast_pipelines.submitting import occasion_of, submit
+from tkcast_pipelines.production.submitting import occasion_of, submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 

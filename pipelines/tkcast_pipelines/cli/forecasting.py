@@ -16,7 +16,7 @@ from tkcast.errors import InputError, blaming, listing
 from tkcast.forecaster import Forecaster
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
-from tkcast_pipelines.submitting import occasion_of, submit
+from tkcast_pipelines.production.submitting import occasion_of, submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -40,7 +40,7 @@ def forecast(arguments: Namespace) -> None:
 
 
 def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
-    from tkcast_pipelines import upkeep
+    from tkcast_pipelines.production import upkeep
 
     occasion = occasion_of(arguments.day, params) if arguments.day else None
     rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def ingest(arguments: Namespace) -> int:
-    from tkcast_pipelines.ingestion import ingest_file, ingest_inbox
+    from tkcast_pipelines.production.ingestion import ingest_file, ingest_inbox
 
     workspace, status, outcome = Workspace.around(Path.cwd()), 0, None
     if (arguments.accept or arguments.issued) and not arguments.file:
@@ -38,19 +38,19 @@ def ingest(arguments: Namespace) -> int:
 
 
 def adapt(arguments: Namespace) -> None:
-    from tkcast_pipelines.upkeep import run_loop
+    from tkcast_pipelines.production.upkeep import run_loop
 
     print(run_loop(Workspace.around(Path.cwd()), due=True).describe())
 
 
 def rollback(arguments: Namespace) -> None:
-    from tkcast_pipelines.upkeep import roll_back
+    from tkcast_pipelines.production.upkeep import roll_back
 
     print(roll_back(Workspace.around(Path.cwd())).describe())
 
 
 def status(arguments: Namespace) -> None:
-    from tkcast_pipelines.status import gather_status
+    from tkcast_pipelines.production.status import gather_status
 
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out)
@@ -81,7 +81,7 @@ def replay(arguments: Namespace) -> None:
 
 
 def up(arguments: Namespace) -> None:
-    from tkcast_pipelines.up import serve_until_stopped
+    from tkcast_pipelines.servers.up import serve_until_stopped
 
     def announce(prefect: str, mlflow: str) -> None:
         print(f"Prefect  {prefect}\nMLflow   {mlflow}\n")

@@ -8,29 +8,42 @@ from tkcast.errors import InputError
 from tkcast.processes import collect_less_often
 from tkcast.progress import show_progress
 from tkcast_pipelines.cli.arguments import build_parser
-from tkcast_pipelines.workspace.repository import PipelineError
+from tkcast_pipelines.credentials import redact_output, redacted
+from tkcast_pipelines.failures import FULL_DISK, PipelineError, full_disk, server_failure
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     show_progress()
+    redact_output()
     collect_less_often()
     try:
-        return arguments.command(arguments) or 0
-    except InputError as error:
-        return _fail(error, 2)
-    except PipelineError as error:
-        return _fail(error, error.status)
+        status = arguments.command(arguments) or 0
+        sys.stdout.flush()
+        return status
     except BrokenPipeError:
-        # The reader has gone, as with `| head`; Python would complain again when it flushes.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_output()  # the reader has gone, as with `| head`
         return 0
-    except OSError as error:
-        return _fail(error, 1)
     except KeyboardInterrupt:
         return _fail("interrupted. The same command carries on from here.", 130)
+    except Exception as error:
+        if isinstance(error, InputError) and not FULL_DISK.search(str(error)):
+            return _fail(error, 2)
+        if reason := full_disk(error):
+            _abandon_output()
+            return _fail(reason, 1)
+        if isinstance(error, PipelineError):
+            return _fail(error, error.status)
+        if reason := server_failure(error) or (isinstance(error, OSError) and str(error)):
+            return _fail(reason, 1)
+        raise
+
+
+def _abandon_output() -> None:
+    """Python would fail again when it flushes, at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _fail(reason: object, status: int) -> int:
-    print(f"tkcast: {reason}", file=sys.stderr)
+    print(redacted(f"tkcast: {reason}"), file=sys.stderr)
     return status

@@ -23,7 +23,7 @@ EVENTS_SHOWN = 10
 
 def report(arguments: Namespace) -> None:
     from tkcast.report.page import write_page
-    from tkcast_pipelines.live_report import live_page
+    from tkcast_pipelines.production.live_report import live_page
 
     workspace = Workspace.around(Path.cwd())
     out = arguments.out or workspace.root / "report.html"

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from tkcast.config.loading import parse_settings
 from tkcast.errors import InputError, listing
-from tkcast_pipelines.stages.configure import STAGES
 from tkcast_pipelines.stages.run import run_stage
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.stamps import STAGES
 
 log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
     from tkcast_pipelines.cli.summaries import describe_run
-    from tkcast_pipelines.orchestration import any_prefect, ensure_work_pool
-    from tkcast_pipelines.preflight import checked_params
+    from tkcast_pipelines.production.preflight import checked_params
+    from tkcast_pipelines.servers.orchestration import any_prefect, ensure_work_pool
 
     workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
     # The flow checks again under the lock. Here, bad input is answered without waiting for a server.
@@ -31,7 +31,7 @@ def run(arguments: Namespace) -> None:
 
 
 def reproduce(arguments: Namespace) -> int:
-    from tkcast_pipelines.reproduction import reproduce_run
+    from tkcast_pipelines.production.reproduction import reproduce_run
 
     metrics = reproduce_run(Workspace.around(Path.cwd()), arguments.run_id)
     print(f"{'metric':<32}{'logged':>16}{'rebuilt':>16}")

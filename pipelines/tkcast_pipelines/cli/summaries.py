@@ -6,9 +6,9 @@ from typing import Any
 from tkcast.data.inspection import describe_cleaning
 from tkcast.errors import listing
 from tkcast.training.results import SearchResult, describe_settings
-from tkcast_pipelines.stages.configure import configured_params
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.stamps import configured_params
 
 METHODS = {"model": "tkcast", "present": "present forecast", "linear": "linear", "seasonal_naive": "seasonal naive"}
 METRICS = ("mae", "rmse", "mape", "mase")

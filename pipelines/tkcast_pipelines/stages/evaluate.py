@@ -15,10 +15,10 @@ from tkcast.files import write_json
 from tkcast.model.storage import load_models
 from tkcast.report.page import run_page, write_page
 from tkcast.training.results import SearchResult
-from tkcast_pipelines.stages.configure import UNTRACKED_VARIABLE
-from tkcast_pipelines.stages.fit import load_histories
+from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
+from tkcast_pipelines.workspace.stamps import UNTRACKED_VARIABLE
 
 log = logging.getLogger(__name__)
 

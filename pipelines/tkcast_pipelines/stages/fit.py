@@ -5,9 +5,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-from pydantic import TypeAdapter
-
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.dataset import split_panel
@@ -17,17 +14,15 @@ from tkcast.data.preparation import Preparation, training_rows
 from tkcast.data.split import Split
 from tkcast.data.write import write_table
 from tkcast.errors import blaming
-from tkcast.files import write_json, write_text
+from tkcast.files import write_json
 from tkcast.model.storage import load_models, save_models
 from tkcast.training.fit import fit_deployed, fit_evaluated
 from tkcast.training.recipe import resolve
-from tkcast.training.results import History
 from tkcast.training.search import search
-from tkcast_pipelines.stages.configure import code_version
 from tkcast_pipelines.stages.files import load_panel
+from tkcast_pipelines.workspace.histories import load_histories, mean_curves, save_histories
 from tkcast_pipelines.workspace.layout import RAW, Workspace
-
-HISTORIES = TypeAdapter(list[History])
+from tkcast_pipelines.workspace.stamps import code_version
 
 
 def tune(workspace: Workspace, params: Params) -> None:
@@ -45,7 +40,7 @@ def train(workspace: Workspace, params: Params) -> None:
     with blaming(RAW):
         model, histories = fit_evaluated(panel, preparation, split, recipe)
     save_models(workspace.outputs("train"), {"evaluated": model})
-    write_text(workspace.outputs("train") / "histories.json", HISTORIES.dump_json(histories).decode())
+    save_histories(workspace, histories)
     write_table(mean_curves(histories), workspace.reports / "loss.csv")
 
 
@@ -55,16 +50,6 @@ def refit(workspace: Workspace, params: Params) -> None:
     evaluated = replace(evaluated, params=changed(evaluated.params, {"intervals": params.intervals.model_dump()}))
     deployed = fit_deployed(panel, evaluated, load_histories(workspace))
     save_models(workspace.model, {"evaluated": evaluated, "deployed": deployed})
-
-
-def load_histories(workspace: Workspace) -> list[History]:
-    return HISTORIES.validate_json((workspace.outputs("train") / "histories.json").read_bytes())
-
-
-def mean_curves(histories: list[History]) -> pd.DataFrame:
-    checks = pd.DataFrame([check.model_dump() for history in histories for check in history.checks], dtype=float)
-    # Step 0 has no training loss, and a plot would draw the blank as 0.
-    return checks[checks["step"] > 0].astype({"step": int}).groupby("step", as_index=False).mean()
 
 
 def _prepared(workspace: Workspace, params: Params) -> tuple[Panel, Preparation, Split, Params]:

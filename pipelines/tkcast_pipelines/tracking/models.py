@@ -13,7 +13,7 @@ from mlflow.types.schema import AnyType
 from tkcast.evaluation.tables import quantile_name
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
-from tkcast_pipelines.stages.configure import LIBRARY
+from tkcast_pipelines.workspace.stamps import LIBRARY
 
 PREDICTING_NEEDS = [
     *("babel", "charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),

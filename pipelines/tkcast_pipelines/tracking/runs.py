@@ -14,11 +14,11 @@ from ruamel.yaml import YAML
 from tkcast.config.params import Params
 from tkcast.model.storage import load_models, model_hash
 from tkcast.training.results import History, SearchResult, StageResult, describe_settings
-from tkcast_pipelines.stages.configure import code_version, configured_params, stamp_path
-from tkcast_pipelines.stages.fit import load_histories, mean_curves
 from tkcast_pipelines.tracking.models import log_model
 from tkcast_pipelines.tracking.store import connect, open_experiment
+from tkcast_pipelines.workspace.histories import load_histories, mean_curves
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.stamps import code_version, configured_params, stamp_path
 
 PARAMS_ARTIFACT, POINTER_ARTIFACT = "params.json", "raw.dvc"
 LONGEST_PARAM = 6000

@@ -98,7 +98,7 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One writer at a time. The system frees the lock if its holder is killed."""
+        """One writer at a time. The system frees the lock if its holder is killed, and the next one tidies up."""
         self.private.mkdir(exist_ok=True)
         lock = FileLock(self.private / "lock")
         try:
@@ -112,6 +112,9 @@ class Workspace:
                 recover(self.root)
             unfinished.touch()
             yield
-        finally:
+            unfinished.unlink()
+        except InputError:
             unfinished.unlink(missing_ok=True)
+            raise
+        finally:
             lock.release()

@@ -1,4 +1,4 @@
-"""Clearing what a killed writer left half written, so that the next one needs no help."""
+"""Clearing what a kill or a full disk left half written, so that the next writer needs no help."""
 
 import logging
 from pathlib import Path
@@ -9,7 +9,7 @@ log = logging.getLogger(__name__)
 
 
 def recover(root: Path) -> None:
-    log.info("The last command here was killed. Tidying up after it.")
+    log.info("The last command here did not finish. Tidying up after it.")
     # DVC writes these three in place. Each is made again from the data and the run cache.
     (root / ".dvc/tmp/rwlock").unlink(missing_ok=True)
     for name, key in (("dvc.lock", "stages"), ("data/raw.dvc", "outs")):

@@ -2,22 +2,14 @@
 
 import contextlib
 import logging
-import os
 import re
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from tkcast_pipelines.environment import path_with_tkcast, with_variables
+from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import RAW, Workspace
-
-
-class PipelineError(RuntimeError):
-    """A stage or DVC itself failed. A stage has already said why on stderr."""
-
-    def __init__(self, message: str, status: int = 1) -> None:
-        super().__init__(message)
-        self.status = status
 
 
 @contextlib.contextmanager
@@ -33,7 +25,7 @@ def quiet_dvc(root: Path) -> Iterator[None]:
             cause = error.__cause__ or error
             # DVC keeps a command's exit status only in its message.
             status = re.search(r"exited with (2|130)$", str(cause))
-            raise PipelineError(str(cause), int(status[1]) if status else 1) from None
+            raise PipelineError(str(cause), int(status[1]) if status else 1) from error
 
 
 def reproduce(workspace: Workspace, target: str, variables: Mapping[str, str], *, reuse: bool = True) -> bool:
@@ -42,7 +34,7 @@ def reproduce(workspace: Workspace, target: str, variables: Mapping[str, str], *
 
     with (
         quiet_dvc(workspace.root),
-        _environment({**variables, "PATH": path_with_tkcast()}),
+        with_variables({**variables, "PATH": path_with_tkcast()}),
         Repo(str(workspace.root)) as repo,
     ):
         return bool(repo.reproduce(target, single_item=True, run_cache=reuse))
@@ -54,22 +46,3 @@ def version_raw_data(workspace: Workspace) -> None:
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
         # Relinking would delete each file and copy it back, and a kill or a reader could come in between.
         repo.add(str(RAW), relink=False)
-
-
-def path_with_tkcast() -> str:
-    """A child's `tkcast` must be this one, even where its environment is not active."""
-    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
-
-
-@contextlib.contextmanager
-def _environment(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value

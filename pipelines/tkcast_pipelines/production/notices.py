@@ -12,6 +12,7 @@ from prefect.events import emit_event
 
 from tkcast.adaptation.decision import Decision
 from tkcast.config.loading import load_params
+from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ Kind = Literal["failure", "fallback", "stale-data", "drift", "promotion", "rollb
 
 def notify(workspace: Workspace, kind: Kind, message: str) -> None:
     """It never raises: a forecast matters more than the news of it."""
+    message = redacted(message)
     try:
         params = load_params(workspace.params)
         emit_event(f"tkcast.{kind}", {"prefect.resource.id": f"tkcast.{params.name}"}, payload={"message": message})

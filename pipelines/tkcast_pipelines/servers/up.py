@@ -9,8 +9,8 @@ from filelock import Timeout
 
 from tkcast.errors import InputError
 from tkcast.files import write_text
-from tkcast_pipelines.orchestration import WORK_POOL, ensure_work_pool, prefect_server, use_workspace_prefect
-from tkcast_pipelines.services import HOST, Service, free_port, running
+from tkcast_pipelines.servers.orchestration import WORK_POOL, ensure_work_pool, prefect_server, use_workspace_prefect
+from tkcast_pipelines.servers.services import HOST, Service, free_port, running
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
 

@@ -16,12 +16,13 @@ from mlflow.exceptions import MlflowException
 from tkcast.config.loading import KEYS, edited_yaml, make_params
 from tkcast.errors import InputError
 from tkcast.files import write_text
-from tkcast_pipelines.stages.configure import PARAMS_VARIABLE, STAGES, UNTRACKED_VARIABLE, code_version
+from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.tracking.runs import PARAMS_ARTIFACT, POINTER_ARTIFACT, flat_metrics
 from tkcast_pipelines.tracking.store import connect, has_store
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.repository import PipelineError, quiet_dvc, reproduce
+from tkcast_pipelines.workspace.repository import quiet_dvc, reproduce
+from tkcast_pipelines.workspace.stamps import PARAMS_VARIABLE, STAGES, UNTRACKED_VARIABLE, code_version
 
 log = logging.getLogger(__name__)
 TOLERANCE = 1e-6

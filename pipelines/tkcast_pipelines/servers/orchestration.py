@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from filelock import FileLock, Timeout
 
-from tkcast_pipelines.services import HOST, Service, free_port, running
+from tkcast_pipelines.servers.services import HOST, Service, free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
 
 WORK_POOL = "tkcast"

@@ -10,8 +10,8 @@ from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.adaptation.loop import Loop
 from tkcast.data.panel import Panel
 from tkcast.errors import blaming
+from tkcast_pipelines.production.upkeep import champions_evidence, registry_with_champion
 from tkcast_pipelines.tracking.registry import MlflowRegistry
-from tkcast_pipelines.upkeep import champions_evidence, registry_with_champion
 from tkcast_pipelines.workspace.layout import Workspace
 
 LIVE_WEEKS, LAST_FEW = 4, 8

@@ -16,11 +16,11 @@ from tkcast.data.panel import Panel
 from tkcast.errors import InputError, blaming
 from tkcast.routine.day import Occasion
 from tkcast.routine.issue import issue_day
-from tkcast_pipelines.stages.fit import load_histories
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_forecaster
 from tkcast_pipelines.tracking.runs import track_run
 from tkcast_pipelines.tracking.store import has_store
+from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data

@@ -1,4 +1,4 @@
-"""Runs a command only for as long as its own input stays open: `python -m tkcast_pipelines.tether COMMAND…`.
+"""Runs a command only for as long as its own input stays open: `python -m tkcast_pipelines.servers.tether COMMAND…`.
 
 The system closes the pipe however tkcast ends, kill -9 included, so no server outlives it.
 """

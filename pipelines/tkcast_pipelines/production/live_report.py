@@ -8,8 +8,8 @@ from tkcast.forecaster import Forecaster
 from tkcast.model.storage import model_hash
 from tkcast.report.blocks import Page
 from tkcast.report.production import TITLE, anomalies_section, production_section
-from tkcast_pipelines.status import champions_forecasts, read_log
-from tkcast_pipelines.upkeep import champions_evidence, registry_with_champion
+from tkcast_pipelines.production.status import champions_forecasts, read_log
+from tkcast_pipelines.production.upkeep import champions_evidence, registry_with_champion
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 

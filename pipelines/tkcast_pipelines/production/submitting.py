@@ -17,7 +17,7 @@ from tkcast.forecaster import Forecaster
 from tkcast.routine.day import Occasion
 from tkcast.routine.issue import DayForecast, due_forecast
 from tkcast.routine.submission import write_submission
-from tkcast_pipelines.ingestion import rows_with_inbox
+from tkcast_pipelines.production.ingestion import rows_with_inbox
 from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)

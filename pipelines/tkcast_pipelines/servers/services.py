@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tkcast_pipelines.environment import path_with_tkcast
+from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.repository import PipelineError, path_with_tkcast
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -48,7 +49,7 @@ def running(
     with (
         output.open("wb") as stream,
         subprocess.Popen(
-            [sys.executable, "-m", "tkcast_pipelines.tether", sys.executable, "-m", *command],
+            [sys.executable, "-m", "tkcast_pipelines.servers.tether", sys.executable, "-m", *command],
             cwd=workspace.root,
             env={key: value for key, value in environment.items() if value is not None},
             stdin=subprocess.PIPE,

@@ -1,0 +1,46 @@
+"""The environment in which tkcast's libraries and child processes run."""
+
+import contextlib
+import os
+import sysconfig
+from collections.abc import Iterator, Mapping
+
+NO_CALLS_HOME = {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "GX_ANALYTICS_ENABLED": "false",
+    "ITERATIVE_DO_NOT_TRACK": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # An S3 client without keys would ask the cloud's metadata address for some.
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
+# Prefect's server answers 500 while its database restarts.
+PATIENCE = {"PREFECT_CLIENT_RETRY_EXTRA_CODES": "500"}
+
+
+def set_defaults() -> None:
+    for name, value in (NO_CALLS_HOME | PATIENCE).items():
+        os.environ.setdefault(name, value)
+
+
+def path_with_tkcast() -> str:
+    """A child's `tkcast` must be this one, even where its environment is not active."""
+    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+
+
+@contextlib.contextmanager
+def with_variables(variables: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

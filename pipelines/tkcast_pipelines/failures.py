@@ -1,0 +1,60 @@
+"""Failures that are not the input's fault, and not tkcast's either: a full disk, or a server."""
+
+import errno
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from tkcast_pipelines.credentials import redacted
+
+FULL_DISK = re.compile(rf"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}|disk is full")
+NEARLY_FULL = 2**21
+# By the package that an error's class is from: what failed, and the setting that leads to it.
+SERVERS = {
+    "mlflow": ("MLflow", "MLFLOW_TRACKING_URI"),
+    "prefect": ("Prefect", "PREFECT_API_URL"),
+    "httpx": ("Prefect", "PREFECT_API_URL"),
+    "ray": ("Ray", "RAY_ADDRESS"),
+    "sqlalchemy": ("MLflow's database", "MLFLOW_TRACKING_URI"),
+}
+LONGEST_REASON = 400
+
+
+class PipelineError(RuntimeError):
+    """A stage, DVC or a server failed. A stage has already said why on stderr."""
+
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(redacted(message))
+        self.status = status
+
+
+def full_disk(error: BaseException) -> str | None:
+    """Libraries meet one in many ways, and not all of them say so."""
+    places = [Path.cwd(), Path(os.environ.get("TMPDIR") or tempfile.tempdir or "/tmp")]
+    full = [place for place in places if place.is_dir() and shutil.disk_usage(place).free < NEARLY_FULL]
+    if not full and not any(FULL_DISK.search(str(cause)) for cause in _causes(error)):
+        return None
+    where = f" that holds {full[0]}" if full else ""
+    return f"the disk{where} is full. What was stored is intact: free some space, and run the command again."
+
+
+def server_failure(error: BaseException) -> str | None:
+    for cause in _causes(error):
+        if server := SERVERS.get(type(cause).__module__.partition(".")[0]):
+            name, variable = server
+            remedy = f" Check {variable}, its credentials and its server." if os.environ.get(variable) else ""
+            return f"{name} failed: {first_line(error)}.{remedy}"
+    return None
+
+
+def first_line(error: BaseException) -> str:
+    return redacted(str(error).strip().partition("\n")[0])[:LONGEST_REASON].rstrip(".") or type(error).__name__
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__

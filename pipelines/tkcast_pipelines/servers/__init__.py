@@ -1,0 +1,1 @@
+"""The servers that tkcast starts, and which Prefect it talks to."""

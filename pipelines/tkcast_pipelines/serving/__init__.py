@@ -1,0 +1,1 @@
+"""`tkcast serve`: forecasts over HTTP."""
