@@ -99,9 +99,10 @@ def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     params = load_params(place.params)
     if params.window.issue_time:
         return _submit(place, params, day)
+    from tkcast.routine.asked import Asked
     from tkcast_pipelines.production import upkeep
 
-    table, _ = upkeep.forecast(place, params)
+    table, _ = upkeep.forecast(place, params, Asked())
     out = place.outbox / f"forecast-{table['origin'].max():%Y%m%dT%H%M%S}.csv"
     write_table(table, out)
     get_run_logger().info("Wrote %d rows to %s.", len(table), out)
@@ -109,8 +110,8 @@ def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
 
 
 def _submit(place: Workspace, params: Params, day: str) -> State | None:
-    from tkcast.routine.day import LATE_DATA
-    from tkcast_pipelines.production.submitting import occasion_of, submit
+    from tkcast.routine.day import LATE_DATA, occasion_of
+    from tkcast_pipelines.production.submitting import submit
 
     submission = submit(place, params, occasion_of(day, params))
     get_run_logger().info(submission.describe())

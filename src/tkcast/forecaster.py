@@ -13,14 +13,14 @@ from tkcast.config.loading import Settings, changed, make_params
 from tkcast.config.params import IntervalParams
 from tkcast.data.cadence import Cadence
 from tkcast.data.dataset import load_dataset, note_dropped
-from tkcast.data.future import forecastable, note_new_categories, with_future
+from tkcast.data.future import ready_to_forecast
 from tkcast.data.lead import with_lead
-from tkcast.data.new_rows import read_future, read_history, with_targets
+from tkcast.data.new_rows import read_history
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import prepare, training_rows
 from tkcast.data.split import settled
 from tkcast.data.suspect import without_suspects
-from tkcast.errors import InputError, blaming, listing
+from tkcast.errors import InputError
 from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
 from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.evaluation.backtest import backtest
@@ -121,15 +121,7 @@ class Forecaster:
         """`predict` for rows that are read already, and for bands that will be tracked before they become quantiles."""
         model = self.deployed
         window, horizon = model.params.window, checked_horizon(model, horizon)
-        panel, empty = with_targets(history)
-        if empty:
-            log.warning("No forecast for series without a target value: %s.", listing(empty))
-        if future is not None:
-            origin = panel.grid.time(panel.observed_span[1].max() - 1)
-            with blaming(future.attrs.get("source", "the future rows")):
-                panel = with_future(panel, read_future(future, model.preparation, origin))
-        panel = forecastable(panel, model.preparation, window.gap, window.gap + max(horizon, window.horizon))
-        note_new_categories(panel, model.preparation.encoding)
+        panel = ready_to_forecast(history, model.preparation, future, window.gap, max(horizon, window.horizon))
         if horizon > window.horizon:
             log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
         return forecast_ahead(model, panel, horizon)

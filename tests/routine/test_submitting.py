@@ -16,9 +16,10 @@ from tests.routine.world import ARCHIVE, ROWS, SETTINGS, issues, local, weather
 from tkcast import Forecaster, InputError
 from tkcast.adaptation.log import ForecastLog
 from tkcast.config.loading import load_params
+from tkcast.routine.day import occasion_of
 from tkcast.routine.submission import check_complete, write_submission
 from tkcast_pipelines.cli.main import main
-from tkcast_pipelines.production.submitting import occasion_of, submit
+from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 

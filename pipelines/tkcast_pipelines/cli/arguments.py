@@ -118,6 +118,18 @@ def build_parser() -> ArgumentParser:
     for name, port in (("prefect", 4200), ("mlflow", 5000)):
         up.add_argument(f"--{name}-port", metavar="N", type=_port, default=port, help=f"default: {port}, if it is free")
 
+    serve = command("serve", "shipping", "answer forecast requests over HTTP, from the champion, until Ctrl-C")
+    serve.add_argument("--host", metavar="ADDRESS", default="127.0.0.1", help="any other needs TKCAST_SERVE_TOKEN")
+    serve.add_argument("--port", metavar="N", type=_port, default=8000, help="default: 8000")
+    serve.add_argument("--workers", metavar="N", type=_workers, help="processes (default: one for each core, up to 4)")
+
+    export = command("export", "shipping", "write the champion as ONNX, checked against torch")
+    export.add_argument("--out", metavar="F", type=Path, required=True, help="the file to write (.onnx)")
+    export.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
+    export.add_argument("--low-rank", action="store_true", help="factor the time tables to a quarter of their width")
+    export.add_argument("--cache-embeddings", action="store_true", help="fuse the time tables ahead of forecasting")
+    export.add_argument("--int8", action="store_true", help="attention's matrices in 8 bits; the KAN stays as it is")
+
     stage = command("stage", "running", "run one stage; dvc.yaml calls this")
     stage.add_argument("name", metavar="NAME")
     return parser
@@ -126,6 +138,12 @@ def build_parser() -> ArgumentParser:
 def _port(text: str) -> int:
     if not text.isdigit() or int(text) > 65_535:
         raise ArgumentTypeError(f"{text!r} is not a port. Give a number up to 65535.")
+    return int(text)
+
+
+def _workers(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 64:
+        raise ArgumentTypeError(f"{text!r} is not a number from 1 to 64.")
     return int(text)
 
 

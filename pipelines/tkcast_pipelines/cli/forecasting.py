@@ -15,8 +15,10 @@ from tkcast.data.write import spreadsheet_safe, write_table
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecaster import Forecaster
 from tkcast.report.picture import check_picture, draw_forecast
+from tkcast.routine.asked import Asked
+from tkcast.routine.day import occasion_of
 from tkcast_pipelines.cli.destination import check_out
-from tkcast_pipelines.production.submitting import occasion_of, submit
+from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -44,7 +46,7 @@ def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[
 
     occasion = occasion_of(arguments.day, params) if arguments.day else None
     rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
-    return upkeep.forecast(workspace, params, arguments.model, rows, future, arguments.horizon, occasion)
+    return upkeep.forecast(workspace, params, Asked(future, arguments.horizon, occasion), arguments.model, rows)
 
 
 def _submitted(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:

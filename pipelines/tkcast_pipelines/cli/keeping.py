@@ -2,7 +2,6 @@
 
 import json
 import logging
-import signal
 from argparse import Namespace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from tkcast.data.write import write_table
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.cli.loop_summaries import describe_replay, describe_status
+from tkcast_pipelines.cli.stopping import until_stopped
 from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
@@ -91,13 +91,9 @@ def up(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     load_params(workspace.params)
     workspace.inbox.mkdir(parents=True, exist_ok=True)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
     log.info("Starting Prefect and MLflow.")
-    try:
+    with until_stopped():
         serve_until_stopped(workspace, (arguments.prefect_port, arguments.mlflow_port), announce)
-    except KeyboardInterrupt:
-        log.info("Stopped.")
 
 
 def _time(text: str, day_first: bool | None) -> pd.Timestamp:

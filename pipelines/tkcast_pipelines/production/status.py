@@ -59,8 +59,8 @@ def champions_forecasts(logged: pd.DataFrame, registry: MlflowRegistry) -> pd.Da
     logged = logged[champions & (logged["step"] <= lead)].dropna(subset="actual")
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
-    # A later forecast from the same origin may be a what-if.
-    return logged.drop_duplicates(KEY)
+    # A later forecast from the same origin may be a what-if, and so may a brought one.
+    return logged.sort_values("brought", kind="stable").drop_duplicates(KEY).sort_index()
 
 
 def _live_error(live: pd.DataFrame) -> dict[str, dict[str, float]]:

@@ -3,10 +3,7 @@
 import contextlib
 import logging
 from dataclasses import dataclass
-from datetime import date, timedelta
 from pathlib import Path
-
-import pandas as pd
 
 from tkcast.adaptation.evidence import Evidence
 from tkcast.adaptation.log import ForecastLog
@@ -50,19 +47,6 @@ class Submission:
         return f"{written} Degraded: {'; '.join(self.faults).rstrip('.')}." if self.faults else written
 
 
-def occasion_of(day: str, params: Params, now: pd.Timestamp | None = None) -> Occasion:
-    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
-    now = now or pd.Timestamp.now("UTC")
-    now = (
-        now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())
-    )
-    ahead = {"today": 0, "tomorrow": 1}.get(day.strip().lower())
-    try:
-        return Occasion(date.fromisoformat(day.strip()) if ahead is None else now.date() + timedelta(ahead), now)
-    except ValueError:
-        raise InputError(f"--day cannot be {day!r}. Give tomorrow, or a date such as 2024-03-09.") from None
-
-
 def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submission:
     """A run after the deadline never replaces the file of one before it."""
     late = occasion.now > deadline_for(occasion.day, params.window, occasion.now.tz)
@@ -82,7 +66,7 @@ def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submissi
     troubles = ["it is past the deadline"] * late
     try:
         book = ForecastLog(params.name, workspace.forecast_log)
-    except InputError as error:
+    except (InputError, OSError) as error:
         book, troubles = ForecastLog(params.name), [*troubles, f"it is not logged: {error}"]
     with contextlib.closing(book), blaming(rows.attrs["source"]):
         forecast = due_forecast(open_champion, Evidence(rows, params.adapt), book, params, occasion, deliver)

@@ -7,15 +7,13 @@ import pandas as pd
 
 from tkcast.adaptation.decision import Decision
 from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.issue import issue_forecast
 from tkcast.adaptation.log import ForecastLog
 from tkcast.adaptation.loop import Loop, Pass
-from tkcast.config.loading import load_params
+from tkcast.config.loading import changed, load_params
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError, blaming
-from tkcast.routine.day import Occasion
-from tkcast.routine.issue import issue_day
+from tkcast.routine.asked import Asked, answer
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_forecaster
 from tkcast_pipelines.tracking.runs import track_run
@@ -54,34 +52,17 @@ def roll_back(workspace: Workspace) -> Decision:
 
 
 def forecast(
-    workspace: Workspace,
-    params: Params,
-    reference: str | None = None,
-    rows: pd.DataFrame | None = None,
-    future: pd.DataFrame | None = None,
-    horizon: int | None = None,
-    occasion: Occasion | None = None,
+    workspace: Workspace, params: Params, asked: Asked, reference: str | None = None, rows: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, Panel]:
     """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
     forecaster, version = open_forecaster(workspace, params, reference)
-    rows = read_raw(workspace, forecaster.evaluated.preparation.columns) if rows is None else rows
-    adapting = params.adapt.model_copy(update={"correct": False}) if reference else params.adapt
-    intervals = params.intervals.model_copy(update={"track": False}) if reference else params.intervals
-    evidence = Evidence(rows, adapting)
-    with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
-        if occasion:
-            day = issue_day(
-                forecaster,
-                version,
-                evidence,
-                book,
-                params.model_copy(update={"intervals": intervals}),
-                occasion,
-                future,
-            )
-            return day.table, day.panel
-        table = issue_forecast(forecaster, version, evidence, book, future, horizon, intervals)
-    return table, evidence.recorded(forecaster.deployed)
+    params = changed(params, {"adapt.correct": False, "intervals.track": False}) if reference else params
+    if rows is None:
+        evidence = Evidence(read_raw(workspace, forecaster.evaluated.preparation.columns), params.adapt)
+    else:
+        evidence = Evidence(rows, params.adapt, brought=True)
+    with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book:
+        return answer(asked, forecaster, version, evidence, book, params)
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:

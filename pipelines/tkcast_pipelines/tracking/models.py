@@ -7,9 +7,12 @@ from pathlib import Path
 
 import mlflow
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import AnyType
 
+from tkcast.config.params import AdaptParams
+from tkcast.errors import InputError
 from tkcast.evaluation.tables import quantile_name
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
@@ -29,7 +32,7 @@ OUTPUTS = {
 }
 
 
-def log_model(folder: Path, model: FittedModel) -> str:
+def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
     """Log to the active run, with the library's source so that it loads anywhere. Return its URI."""
     with warnings.catch_warnings():
         # An example would put the user's rows into the model.
@@ -38,6 +41,7 @@ def log_model(folder: Path, model: FittedModel) -> str:
             name="forecaster",
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
+            model_config=adapt.model_dump(include={"correct", "day"}),
             code_paths=[str(LIBRARY)],
             signature=signature(model),
             pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in PREDICTING_NEEDS],
@@ -58,5 +62,14 @@ def signature(model: FittedModel) -> ModelSignature:
 def load_forecaster(uri: str) -> Forecaster:
     """With today's code, and without running the model's own."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
-        return Forecaster.load(Path(folder) / "artifacts" / "model")
+        folder = download_model(uri, Path(scratch))
+        try:
+            return Forecaster.load(folder)
+        except InputError as error:
+            error.args = (str(error).replace(str(folder), uri),)
+            raise
+
+
+def download_model(uri: str, scratch: Path) -> Path:
+    """The saved forecaster alone, without the source that is logged beside it."""
+    return Path(get_artifact_repository(uri).download_artifacts("artifacts/model", str(scratch)))

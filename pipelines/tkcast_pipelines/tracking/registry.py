@@ -139,7 +139,7 @@ class MlflowRegistry:
         with mlflow.start_run(run_id, self._experiment):
             log_values(self.client, run_id, {f"adapt.{key}": value for key, value in self.params.adapt}, [])
             log_inputs(self.client, run_id, self.workspace, self.params)
-            self.client.set_tag(run_id, "model_uri", log_model(folder, forecaster.deployed))
+            self.client.set_tag(run_id, "model_uri", log_model(folder, forecaster.deployed, self.params.adapt))
         return self.client.get_run(run_id)
 
     def _carry_out(self, run: Run, decision: Decision) -> None:
@@ -153,6 +153,10 @@ class MlflowRegistry:
             self.client.set_model_version_tag(self.name, str(decision.version), "decision", decision.describe())
         log_values(self.client, run.info.run_id, {}, [(name, value, 0) for name, value in decision.figures.items()])
         self.client.set_terminated(run.info.run_id)
+
+
+def find_champion(workspace: Workspace, params: Params) -> ModelVersion | None:
+    return MlflowRegistry(workspace, params).find(CHAMPION) if has_store(workspace) else None
 
 
 def open_forecaster(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:

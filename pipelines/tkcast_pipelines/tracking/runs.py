@@ -11,6 +11,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 from ruamel.yaml import YAML
 
+from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.model.storage import load_models, model_hash
 from tkcast.training.results import History, SearchResult, StageResult, describe_settings
@@ -92,7 +93,7 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
     ):
         client.log_artifact(run_id, str(workspace.reports / name), "reports")
     client.log_artifact(run_id, str(workspace.reports / "report.html"))
-    client.set_tag(run_id, "model_uri", log_model(workspace.model, model))
+    client.set_tag(run_id, "model_uri", log_model(workspace.model, model, load_params(workspace.params).adapt))
 
 
 def _log_stage(client: MlflowClient, parent: Run, label: str, stage: StageResult) -> None:

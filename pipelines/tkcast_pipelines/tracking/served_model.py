@@ -6,15 +6,22 @@ import mlflow
 import pandas as pd
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
+from tkcast.adaptation.evidence import Evidence
+from tkcast.adaptation.issue import corrected
+from tkcast.config.params import AdaptParams
+from tkcast.evaluation.tables import with_quantiles
 from tkcast.forecaster import Forecaster
 
 
 class ServedForecaster(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.forecaster = Forecaster.load(context.artifacts["model"])
+        self.adapt = AdaptParams(**context.model_config)
 
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        table = self.forecaster.predict(model_input)
+        model, evidence = self.forecaster.deployed, Evidence(model_input, self.adapt, brought=True)
+        table = corrected(self.forecaster.predict_banded(evidence.recorded(model), None, None), model, evidence)
+        table = with_quantiles(table, model.calibration, model.params.intervals.quantiles)
         # As text, since MLflow's own type for times has no zones.
         return table.assign(origin=table["origin"].astype("str"), time=table["time"].astype("str"))
 

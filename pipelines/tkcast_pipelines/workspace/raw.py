@@ -1,5 +1,6 @@
 """The raw data: every file in data/raw read as one table, with the ingested batches laid over it."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,6 +19,15 @@ from tkcast_pipelines.workspace.layout import RAW, Workspace
 def data_files(folder: Path) -> list[Path]:
     # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
     return sorted(p for p in folder.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
+
+
+def raw_stamp(workspace: Workspace) -> tuple[object, ...]:
+    """Changes when the raw data does. A batch never changes, so their folder stands for them all."""
+    found = []
+    for path in [*data_files(workspace.raw), workspace.ingested]:
+        with contextlib.suppress(FileNotFoundError):
+            found.append((path.name, path.stat().st_ctime_ns, path.stat().st_size))
+    return tuple(found)
 
 
 def read_raw(

@@ -25,13 +25,21 @@ ORIGINS_A_DAY, ENOUGH_WINDOWS, MOST_WINDOWS = 4, 2048, 16_384
 
 
 class Evidence:
-    def __init__(self, rows: pd.DataFrame, params: AdaptParams, view: Callable[[Panel], Panel] | None = None) -> None:
-        self.rows, self.params, self._view = rows, params, view
+    def __init__(
+        self,
+        rows: pd.DataFrame,
+        params: AdaptParams,
+        view: Callable[[Panel], Panel] | None = None,
+        *,
+        brought: bool = False,
+    ) -> None:
+        """Rows are `brought` if they came with a request, and so need not be those that the forecast log is about."""
+        self.rows, self.params, self._view, self.brought = rows, params, view, brought
         self._settled: Evidence | None = None
         self._panels: list[tuple[Preparation, Panel, Panel]] = []
 
     def viewed(self, view: Callable[[Panel], Panel]) -> "Evidence":
-        return Evidence(self.rows, self.params, view)
+        return Evidence(self.rows, self.params, view, brought=self.brought)
 
     def settled(self, model: FittedModel) -> "Evidence":
         """Without the provisional readings, from which nothing may learn and by which no model is judged."""

@@ -9,10 +9,10 @@ import pandas as pd
 
 from tkcast.adaptation.correction import corrections
 from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.log import KEY, ForecastLog
+from tkcast.adaptation.log import KEY, ForecastLog, actuals
 from tkcast.config.params import IntervalParams
 from tkcast.data.panel import Panel
-from tkcast.evaluation.tables import WIDTHS, with_quantiles
+from tkcast.evaluation.tables import WIDTHS, band_of, quantiles_of, with_quantiles
 from tkcast.evaluation.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
@@ -48,16 +48,27 @@ def refined(
 ) -> Issued:
     """From a banded table."""
     # A forecast for times that the model has learned from says nothing of its bands.
-    own = table[WIDTHS].where(table["time"] >= model.unseen_from, axis=0).assign(uncorrected=table["forecast"])
-    if evidence.params.correct:
-        added = corrections(table, model, evidence.trusted(model), evidence.cadence(model).day)
-        if added.any():
-            table = table.assign(forecast=np.maximum(table["forecast"] + added, table["floor"]))
-            log.info("Corrected by recent residuals, which has lately helped.")
-    if intervals.track:
+    own = np.where((table["time"] >= model.unseen_from).to_numpy()[:, None], table[WIDTHS], np.nan)
+    logged = {**dict(zip(WIDTHS, own.T, strict=True)), "uncorrected": table["forecast"]}
+    table = corrected(table, model, evidence)
+    if evidence.brought:
+        logged["reading"] = actuals(evidence.recorded(model), table, "origin")
+    elif intervals.track:
         table = table.assign(**dict(zip(WIDTHS, _tracked_widths(table, model, evidence, book).T, strict=True)))
-    record = with_quantiles(table, model.calibration, (0.1, 0.9)).join(own)
+    logged |= quantiles_of(band_of(table), model.calibration, (0.1, 0.9))
+    record = pd.DataFrame({**table, **logged}, copy=False)
     return Issued(with_quantiles(table, model.calibration, intervals.quantiles), record)
+
+
+def corrected(table: pd.DataFrame, model: FittedModel, evidence: Evidence) -> pd.DataFrame:
+    """Of a banded table. It depends on the model and the rows alone, so it is the same wherever they meet."""
+    if not evidence.params.correct:
+        return table
+    added = corrections(table, model, evidence.trusted(model), evidence.cadence(model).day)
+    if not added.any():
+        return table
+    log.info("Corrected by recent residuals, which has lately helped.")
+    return table.assign(forecast=np.maximum(table["forecast"] + added, table["floor"]))
 
 
 def inputs_hash(panel: Panel, future: pd.DataFrame | None = None) -> str:
@@ -73,7 +84,7 @@ def _tracked_widths(table: pd.DataFrame, model: FittedModel, evidence: Evidence,
     panel, window = evidence.trusted(model), model.params.window
     day = tracking_day(panel.grid, window)
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
-    logged = book.scored(panel, since=now - MEMORY_DAYS * day).dropna(subset=["actual", *WIDTHS])
+    logged = book.scored(panel, now - MEMORY_DAYS * day, brought=False).dropna(subset=["actual", *WIDTHS])
     # Of several from one origin the submitted one counts, or else the first: a later one may be a what-if.
     logged = logged[logged["step"].between(window.gap + 1, window.lead)]
     logged = logged.sort_values("submitted", ascending=False, kind="stable").drop_duplicates(KEY)

@@ -11,17 +11,22 @@ from tkcast.errors import InputError
 
 FORMAT = 1
 COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.9"]
-COLUMNS += ["uncorrected", "below", "above", "inputs", "deadline", "fallback"]
+COLUMNS += ["uncorrected", "below", "above", "inputs", "deadline", "fallback", "brought", "reading"]
 KEY = ["series", "target", "origin", "step"]
+# A reading may be revised a little after a forecast was made from it.
+SAME_READING = 0.02
+# With a write-ahead log, a long read holds up no forecast.
 SCHEMA = f"""
+pragma journal_mode = wal;
 begin immediate;
 create table if not exists forecasts (
     issued text not null, model text not null, version integer, series text not null, target text not null,
     origin text not null, time text not null, step integer not null, forecast real, "q0.1" real, "q0.9" real,
-    uncorrected real, below real, above real, inputs text not null, deadline text, fallback text
+    uncorrected real, below real, above real, inputs text not null, deadline text, fallback text,
+    brought integer not null, reading real
 );
-create index if not exists by_origin on forecasts (model, origin);
-create index if not exists by_issue on forecasts (model, issued);
+create index if not exists by_origin on forecasts (model, brought, origin);
+create index if not exists by_issue on forecasts (model, issued) where deadline is not null;
 create trigger if not exists no_update before update on forecasts begin select raise(abort, 'append only'); end;
 create trigger if not exists no_delete before delete on forecasts begin select raise(abort, 'append only'); end;
 pragma user_version = {FORMAT};
@@ -33,21 +38,25 @@ class ForecastLog:
     """Times are ISO text: in UTC with a final Z if they have a zone, and as they stand if not.
 
     `uncorrected`, `below` and `above` are the model's own forecast and widths, before correction and tracking.
+    A forecast is `brought` if it was made from rows that came with the request; `reading` is their value at its origin.
     """
 
     def __init__(self, model: str, path: Path | None = None) -> None:
         """Without a path it lives in memory."""
-        self.model, self._database = model, sqlite3.connect(path or ":memory:", timeout=60)
+        self.model = model
         try:
+            self._database = sqlite3.connect(path or ":memory:", timeout=60)
             (found,) = self._database.execute("pragma user_version").fetchone()
+            if not found:
+                self._database.executescript(SCHEMA)
+        except sqlite3.OperationalError as error:
+            raise OSError(f"{path}: the forecast log cannot be opened ({error}).") from None
         except sqlite3.DatabaseError as error:
             raise InputError(
                 f"{path}: the forecast log cannot be read ({error}). Restore it, or move it away."
             ) from None
         if found > FORMAT:
             raise InputError(f"{path}: log format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
-        if not found:
-            self._database.executescript(SCHEMA)
 
     def close(self) -> None:
         self._database.close()
@@ -64,31 +73,37 @@ class ForecastLog:
         issued, due = (
             time and _as_text(pd.DatetimeIndex([time]))[0] for time in (now or pd.Timestamp.now("UTC"), deadline)
         )
-        times = {name: _as_text(pd.DatetimeIndex(table[name])) for name in ("origin", "time")}
-        rows = table.assign(issued=issued, model=self.model, version=version, inputs=inputs, deadline=due, **times)
-        rows = rows.reindex(columns=COLUMNS)
-        with self._database:
-            self._database.executemany(
-                f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})",
-                rows[COLUMNS].astype(object).itertuples(index=False),
-            )
+        same = {"issued": issued, "model": self.model, "version": version, "inputs": inputs, "deadline": due}
+        same["brought"] = "reading" in table
+        columns = {name: _as_text(pd.DatetimeIndex(table[name])) for name in ("origin", "time")}
+        columns |= {name: table[name].tolist() for name in COLUMNS if name in table and name not in columns}
+        rows = zip(*(columns.get(name, [same.get(name)] * len(table)) for name in COLUMNS), strict=True)
+        try:
+            with self._database:
+                self._database.executemany(f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})", rows)
+        except sqlite3.OperationalError as error:
+            raise OSError(f"the forecast log cannot be written ({error}).") from None
 
     def last_submitted_series(self) -> set[str]:
         latest = "select issued from forecasts where model = ?1 and deadline is not null order by rowid desc limit 1"
         found = self._database.execute(
-            f"select series from forecasts where model = ?1 and issued = ({latest})", [self.model]
+            f"select series from forecasts where model = ?1 and deadline is not null and issued = ({latest})",
+            [self.model],
         )
         return {series for (series,) in found}
 
-    def scored(self, panel: Panel, since: int | None = None) -> pd.DataFrame:
+    def scored(self, panel: Panel, since: int | None = None, *, brought: bool = True) -> pd.DataFrame:
         """Rows in the order of issue, perhaps from the origin at position `since` on, with `actual` from `panel`.
 
         Actual values are looked up when asked for, so a revised one counts and the log need never change.
+        With `since`, those that repeat a brought forecast are left out: a server may log very many.
         """
-        query, arguments = "select * from forecasts where model = ?", [self.model]
+        query, arguments = f"from forecasts where model = ?1 and brought in (0, {brought:d})", [self.model]
         if since is not None:
-            query, arguments = f"{query} and origin >= ?", [*arguments, *_as_text(panel.grid.times(np.array([since])))]
-        rows = pd.read_sql_query(f"{query} order by rowid", self._database, params=arguments)
+            alike = f"{', '.join(KEY)}, reading, version, case when not brought then rowid end"
+            query = f"from forecasts where rowid in (select min(rowid) {query} and origin >= ?2 group by {alike})"
+            arguments += _as_text(panel.grid.times(np.array([since])))
+        rows = pd.read_sql_query(f"select * {query} order by rowid", self._database, params=arguments)
         # Forecasts from before the workspace had, or lost, a time zone are of other times.
         zone = panel.grid.zone
         rows = rows[rows["time"].astype("str").str.endswith("Z") == bool(zone)].reset_index(drop=True)
@@ -98,7 +113,12 @@ class ForecastLog:
         # Of the runs for one day, the last before the deadline counts.
         in_time = rows["issued"].where(rows["issued"].astype("str") <= rows["deadline"].astype("str"))
         submitted = in_time.notna() & (in_time == in_time.groupby(rows["deadline"]).transform("last"))
-        return rows.assign(submitted=submitted, actual=actuals(panel, rows))
+        # Brought rows may be another site's under the same names, and then these values are not their actuals.
+        ours = (rows["brought"] == 0) | np.isclose(
+            rows["reading"].astype(float), actuals(panel, rows, "origin"), rtol=SAME_READING
+        )
+        actual = np.where(ours, actuals(panel, rows), np.nan)
+        return rows.assign(brought=rows["brought"].astype(bool), submitted=submitted, actual=actual)
 
 
 def _as_text(times: pd.DatetimeIndex) -> list[str]:
@@ -106,9 +126,9 @@ def _as_text(times: pd.DatetimeIndex) -> list[str]:
     return np.datetime_as_string(plain.to_numpy(), "us", "UTC" if times.tz else "naive").tolist()
 
 
-def actuals(panel: Panel, rows: pd.DataFrame) -> np.ndarray:
+def actuals(panel: Panel, rows: pd.DataFrame, time: str = "time") -> np.ndarray:
     series = pd.Index(panel.series).get_indexer(rows["series"])
     target = pd.Index(panel.columns.target).get_indexer(rows["target"])
-    age = panel.grid.positions(pd.DatetimeIndex(rows["time"])) - panel.first[series]
+    age = panel.grid.positions(pd.DatetimeIndex(rows[time])) - panel.first[series]
     found = (series >= 0) & (target >= 0) & (age >= 0) & (age < panel.lengths[series])
     return np.where(found, panel.targets[np.where(found, panel.starts[series] + age, 0), target], np.nan)

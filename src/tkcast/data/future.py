@@ -7,11 +7,28 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.covariates import Encoding, filled
+from tkcast.data.new_rows import read_future, with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
-from tkcast.errors import InputError, listing
+from tkcast.errors import InputError, blaming, listing
 
 log = logging.getLogger(__name__)
+
+
+def ready_to_forecast(
+    history: Panel, preparation: Preparation, future: pd.DataFrame | None, gap: int, horizon: int
+) -> Panel:
+    """The series that can be forecast from their last values, with the covariates of the raw `future` rows."""
+    panel, empty = with_targets(history)
+    if empty:
+        log.warning("No forecast for series without a target value: %s.", listing(empty))
+    if future is not None:
+        origin = panel.grid.time(panel.observed_span[1].max() - 1)
+        with blaming(future.attrs.get("source", "the future rows")):
+            panel = with_future(panel, read_future(future, preparation, origin))
+    panel = forecastable(panel, preparation, gap, gap + horizon)
+    note_new_categories(panel, preparation.encoding)
+    return panel
 
 
 def with_future(panel: Panel, future: Panel) -> Panel:

@@ -289,6 +289,15 @@ def sample_pairs(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarr
     return origins[chosen // targets], chosen % targets
 
 
+def last_present(present: Tensor) -> Tensor:
+    """[B, L]: for each step, the latest one up to it that is present, or 0."""
+    length = present.shape[1]
+    steps = torch.arange(length, device=present.device) * present
+    if torch.compiler.is_exporting():  # ONNX has no running maximum
+        return functional.max_pool1d(functional.pad(steps[:, None].float(), (length - 1, 0)), length, 1)[:, 0].long()
+    return steps.cummax(1).values
+
+
 def _scaled(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
     """[target, row]. The clip keeps the square of a wild reading within float32."""
     return (values / unit).clip(-1e12, 1e12).T.astype(np.float32)
@@ -298,6 +307,5 @@ def _carried_forward(values: Tensor, present: Tensor) -> Tensor:
     """Fill each hole from the last value before it, and leading ones with the mean of what is there."""
     if present.all():
         return values
-    steps = torch.arange(values.shape[1], device=values.device)
-    carried = values.gather(1, (steps * present).cummax(1).values)
+    carried = values.gather(1, last_present(present))
     return torch.where(carried.isnan(), values.nanmean(1, keepdim=True), carried).nan_to_num()

@@ -46,7 +46,10 @@ def quantiles_of(band: Band, calibration: Calibration, levels: Sequence[float]) 
     }
 
 
+def band_of(table: pd.DataFrame) -> Band:
+    return Band(*(table[name].to_numpy() for name in ("forecast", *WIDTHS, "floor")))
+
+
 def with_quantiles(table: pd.DataFrame, calibration: Calibration, levels: Sequence[float]) -> pd.DataFrame:
-    band = Band(*(table[name].to_numpy() for name in ("forecast", *WIDTHS, "floor")))
-    quantiles = pd.DataFrame(quantiles_of(band, calibration, levels), table.index)
+    quantiles = pd.DataFrame(quantiles_of(band_of(table), calibration, levels), table.index)
     return pd.concat([table.loc[:, :"forecast"], quantiles, table.loc[:, "floor":].iloc[:, 1:]], axis=1)

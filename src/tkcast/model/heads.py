@@ -97,7 +97,7 @@ class StepHead(nn.Module):
     def forward(self, encoded: Encoded, batch: Batch) -> Tensor:
         assert encoded.steps is not None
         ahead, pattern = slice(-self.horizon, None), encoded.pattern
-        decoded = self.decode(encoded.tokens[:, -self.tokens :]).reshape(len(pattern), -1, DECODED_PER_STEP)
+        decoded = self.decode(encoded.tokens[:, -self.tokens :]).flatten(1).unflatten(1, (-1, DECODED_PER_STEP))
         features = [decoded[:, : self.horizon], encoded.steps[:, ahead], encoded.past[:, self.lags]]
         features += [pattern[:, self.lags], encoded.linear[..., None], pattern[:, ahead, None]]
         return self.mapping(self.mix(torch.cat(features, -1)))[..., 0]

@@ -29,14 +29,17 @@ class KANLayer(nn.Module):
             if self.basis == "rbf":
                 curves = gaussian_basis(flat.tanh(), self.intervals).flatten(1) @ self.coefficients.T
                 return (self.linear(flat) + curves).unflatten(0, x.shape[:-1])
-            by_power = self._curves() @ change_of_basis(self.intervals, flat.dtype, flat.device)
-            constant, powers = by_power.split([1, by_power.shape[2] - 1], 2)
-            # The linear term takes the constant's place, so that one matrix product serves the whole layer.
-            weights = torch.cat([self.linear.weight[..., None], powers], 2).flatten(1)
+            weights, bias = self.by_feature()
             features = spline_features(flat, self.intervals).flatten(0, 1)
-            return torch.addmm(self.linear.bias + constant.sum((1, 2)), features.T, weights.T).unflatten(
-                0, x.shape[:-1]
-            )
+            return torch.addmm(bias, features.T, weights.flatten(1).T).unflatten(0, x.shape[:-1])
+
+    def by_feature(self) -> tuple[Tensor, Tensor]:
+        """Weights [out, in, basis] on `spline_features`, and the bias."""
+        bias = self.linear.bias
+        by_power = self._curves() @ change_of_basis(self.intervals, bias.dtype, bias.device)
+        constant, powers = by_power.split([1, by_power.shape[2] - 1], 2)
+        # The linear term takes the constant's place, so that one matrix product serves the whole layer.
+        return torch.cat([self.linear.weight[..., None], powers], 2), bias + constant.sum((1, 2))
 
     def roughness(self) -> Tensor:
         """Squared second differences of the coefficients, summed over edges: 0 for straight curves."""

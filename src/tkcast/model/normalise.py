@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch
+from tkcast.data.windows import Batch, last_present
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,6 @@ class TrendTerm(nn.Module):
 
 def _carried_forward(past: Tensor, present: Tensor) -> Tensor:
     """Absent steps take the last value present, so that no linear map meets an invented drop."""
-    if present.all():
+    if not torch.compiler.is_exporting() and present.all():
         return past
-    steps = torch.arange(past.shape[1], device=past.device)
-    return past.gather(1, torch.maximum((steps * present).cummax(1).values, present.int().argmax(1, keepdim=True)))
+    return past.gather(1, torch.maximum(last_present(present), present.int().argmax(1, keepdim=True)))

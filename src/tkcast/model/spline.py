@@ -42,7 +42,7 @@ def change_of_basis(intervals: int, dtype: torch.dtype, device: torch.device) ->
 
 
 @functools.cache
-def _knots(intervals: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+def inner_knots(intervals: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
     """Each inner knot's side and shift. Its cube grows away from the middle, which keeps rounding errors small."""
     knots = (torch.arange(1, intervals, dtype=torch.float64) * (2 / intervals) - 1).to(device, dtype)[:, None]
     side = torch.ones_like(knots)
@@ -55,7 +55,7 @@ class _Features(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, intervals: int) -> Tensor:
-        side, shift = _knots(intervals, x.dtype, x.device)
+        side, shift = inner_knots(intervals, x.dtype, x.device)
         features = x.new_empty(x.shape[1], basis_size(intervals), len(x))
         features[:, 0] = x.T
         t = torch.tanh(features[:, 0], out=features[:, 1])

@@ -93,4 +93,4 @@ def patches(steps: Tensor, patch: int, *, pad_front: bool) -> Tensor:
     padding = -steps.shape[1] % patch
     if padding:
         steps = functional.pad(steps, (0, 0, padding, 0) if pad_front else (0, 0, 0, padding))
-    return steps.reshape(len(steps), steps.shape[1] // patch, -1)
+    return steps.unflatten(1, (-1, patch)).flatten(2)

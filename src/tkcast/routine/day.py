@@ -2,12 +2,12 @@
 
 import logging
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import WindowParams
+from tkcast.config.params import Params, WindowParams
 from tkcast.data.future import forecastable, note_new_categories
 from tkcast.data.grid import DAY, TimeGrid
 from tkcast.data.lead import check_days, day_positions, deadline_for, usual_origin
@@ -53,6 +53,19 @@ class Occasion:
             panel,
             values=panel.values.assign(**{n: panel.values[n].where(early) for n in names.target + names.observed}),
         )
+
+
+def occasion_of(day: str, params: Params, now: pd.Timestamp | None = None) -> Occasion:
+    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
+    now = now or pd.Timestamp.now("UTC")
+    now = (
+        now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())
+    )
+    ahead = {"today": 0, "tomorrow": 1}.get(day.strip().lower())
+    try:
+        return Occasion(date.fromisoformat(day.strip()) if ahead is None else now.date() + timedelta(ahead), now)
+    except ValueError:
+        raise InputError(f"the day cannot be {day!r}. Give tomorrow, or a date such as 2024-03-09.") from None
 
 
 def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from tkcast.config.params import ModelParams
 from tkcast.model.embeddings.fusion import SoftmaxFusion
@@ -22,6 +23,9 @@ def exponential_averages(values: Tensor, alphas: Tensor) -> Tensor:
     first = (steps < (1 / alphas).round()).to(values.dtype)
     start = (values[:, None] * first).sum(-1, keepdim=True) / first.sum(-1, keepdim=True)
     decay = (1 - alphas) ** steps
+    if torch.compiler.is_exporting():  # few runtimes of ONNX have an FFT
+        padded, kernels = functional.pad(values[:, None] - start, (length - 1, 0)), (alphas * decay).flip(1)[:, None]
+        return (start + functional.conv1d(padded, kernels, groups=len(alphas))).transpose(1, 2)
     spectrum = torch.fft.rfft(values[:, None] - start, 2 * length) * torch.fft.rfft(alphas * decay, 2 * length)
     return (start + torch.fft.irfft(spectrum, 2 * length)[..., :length]).transpose(1, 2)
 

@@ -1,0 +1,87 @@
+"""What a request may hold, and what comes back."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from tkcast.config.fields import Quantiles
+from tkcast.evaluation.ahead import LONGEST_HORIZON
+
+MAX_BODY_BYTES, MAX_CELLS, MAX_FORECAST_ROWS, MAX_QUANTILES, MAX_WAITING = 2**24, 5_000_000, 250_000, 99, 256
+Rows = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    horizon: Annotated[int, Field(ge=1, le=LONGEST_HORIZON)] | None = Field(
+        None, description="Steps to forecast. By default, the model's own horizon."
+    )
+    day: Annotated[str, Field(max_length=40)] | None = Field(
+        None, description="One local day in place of a horizon: tomorrow, or a date such as 2024-03-09."
+    )
+    quantiles: Annotated[Quantiles, Field(max_length=MAX_QUANTILES)] | None = Field(
+        None, description="Such as 0.05, 0.5 and 0.95. By default, intervals.quantiles of params.yaml."
+    )
+
+    @field_validator("quantiles", mode="before")
+    @classmethod
+    def _with_commas(cls, given: Any) -> Any:
+        """A query's `quantiles=0.1,0.9` comes as a list of one text."""
+        return ",".join(given) if isinstance(given, list) and all(isinstance(part, str) for part in given) else given
+
+
+class Question(Options):
+    rows: Rows | None = Field(
+        None,
+        description="The history: an object for each row, with the columns of your data. Trailing rows with a null "
+        "target give the known covariates ahead. By default, the workspace's raw data.",
+    )
+    future: Rows | None = Field(None, description="Rows of known covariates for the steps ahead.")
+
+
+class ForecastRow(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    series: str = Field(description="The series' id, or `all` if there is one series.")
+    target: str = Field(description="The column that is forecast.")
+    origin: str = Field(description="The last time whose value may be used, in ISO 8601.")
+    time: str = Field(description="The time forecast, in ISO 8601.")
+    step: int = Field(description="Its distance from the origin.")
+    forecast: float = Field(description="In the target's own units. The quantiles follow, as q0.1, q0.9 and so on.")
+
+
+class Forecast(BaseModel):
+    model: str = Field(description="The registered model's name.")
+    version: int | None = Field(description="Its version; null for a model that is not registered.")
+    notices: list[str] = Field(description="What `tkcast forecast` would warn of, such as a series left out.")
+    forecasts: list[ForecastRow] = Field(description="A row for each series, target and step.")
+
+
+class Health(BaseModel):
+    status: str = Field(description="`ok`, or `degraded` while the champion cannot be checked or loaded.")
+    version: int | None = Field(description="The version that is being served.")
+
+
+class Description(BaseModel):
+    model: str = Field(description="The registered model's name.")
+    version: int | None = Field(description="The version that is being served.")
+    problem: str | None = Field(description="Why the health is degraded.")
+    columns: dict[str, list[str]] = Field(description="Those that rows need, by role.")
+    freq: str = Field(description="The step, as a pandas alias.")
+    history: int = Field(description="The steps of history that the model reads. Correction reads 8 weeks more.")
+    gap: int = Field(description="Steps skipped after the origin.")
+    horizon: int = Field(description="Steps forecast.")
+
+
+class Refusal(BaseModel):
+    detail: str = Field(description="The cause, and what to do.")
+
+
+class TooLarge(ValueError):
+    """A request past one of the limits."""
+
+
+def describe_problems(problems: Any) -> str:
+    """Of pydantic's errors, without the values at fault, which may be whole tables."""
+    return " ".join(f"{'.'.join(map(str, p['loc']))[:80] or 'the body'}: {p['msg']}." for p in problems[:5])

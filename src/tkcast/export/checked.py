@@ -1,0 +1,145 @@
+"""Exporting a model, and measuring the result beside torch before anything is written."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import onnx
+import pandas as pd
+
+from tkcast import __version__
+from tkcast.data.new_rows import read_history, with_targets
+from tkcast.data.panel import Panel
+from tkcast.data.windows import every_target, sample_pairs
+from tkcast.errors import InputError
+from tkcast.export.graph import Ensemble, traced
+from tkcast.export.options import Options, portable
+from tkcast.export.runtime import Feed, feed_of, in_parts, notes_of, run, session_of, wanted_by
+from tkcast.model.fitted import FittedModel
+from tkcast.model.threads import one_thread
+
+WORST_LOSS = 0.02
+# In each target's spread. A value on the edge of a byte may round either way.
+TOLERANCE, INT8_TOLERANCE = 1e-3, 3e-2
+MOST_WINDOWS, TIMED_WINDOWS, TIMING_SECONDS = 2048, 64, 0.5
+
+
+@dataclass(frozen=True)
+class Figures:
+    size: int
+    """In bytes; for torch, of the weights."""
+    seconds_alone: float
+    seconds_in_batch: float
+    """CPU time for one window, without preparing its inputs."""
+    error: float
+    """MAE on validation, in each target's spread."""
+
+
+@dataclass(frozen=True)
+class Export:
+    content: bytes
+    options: Options
+    """Those that found something to change."""
+    figures: Figures
+    loss: float
+    """The share by which its error is above torch's."""
+    difference: float
+    """The largest from torch under the same options, in the target's spread."""
+
+    @property
+    def fault(self) -> str | None:
+        if not self.difference <= (INT8_TOLERANCE if self.options.int8 else TOLERANCE):
+            return f"its forecasts differ from torch's by {self.difference:.2g} of the target's spread"
+        if not self.loss <= WORST_LOSS:
+            return f"it is {self.loss:.1%} worse on validation, and the limit is {WORST_LOSS:.0%}"
+        return None
+
+
+class Exporter:
+    """`frame` must hold the model's validation rows."""
+
+    def __init__(self, model: FittedModel, frame: pd.DataFrame) -> None:
+        self.model, panel = model, with_targets(read_history(frame, model.preparation), model.split.test)[0]
+        self.together = len(panel.columns.target) if model.params.model.channel_attention else 1
+        self.at_once = max(TIMED_WINDOWS // self.together, 2) * self.together
+        self.feed, self.actual, self.expected = self._windows(panel)
+        ensemble = Ensemble(model.merged_networks)
+        size = sum(weights.nbytes for weights in ensemble.state_dict().values())
+        with one_thread():
+            self.torch = Figures(size, *self._timed(ensemble.run), self._error(self.expected))
+
+    def export(self, options: Options) -> Export:
+        networks, applied = zip(*(portable(network, options) for network in self.model.merged_networks), strict=True)
+        ensemble, options = Ensemble(list(networks)), applied[0]
+        with one_thread():
+            graph = traced(ensemble, self._first(2 * self.together), self.together)
+            graph.producer_name, graph.producer_version = "tkcast", __version__
+            onnx.helper.set_model_props(graph, notes_of(self.model))
+            onnx.checker.check_model(graph)
+            content = graph.SerializeToString()
+            session = session_of(content)
+            forecast, expected = run(session, self.feed, self.at_once), self.expected
+            if options.low_rank or options.int8:
+                expected = np.concatenate([ensemble.run(part) for part in in_parts(self.feed, self.at_once)])
+            holed = _with_gaps(self._first(self.at_once))
+            twin = ensemble if options.low_rank or options.int8 else Ensemble(self.model.merged_networks)
+            differences = (
+                _difference(self.feed, forecast, expected),
+                _difference(holed, run(session, holed, self.together), twin.run(holed)),
+            )
+            timed = self._timed(lambda feed: session.run(None, wanted_by(session, feed)))
+        figures = Figures(len(content), *timed, self._error(forecast))
+        loss = (figures.error - self.torch.error) / max(self.torch.error, TOLERANCE)
+        return Export(content, options, figures, loss, float(np.max(differences)))
+
+    def _windows(self, panel: Panel) -> tuple[Feed, np.ndarray, np.ndarray]:
+        """Inputs, actual values, and the model's own forecasts."""
+        split, windows = self.model.split, self.model.windows(panel, panel.observed_span[1])
+        origins = windows.scored_origins(split.validation, split.test)
+        if not len(origins := origins[windows.has_labels(origins)]):
+            raise InputError(
+                f"has no values from {panel.grid.time(split.validation)} to {panel.grid.time(split.test)}, the "
+                "model's validation part, on which an export is checked. Restore them, or train again."
+            )
+        if self.together > 1:
+            origins, targets = every_target(
+                sample_pairs(origins, 1, max(MOST_WINDOWS // self.together, 2))[0], self.together
+            )
+        else:
+            origins, targets = sample_pairs(origins, windows.sizes.targets, MOST_WINDOWS)
+        actual = windows.panel.targets[windows.forecast_rows(origins), targets[:, None]]
+        return feed_of(windows, origins, targets), actual, self.model.forecast(windows, origins, targets)
+
+    def _first(self, count: int) -> Feed:
+        return {name: np.resize(rows, (count, *rows.shape[1:])) for name, rows in self.feed.items()}
+
+    def _error(self, forecast: np.ndarray) -> float:
+        return float((np.abs(forecast - self.actual) / self.feed["unit"])[~np.isnan(self.actual)].mean())
+
+    def _timed(self, forecast: Callable[[Feed], object]) -> tuple[float, float]:
+        alone, batch = (_seconds(partial(forecast, self._first(n))) / n for n in (self.together, self.at_once))
+        return alone, batch
+
+
+def _with_gaps(feed: Feed) -> Feed:
+    """The validation rows may have none, and the file must handle them too."""
+    windows, lookback = feed["past"].shape
+    absent = (np.arange(lookback) + np.arange(windows)[:, None] * lookback // windows) % lookback < lookback / 3
+    return feed | {"past_present": feed["past_present"] & ~absent, "past_imputed": feed["past_imputed"] | absent}
+
+
+def _difference(feed: Feed, found: np.ndarray, expected: np.ndarray) -> float:
+    """In the target's spread, or in a forecast's own distance from the usual: rounding grows with that."""
+    return np.max(np.abs(found - expected) / np.maximum(feed["unit"], np.abs(expected - feed["baseline"])))
+
+
+def _seconds(action: Callable[[], object]) -> float:
+    seconds: list[float] = []
+    while len(seconds) < 3 or (sum(seconds) < TIMING_SECONDS and len(seconds) < 200):
+        started = time.process_time()
+        action()
+        seconds.append(time.process_time() - started)
+    return statistics.median(seconds)

@@ -1,0 +1,76 @@
+"""What the ONNX file computes."""
+
+import logging
+import warnings
+from dataclasses import fields
+
+import numpy as np
+import onnx
+import torch
+from onnxscript import optimizer
+from torch import Tensor, nn
+
+from tkcast.data.windows import Batch
+from tkcast.export.runtime import OUTPUT, Feed
+from tkcast.model.network import Network
+
+OPSET, FOLDED_VALUES = 20, 32
+
+
+class Ensemble(nn.Module):
+    """The networks' mean, in original units. Those are float64, since float32 cannot tell 1e9 from 1e9 + 10."""
+
+    def __init__(self, networks: list[Network]) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(networks)
+
+    def forward(self, feed: dict[str, Tensor]) -> Tensor:
+        batch = Batch(**{field.name: feed[field.name] for field in fields(Batch)})
+        scaled = torch.stack([network(batch) for network in self.networks]).mean(0)
+        forecast = scaled.double() * feed["unit"] + feed["baseline"]
+        if "power" in feed:  # as `inverse_box_cox`
+            power, unit = feed["power"][:, :1], feed["power"][:, 1:]
+            raised = unit * ((1 + power * forecast.abs() / unit) ** (1 / power) - 1)
+            forecast = torch.where(forecast > 0, raised, forecast)
+        return forecast.maximum(feed["floor"]).minimum(feed["ceiling"])
+
+    @torch.no_grad()
+    def run(self, feed: Feed) -> np.ndarray:
+        return self({name: torch.tensor(values) for name, values in feed.items()}).numpy()
+
+
+def traced(ensemble: Ensemble, example: Feed, together: int) -> onnx.ModelProto:
+    """For any multiple of `together` windows. It takes only the inputs that it reads."""
+    ensemble.run(example)  # fills the networks' caches of constants, which must not be given a trace's stand-ins
+    batch = torch.export.Dim("origins") * together if together > 1 else torch.export.Dim("batch")
+    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            ensemble.eval(),
+            ({name: torch.tensor(values) for name, values in example.items()}, {}),
+            input_names=list(example),
+            output_names=[OUTPUT],
+            dynamic_shapes=({name: {0: batch} for name in example},),
+            opset_version=OPSET,
+            optimize=False,
+            verbose=False,
+        )
+        assert program is not None
+        # Folding larger constants would multiply the factored tables out again.
+        optimizer.optimize(program.model, input_size_limit=FOLDED_VALUES, output_size_limit=FOLDED_VALUES)
+    return _tidied(program.model_proto)
+
+
+def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The exporter notes each node's source, with this machine's paths."""
+    graph = model.graph
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]
+    del graph.value_info[:]
+    read = {name for node in graph.node for name in node.input}
+    for unread in [value for value in graph.input if value.name not in read]:
+        graph.input.remove(unread)
+    for value in (*graph.input, *graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "batch"
+    return model

@@ -1,0 +1,103 @@
+"""Using an exported file: it carries all that is needed to turn raw rows into its inputs."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+from onnxruntime.capi import onnxruntime_pybind11_state as failures
+
+from tkcast.config.params import Params
+from tkcast.data.future import ready_to_forecast
+from tkcast.data.new_rows import read_history
+from tkcast.data.preparation import Preparation
+from tkcast.data.windows import Windows, every_target
+from tkcast.errors import InputError, blaming
+from tkcast.evaluation.tables import banded_table
+from tkcast.model.fitted import FittedModel
+from tkcast.model.intervals import Band
+
+FORMAT = 1
+OUTPUT, ORIGINS_AT_ONCE = "forecast", 64
+Feed = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    feed: Feed
+    """By the names of the file's inputs, with a row for each series and target."""
+    index: pd.DataFrame
+    """series, target, origin, time and step, for each value of the flattened output."""
+
+
+class OnnxForecaster:
+    def __init__(self, path: str | PathLike[str]) -> None:
+        with blaming(path):
+            try:
+                self.session = session_of(Path(path).read_bytes())
+            except (OSError, failures.InvalidProtobuf, failures.InvalidArgument, failures.Fail) as error:
+                raise InputError(f"cannot be read as ONNX ({str(error).splitlines()[0]}).") from None
+            notes = self.session.get_modelmeta().custom_metadata_map
+            if "tkcast.format" not in notes:
+                raise InputError("was not written by `tkcast export`.")
+            if (found := int(notes["tkcast.format"])) > FORMAT:
+                raise InputError(f"export format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
+        self.params = Params.model_validate_json(notes["tkcast.params"])
+        self.preparation = Preparation.model_validate_json(notes["tkcast.preparation"])
+
+    def inputs(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> Inputs:
+        """For the forecast from each series' last target value. The rows are read as `Forecaster.predict` does."""
+        window, history = self.params.window, read_history(frame, self.preparation)
+        panel = ready_to_forecast(history, self.preparation, future, window.gap, window.horizon)
+        windows = Windows(panel, self.preparation.for_panel(panel, panel.observed_span[1], self.params), window)
+        origins, targets = every_target(windows.last_origins(), windows.sizes.targets)
+        steps, blank = np.arange(window.gap + 1, window.lead + 1), np.zeros((len(origins), window.horizon))
+        index = banded_table(windows.panel, origins, targets, steps, Band(blank, blank, blank, blank)).loc[:, :"step"]
+        return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), index)
+
+    def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
+        inputs = self.inputs(frame, future)
+        together = len(self.preparation.columns.target)
+        return inputs.index.assign(forecast=run(self.session, inputs.feed, ORIGINS_AT_ONCE * together).ravel())
+
+
+def notes_of(model: FittedModel) -> dict[str, str]:
+    """The file's metadata."""
+    return {
+        "tkcast.format": str(FORMAT),
+        "tkcast.params": model.params.model_dump_json(),
+        "tkcast.preparation": model.preparation.model_dump_json(),
+    }
+
+
+def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Feed:
+    """A batch, and what takes its forecasts back to original units."""
+    series, powers = windows.panel.series_of_row[origins], windows.decomposition.powers
+    feed = {
+        name: np.ascontiguousarray(values.numpy()) for name, values in vars(windows.batch(origins, targets)).items()
+    }
+    feed["unit"] = windows.scaler.unit[series, targets, None]
+    feed["baseline"] = windows.baseline[windows.forecast_rows(origins), targets[:, None]]
+    feed["floor"], feed["ceiling"] = windows.limits(origins, targets)
+    return feed if powers is None else feed | {"power": powers[series, targets]}
+
+
+def session_of(content: bytes) -> onnxruntime.InferenceSession:
+    """On one thread, as torch forecasts."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+
+def wanted_by(session: onnxruntime.InferenceSession, feed: Feed) -> Feed:
+    return {wanted.name: feed[wanted.name] for wanted in session.get_inputs()}
+
+
+def run(session: onnxruntime.InferenceSession, feed: Feed, at_once: int) -> np.ndarray:
+    return np.concatenate([session.run([OUTPUT], wanted_by(session, part))[0] for part in in_parts(feed, at_once)])
+
+
+def in_parts(feed: Feed, size: int) -> list[Feed]:
+    return [{name: rows[i : i + size] for name, rows in feed.items()} for i in range(0, len(feed["unit"]), size)]
