@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: install demo test lint peers bench
+.PHONY: install demo test test-infra test-installed lint docs peers bench
 
 install: .venv/installed
 
@@ -18,6 +18,10 @@ demo: install
 
 test: install
 	.venv/bin/pytest --numprocesses 2 --dist loadgroup
+
+# Needs PostgreSQL's programs, weed (seaweedfs), docker-compose, curl and wget on the PATH.
+test-infra: install
+	.venv/bin/pytest -m infra --exitfirst --verbose tests/infra
 
 lint: install
 	.venv/bin/ruff check .

@@ -5,6 +5,7 @@ import os
 import sysconfig
 from collections.abc import Iterator, Mapping
 
+OPTUNA_VARIABLE, RAY_VARIABLE = "TKCAST_OPTUNA_STORAGE", "RAY_ADDRESS"
 NO_CALLS_HOME = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
@@ -18,12 +19,17 @@ NO_CALLS_HOME = {
     # An S3 client without keys would ask the cloud's metadata address for some.
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-# Prefect's server answers 500 while its database restarts.
-PATIENCE = {"PREFECT_CLIENT_RETRY_EXTRA_CODES": "500"}
+WITH_SERVERS = {
+    # Prefect's server answers 500 while its database restarts.
+    "PREFECT_CLIENT_RETRY_EXTRA_CODES": "500",
+    # Or MLflow's server sends its clients on to S3, at an address that perhaps only it can reach.
+    "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
+    "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",
+}
 
 
 def set_defaults() -> None:
-    for name, value in (NO_CALLS_HOME | PATIENCE).items():
+    for name, value in (NO_CALLS_HOME | WITH_SERVERS).items():
         os.environ.setdefault(name, value)
 
 

@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tkcast_pipelines.credentials import redacted
+from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 
 FULL_DISK = re.compile(rf"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}|disk is full")
 NEARLY_FULL = 2**21
-# By the package that an error's class is from: what failed, and the setting that leads to it.
+# By the package that an error's class is from: what failed, and the variables that lead to it.
 SERVERS = {
     "mlflow": ("MLflow", "MLFLOW_TRACKING_URI"),
     "prefect": ("Prefect", "PREFECT_API_URL"),
     "httpx": ("Prefect", "PREFECT_API_URL"),
-    "ray": ("Ray", "RAY_ADDRESS"),
-    "sqlalchemy": ("MLflow's database", "MLFLOW_TRACKING_URI"),
+    "ray": ("Ray", RAY_VARIABLE),
+    "optuna": ("The search's database", OPTUNA_VARIABLE),
+    "sqlalchemy": ("A database", f"{OPTUNA_VARIABLE} MLFLOW_TRACKING_URI"),
 }
 LONGEST_REASON = 400
 
@@ -44,9 +46,9 @@ def full_disk(error: BaseException) -> str | None:
 def server_failure(error: BaseException) -> str | None:
     for cause in _causes(error):
         if server := SERVERS.get(type(cause).__module__.partition(".")[0]):
-            name, variable = server
-            remedy = f" Check {variable}, its credentials and its server." if os.environ.get(variable) else ""
-            return f"{name} failed: {first_line(error)}.{remedy}"
+            given = " and ".join(variable for variable in server[1].split() if os.environ.get(variable))
+            remedy = f" Check {given}: the address, the credentials and the server." if given else ""
+            return f"{server[0]} failed: {first_line(error)}.{remedy}"
     return None
 
 

@@ -19,7 +19,7 @@ from tkcast_pipelines.production.notices import notify, notify_decisions, notify
 from tkcast_pipelines.production.preflight import checked_params
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.repository import reproduce, version_raw_data
+from tkcast_pipelines.workspace.repository import push, reproduce, version_raw_data
 from tkcast_pipelines.workspace.stamps import PARAMS_VARIABLE, STAGES
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ def version_data(root: Path) -> None:
 def register_model(root: Path, params_json: str) -> Registration:
     from tkcast_pipelines.production.upkeep import register
 
+    push(Workspace(root), everything=True)
     return register(Workspace(root), Params.model_validate_json(params_json))
 
 

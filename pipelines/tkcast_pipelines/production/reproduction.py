@@ -21,7 +21,7 @@ from tkcast_pipelines.tracking.runs import PARAMS_ARTIFACT, POINTER_ARTIFACT, fl
 from tkcast_pipelines.tracking.store import connect, has_store
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.repository import quiet_dvc, reproduce
+from tkcast_pipelines.workspace.repository import REMOTE, quiet_dvc, reproduce
 from tkcast_pipelines.workspace.stamps import PARAMS_VARIABLE, STAGES, UNTRACKED_VARIABLE, code_version
 
 log = logging.getLogger(__name__)
@@ -81,7 +81,7 @@ def _parent_run(client: MlflowClient, run_id: str) -> Run:
 def _check_out_data(workspace: Workspace, scratch: Workspace) -> None:
     """From the workspace's cache, or failing that from its DVC remote."""
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as origin:
-        default = origin.config["core"].get("remote")
+        default = REMOTE if REMOTE in origin.config["remote"] else origin.config["core"].get("remote")
         settings = {"cache": {"dir": origin.cache.local_cache_dir}}
         settings |= {"remote": origin.config["remote"], "core": {"remote": default}} if default else {}
     with quiet_dvc(scratch.root):

@@ -80,6 +80,22 @@ def ensure_work_pool() -> None:
                 client.create_work_pool(WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template))
 
 
+def bring_deployments_to(workspace: Workspace) -> None:
+    """On the workspace's own server. They hold its path, which is another's after a move or a copy."""
+    from prefect import get_client
+    from prefect.client.schemas.actions import DeploymentUpdate
+    from prefect.client.schemas.filters import FlowRunFilter
+
+    here = {"workspace": str(workspace.root)}
+    with get_client(sync_client=True) as client:
+        for deployment in client.read_deployments():
+            if deployment.parameters.get("workspace", here["workspace"]) != here["workspace"]:
+                client.update_deployment(deployment.id, DeploymentUpdate(parameters=deployment.parameters | here))
+                waiting = {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": ["SCHEDULED"]}}}
+                for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(waiting)):
+                    client.update_flow_run(run.id, parameters=run.parameters | here)
+
+
 def _address_of_up(workspace: Workspace) -> str | None:
     try:
         with workspace.up_lock.acquire(timeout=0):

@@ -9,7 +9,14 @@ from filelock import Timeout
 
 from tkcast.errors import InputError
 from tkcast.files import write_text
-from tkcast_pipelines.servers.orchestration import WORK_POOL, ensure_work_pool, prefect_server, use_workspace_prefect
+from tkcast_pipelines.credentials import redacted
+from tkcast_pipelines.servers.orchestration import (
+    WORK_POOL,
+    bring_deployments_to,
+    ensure_work_pool,
+    prefect_server,
+    use_workspace_prefect,
+)
 from tkcast_pipelines.servers.services import HOST, Service, free_port, running
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
@@ -33,6 +40,8 @@ def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: 
             write_text(workspace.up_profile, f'active = "up"\n[profiles.up]\nPREFECT_API_URL = "{address}"\n')
             stack.callback(workspace.up_profile.unlink, missing_ok=True)
         ensure_work_pool()
+        if not prefect_url:
+            bring_deployments_to(workspace)
         worker = ["prefect", "worker", "start", "--pool", WORK_POOL, "--type", "process", "--install-policy", "never"]
         variables = {"MLFLOW_TRACKING_URI": mlflow_url, "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": None}
         services.append(stack.enter_context(running(workspace, "Prefect worker", worker, variables)))
@@ -41,7 +50,7 @@ def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: 
             services.append(stack.enter_context(_mlflow_ui(workspace, port)))
             services[-1].wait_until_healthy(port, "/health")
             mlflow_url = f"http://{HOST}:{port}"
-        announce(os.environ["PREFECT_API_URL"].removesuffix("/api"), mlflow_url)
+        announce(os.environ["PREFECT_API_URL"].removesuffix("/api"), redacted(mlflow_url))
         while True:
             for service in services:
                 service.check_running()

@@ -1,9 +1,12 @@
 """The stages `tune`, `train` and `refit`."""
 
 import hashlib
+import importlib.util
 import json
+import os
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
@@ -17,18 +20,25 @@ from tkcast.errors import blaming
 from tkcast.files import write_json
 from tkcast.model.storage import load_models, save_models
 from tkcast.training.fit import fit_deployed, fit_evaluated
+from tkcast.training.journal import Journal, SharedStudies
 from tkcast.training.recipe import resolve
-from tkcast.training.search import search
+from tkcast.training.results import SearchResult
+from tkcast.training.search import RunTrials, search
+from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
+from tkcast_pipelines.failures import PipelineError
+from tkcast_pipelines.servers.orchestration import any_prefect
 from tkcast_pipelines.stages.files import load_panel
 from tkcast_pipelines.workspace.histories import load_histories, mean_curves, save_histories
 from tkcast_pipelines.workspace.layout import RAW, Workspace
-from tkcast_pipelines.workspace.stamps import code_version
+from tkcast_pipelines.workspace.stamps import UNTRACKED_VARIABLE, code_version
 
 
 def tune(workspace: Workspace, params: Params) -> None:
     panel, preparation, split, params = _prepared(workspace, params)
+    searching = partial(search, panel, preparation, split, params, _journal(workspace, params))
+    has_cluster = params.tune.enabled and os.environ.get(RAY_VARIABLE)
     with blaming(RAW):
-        result = search(panel, preparation, split, params, _journal(workspace, params))
+        result = _on_ray(workspace, searching) if has_cluster else searching()
     result.write(workspace.outputs("tune") / "search.json")
     write_json(workspace.outputs("tune") / "winners.json", result.winners)
 
@@ -64,10 +74,22 @@ def _prepared(workspace: Workspace, params: Params) -> tuple[Panel, Preparation,
     )
 
 
-def _journal(workspace: Workspace, params: Params) -> Path:
+def _on_ray(workspace: Workspace, searching: Callable[[RunTrials], SearchResult]) -> SearchResult:
+    if not importlib.util.find_spec("prefect_ray"):
+        raise PipelineError(f"{RAY_VARIABLE} is set, but Ray is not installed. Install tkcast with the extra `ray`.")
+    with any_prefect(workspace):
+        from tkcast_pipelines.stages.cluster import search_on_ray
+
+        return search_on_ray(searching)
+
+
+def _journal(workspace: Workspace, params: Params) -> Journal:
     """Named by all that a trial's result depends on, so that only the same search resumes from it."""
-    unused = {"train": {"steps", "members"}, "tune": {"trials"}}
+    unused = {"train": {"steps", "members", "processes"}, "tune": {"trials"}}
     digest = hashlib.sha256((code_version("tune") + params.model_dump_json(exclude=unused)).encode())
     for path in sorted([*workspace.outputs("clean").iterdir(), *workspace.outputs("scale").iterdir()]):
         digest.update(path.read_bytes())
+    # A run that is being reproduced must train its trials again.
+    if (url := os.environ.get(OPTUNA_VARIABLE)) and not os.environ.get(UNTRACKED_VARIABLE):
+        return SharedStudies(url, digest.hexdigest()[:16])
     return workspace.private / "search" / f"{digest.hexdigest()[:16]}.journal"

@@ -6,10 +6,11 @@ import os
 import sqlite3
 import tempfile
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import mlflow
 from mlflow import MlflowClient
+from mlflow.store.db.db_types import DATABASE_ENGINES
 
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -44,7 +45,9 @@ def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> st
     if experiment is None:
         # Without the tag, the UI opens on its pages for language models.
         kind = {"mlflow.experimentKind": "custom_model_development"}
-        return client.create_experiment(name, None if SERVER else _artifacts(_home(workspace)), kind)
+        # A database, unlike a server, has no place for artifacts.
+        serves_artifacts = SERVER and urlsplit(SERVER).scheme.partition("+")[0] not in DATABASE_ENGINES
+        return client.create_experiment(name, None if serves_artifacts else _artifacts(_home(workspace)), kind)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return str(experiment.experiment_id)

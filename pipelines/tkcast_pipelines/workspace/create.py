@@ -51,6 +51,22 @@ def create_workspace(
 ) -> None:
     """Copy in `data` and `batch`, and write `keys` of `params` to params.yaml. Only a new repository gets a commit."""
     root = workspace.root
+    new = [
+        path for path in (root, root / ".git", root / ".dvc", workspace.raw, workspace.raw_pointer) if not path.exists()
+    ]
+    try:
+        _fill(workspace, data, params, keys, batch)
+    except BaseException:
+        # What is half made, as on a full disk, would stand in the way of the next attempt.
+        for path in new:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        raise
+
+
+def _fill(
+    workspace: Workspace, data: Path, params: Params, keys: Iterable[str], batch: tuple[Batch, Path] | None
+) -> None:
+    root = workspace.root
     root.mkdir(parents=True, exist_ok=True)
     ours = not (root / ".git").exists()
     if ours:

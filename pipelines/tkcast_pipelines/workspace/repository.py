@@ -1,4 +1,4 @@
-"""Asking DVC to reproduce stages."""
+"""Asking DVC to reproduce stages, and to version and push data."""
 
 import contextlib
 import logging
@@ -8,8 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tkcast_pipelines.environment import path_with_tkcast, with_variables
-from tkcast_pipelines.failures import PipelineError
+from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.workspace.layout import RAW, Workspace
+
+log = logging.getLogger(__name__)
+REMOTE = "tkcast"
 
 
 @contextlib.contextmanager
@@ -46,3 +49,17 @@ def version_raw_data(workspace: Workspace) -> None:
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
         # Relinking would delete each file and copy it back, and a kill or a reader could come in between.
         repo.add(str(RAW), relink=False)
+    push(workspace, everything=False)
+
+
+def push(workspace: Workspace, *, everything: bool) -> None:
+    """The raw data, or every stage's outputs too. Only to a remote named for this, so that nothing leaves unasked."""
+    from dvc.repo import Repo
+
+    try:
+        with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
+            if REMOTE in repo.config["remote"]:
+                repo.push(None if everything else [str(workspace.raw_pointer)], remote=REMOTE)
+    except Exception as error:
+        # The data is safe in the workspace, and forecasts must go on while the remote is down.
+        log.warning("Nothing was pushed to the DVC remote (%s). The next run tries again.", first_line(error))

@@ -209,6 +209,7 @@ class TrainParams(Section):
     checkpointing: bool = False
     mixed_precision: bool | None = None
     device: Annotated[Literal["cpu", "cuda"], AnyCase] | None = None
+    processes: Annotated[int, Field(ge=1, le=64)] = 1
 
 
 class TuneParams(Section):

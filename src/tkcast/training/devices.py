@@ -9,7 +9,10 @@ from tkcast.errors import InputError
 def choose_device(params: TrainParams) -> torch.device:
     if params.device == "cuda" and not torch.cuda.is_available():
         raise InputError("train.device is 'cuda', but torch finds no GPU. Set it to auto or cpu.")
-    return torch.device(params.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    device = torch.device(params.device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    if device.type == "cuda" and params.processes > (count := torch.cuda.device_count()):
+        raise InputError(f"train.processes is {params.processes}, but torch finds {count} GPUs. Lower it.")
+    return device
 
 
 def gains_from_mixed_precision(device: torch.device) -> bool:

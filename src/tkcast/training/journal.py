@@ -1,22 +1,67 @@
-"""The Optuna journal that keeps finished trials across a killed search."""
+"""The Optuna studies that keep finished trials across a killed search: in a journal file, or in a database."""
 
+import functools
+import logging
+import re
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import optuna
+import tenacity
 from optuna.distributions import BaseDistribution
-from optuna.storages import JournalStorage
+from optuna.exceptions import StorageInternalError
+from optuna.storages import JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import TrialState
+from sqlalchemy.exc import OperationalError
 
 from tkcast.training.results import Trial
+
+log = logging.getLogger(__name__)
+PATIENCE_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class SharedStudies:
+    url: str = field(repr=False)
+    name: str
+    """What this search's studies begin with, among all those in the database."""
+
+
+Journal = Path | SharedStudies | None
+
+
+def _may_pass(error: BaseException) -> bool:
+    lasting = re.search("authentication failed|does not exist|no password supplied", f"{error} {error.__cause__}")
+    return isinstance(error, OperationalError | StorageInternalError) and not lasting
+
+
+def _note_wait(state: tenacity.RetryCallState) -> None:
+    if state.attempt_number == 1:
+        log.warning("The search's database does not answer. Waiting up to %d seconds for it.", PATIENCE_SECONDS)
+
+
+# A trial that is stored twice by this does no harm: they are known by their numbers.
+_across_a_restart = tenacity.retry(
+    retry=tenacity.retry_if_exception(_may_pass),
+    stop=tenacity.stop_after_delay(PATIENCE_SECONDS),
+    wait=tenacity.wait_fixed(1),
+    before_sleep=_note_wait,
+    reraise=True,
+)
 
 
 class TrialRecord:
     """Only finished trials are written, so a kill leaves none marked as running."""
 
-    def __init__(self, journal: Path | None, study_name: str) -> None:
-        storage = JournalStorage(_open_journal(journal)) if journal else None
+    @_across_a_restart
+    def __init__(self, journal: Journal, study_name: str) -> None:
+        storage: RDBStorage | JournalStorage | None
+        if isinstance(journal, SharedStudies):
+            storage, study_name = _open_database(journal.url), f"{journal.name} {study_name}"
+        else:
+            storage = JournalStorage(_open_journal(journal)) if journal else None
         self._study = optuna.create_study(storage=storage, study_name=study_name, load_if_exists=True)
         stored = (Trial.model_validate(trial.user_attrs["trial"]) for trial in self._study.trials)
         self._trials = {trial.number: trial for trial in stored}
@@ -25,6 +70,7 @@ class TrialRecord:
         trial = self._trials.get(number)
         return trial if trial and trial.settings == settings else None
 
+    @_across_a_restart
     def add(self, trial: Trial, space: dict[str, BaseDistribution], proposed: dict[str, Any]) -> None:
         checks = trial.history.checks
         self._study.add_trial(
@@ -47,6 +93,11 @@ class _NoLock:
 
     def release(self) -> None:
         pass
+
+
+@functools.cache
+def _open_database(url: str) -> RDBStorage:
+    return RDBStorage(url, engine_kwargs={"pool_pre_ping": True})
 
 
 def _open_journal(path: Path) -> JournalFileBackend:

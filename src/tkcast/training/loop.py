@@ -20,6 +20,7 @@ from tkcast.training.losses import forecast_loss
 from tkcast.training.optimiser import Optimiser
 from tkcast.training.results import Check, History
 from tkcast.training.ridge import smoothing_share
+from tkcast.training.team import Team, keeping_gradients
 
 log = logging.getLogger(__name__)
 MOST_PASSES, FEWEST_STEPS = 50, 200
@@ -38,18 +39,24 @@ class Job:
     """An earlier fit whose schedule, stopping point and calibration are followed, for want of validation rows."""
     prune_above: dict[int, float] = field(default_factory=dict)
     """Give up at one of these steps if the best error so far is above its bound."""
+    team: Team = field(default_factory=Team)
 
 
 def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
     """Return the averaged weights that did best on validation, on the CPU."""
-    device = choose_device(job.params.train)
-    with one_thread(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with (
+        job.team.joined(choose_device(job.params.train)) as device,
+        one_thread(),
+        torch.random.fork_rng([device] if device.type == "cuda" else []),
+    ):
         torch.manual_seed(job.seed)
         network = Network(examples.windows.sizes, job.params.model)
         network.start_from(examples.ridge)
         share = smoothing_share(examples.windows, examples.training, job.params.model)
         network.smoothing.copy_(torch.tensor([share, smoothing_cycle(examples.windows)]))
         network.encoder.checkpointing = job.params.train.checkpointing
+        if job.team.rank:
+            torch.manual_seed(job.seed + job.team.rank)  # each drops out other units
         return _Run(examples, job, network.to(device), device).finish()
 
 
@@ -66,6 +73,8 @@ class _Run:
         self.planned = job.repeat.planned_steps if job.repeat else min(self.params.steps, max(FEWEST_STEPS, passes))
         self.optimiser = Optimiser(network, self.params, self.planned)
         self.average = WeightAverage(network, self.params.ema_decay if self.params.averaging == "ema" else 0)
+        example = self.windows.batch(*every_target(examples.training[:1], self.windows.sizes.targets))
+        self.team, self.shared = job.team, job.team.sharing(network, example)
 
     def finish(self) -> tuple[Network, History]:
         best = BestChecks(CHECKS_AVERAGED if self.params.averaging == "best" else 1)
@@ -97,13 +106,13 @@ class _Run:
         checks: list[Check] = []
         for number, step in enumerate(steps):
             losses = [self._step() for _ in range(step - checks[-1].step)] if checks else []
-            loss = torch.stack(losses).mean().item() if losses else None
+            loss = self.team.mean(torch.stack(losses).mean()).item() if losses else None
             if loss is not None and not math.isfinite(loss):
                 log.warning("Training diverged by step %d. Lower train.learning_rate.", step)
                 break
             error = self._validation_error(self.average.network)
             checks.append(Check(step=step, training_loss=loss, validation_error=error))
-            if self.job.name and number and number % CHECKS_PER_REPORT == 0:
+            if self.job.name and not self.team.rank and number and number % CHECKS_PER_REPORT == 0:
                 shown = "" if error is None else f", validation error {error:.4f}"
                 log.info("%s: step %d of %d, loss %.4f%s", self.job.name, step, steps[-1], loss, shown)
             # Without validation windows, the steps to repeat are best, and failing those the latest.
@@ -119,15 +128,17 @@ class _Run:
     def _step(self) -> Tensor:
         count = self.windows.sizes.targets
         together = count if self.network.params.channel_attention else 1
-        drawn = self.random.choice(self.examples.training, max(self.batch_size // together, 1))
+        drawn = self.random.choice(self.examples.training, max(self.batch_size // together, self.team.size))
         chosen = self.random.integers(count, size=len(drawn))
-        losses = []
-        for part in np.array_split(np.arange(len(drawn)), min(self.params.accumulate, len(drawn))):
+        own, losses = self.team.share(len(drawn)), []
+        parts = np.array_split(own, min(self.params.accumulate, len(own)))
+        for part in parts:
             origins, targets = every_target(drawn[part], count) if together > 1 else (drawn[part], chosen[part])
-            forecast = self.network(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
-            loss = forecast_loss(forecast, self.windows.labels(origins, targets, skip_spikes=True), self.params)
-            loss = loss * (len(part) / len(drawn))
-            loss.backward()
+            with keeping_gradients(self.shared, part is not parts[-1]):
+                forecast = self.shared(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
+                loss = forecast_loss(forecast, self.windows.labels(origins, targets, skip_spikes=True), self.params)
+                loss = loss * (self.team.size * len(part) / len(drawn))
+                loss.backward()
             losses.append(loss.detach())
         self.optimiser.step()
         self.average.update()
@@ -143,7 +154,9 @@ class _Run:
 
     def _validation_error(self, network: Network) -> float | None:
         forecast, labels = self._validated(network)
-        return (forecast - labels).abs().mean().nan_to_num(nan=torch.finfo().max).item() if len(labels) else None
+        if not len(labels):
+            return None
+        return self.team.mean((forecast - labels).abs().mean()).nan_to_num(nan=torch.finfo().max).item()
 
     def _gains_from_smoothing(self, network: Network) -> bool:
         """It is assumed to, unless the network alone is plainly better, as when a covariate decides the target."""

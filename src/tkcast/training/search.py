@@ -6,9 +6,8 @@ the same on any number of cores, and resumes by replaying itself with the result
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from tkcast.data.split import Split
 from tkcast.training.examples import Examples
 from tkcast.training.fit import member_seed
 from tkcast.training.folds import FEWEST_VALIDATION_WINDOWS, count_windows, gather_folds, pooled
-from tkcast.training.journal import TrialRecord
+from tkcast.training.journal import Journal, TrialRecord
 from tkcast.training.lookback import search_lookback
 from tkcast.training.loop import Job
 from tkcast.training.recipe import resolve
@@ -35,8 +34,21 @@ PRUNE_FROM_SHARE, PRUNE_MARGIN = 0.4, 1.02
 DRAWS_FOR_A_NEW_TRIAL = 30
 
 
+RunTrials = Callable[[Examples, Sequence[Job]], Iterator[tuple[int, History]]]
+"""Trains each job, wherever it likes, and yields its index and history as it finishes."""
+
+
+def run_here(examples: Examples, jobs: Sequence[Job]) -> Iterator[tuple[int, History]]:
+    return ((index, history) for index, _, history in run_jobs(examples, jobs))
+
+
 def search(
-    panel: Panel, preparation: Preparation, split: Split, params: Params, journal: Path | None = None
+    panel: Panel,
+    preparation: Preparation,
+    split: Split,
+    params: Params,
+    journal: Journal = None,
+    run: RunTrials = run_here,
 ) -> SearchResult:
     """A `journal` must be named for the data and settings: a search resumes from whatever it holds."""
     if not params.tune.enabled:
@@ -44,7 +56,8 @@ def search(
     training = training_rows(panel, split.validation)
     lookback = search_lookback(panel, preparation, split, params) if params.tune.lookbacks else None
     params = changed(params, lookback.winner.settings) if lookback else params
-    recipe = changed(resolve(params, training), {"train.steps": params.tune.steps})
+    # Trials run side by side, which gains more than spreading each over several devices.
+    recipe = changed(resolve(params, training), {"train.steps": params.tune.steps, "train.processes": 1})
     folds = gather_folds(panel, preparation, split, recipe)
     if (windows := count_windows(folds)) < FEWEST_VALIDATION_WINDOWS:
         reason = f"it needs {FEWEST_VALIDATION_WINDOWS} validation windows and there are {windows}"
@@ -58,7 +71,7 @@ def search(
         unused = {"train": {"members"}, "tune": {"trials"}}
         start = hashlib.sha256(recipe.model_dump_json(exclude=unused).encode())
         record = TrialRecord(journal, f"{stage.name} {start.hexdigest()[:8]}")
-        results.append(_StageSearch(stage, recipe, folds, record).run(incumbent))
+        results.append(_StageSearch(stage, recipe, folds, record, run).run(incumbent))
         recipe = changed(recipe, results[-1].winner.settings)
     return SearchResult(stages=(lookback, *results) if lookback else tuple(results))
 
@@ -71,8 +84,10 @@ class _Proposal:
 
 
 class _StageSearch:
-    def __init__(self, stage: SearchStage, recipe: Params, folds: list[Examples], record: TrialRecord) -> None:
-        self.stage, self.recipe, self.folds, self.record = stage, recipe, folds, record
+    def __init__(
+        self, stage: SearchStage, recipe: Params, folds: list[Examples], record: TrialRecord, run: RunTrials
+    ) -> None:
+        self.stage, self.recipe, self.folds, self.record, self._run = stage, recipe, folds, record, run
         self.study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=4))
         self.study.enqueue_trial({key: as_choice(recipe.flat()[key]) for key in stage.space})
         self.proposals: list[_Proposal] = []
@@ -132,10 +147,10 @@ class _StageSearch:
 
     def _outcomes(self, jobs: list[Job]) -> Iterator[tuple[int, History]]:
         if len(self.folds) == 1:
-            return ((index, history) for index, _, history in run_jobs(self.folds[0], jobs))
+            return self._run(self.folds[0], jobs)
         # One fold's curve says too little to prune by.
         jobs = [replace(job, prune_above={}) for job in jobs]
-        by_fold = [{index: history for index, _, history in run_jobs(fold, jobs)} for fold in self.folds]
+        by_fold = [dict(self._run(fold, jobs)) for fold in self.folds]
         return ((index, pooled([histories[index] for histories in by_fold])) for index in range(len(jobs)))
 
     def _pruning_bounds(self) -> dict[int, float]:

@@ -1,9 +1,12 @@
-"""Running fits side by side, one thread each."""
+"""Running fits in other processes, one thread each: side by side, or one after another by all of them."""
 
 import logging
 import os
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import joblib
 
@@ -14,6 +17,7 @@ from tkcast.training.devices import choose_device
 from tkcast.training.examples import Examples
 from tkcast.training.loop import Job, train_network
 from tkcast.training.results import History
+from tkcast.training.team import Team
 
 MOST_WORKERS = 8
 
@@ -31,13 +35,28 @@ def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
     """Yield each job's index and result as it finishes. The results do not depend on the number of workers."""
     if not jobs:
         return
-    workers = min(joblib.cpu_count(), MOST_WORKERS)
-    if workers == 1 or choose_device(jobs[0].params.train).type == "cuda":
+    workers, train = min(joblib.cpu_count(), MOST_WORKERS), jobs[0].params.train
+    on_gpu = choose_device(train).type == "cuda"
+    if train.processes > 1:
+        yield from (_run_as_a_team(index, examples, job) for index, job in enumerate(jobs))
+    elif workers == 1 or on_gpu:
         yield from ((index, *train_network(examples, job)) for index, job in enumerate(jobs))
-        return
+    else:
+        yield from _in_workers(examples, jobs, min(workers, max(len(jobs), 2)))
+
+
+def _run_as_a_team(index: int, examples: Examples, job: Job) -> Outcome:
+    size = job.params.train.processes
+    with tempfile.TemporaryDirectory() as scratch:
+        shares = [replace(job, team=Team(rank, size, Path(scratch) / "meeting")) for rank in range(size)]
+        _, network, history = min(_in_workers(examples, shares, size), key=lambda outcome: outcome[0])
+    return index, network, history
+
+
+def _in_workers(examples: Examples, jobs: Sequence[Job], workers: int) -> Iterator[Outcome]:
     reporting = logging.getLogger("tkcast").isEnabledFor(logging.INFO)
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(), reporting)):
-        parallel = joblib.Parallel(min(workers, max(len(jobs), 2)), return_as="generator_unordered", batch_size=1)
+        parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
         for outcome, seconds in parallel(joblib.delayed(_run)(index, examples, job) for index, job in enumerate(jobs)):
             _worker_seconds.append(seconds)
             yield outcome

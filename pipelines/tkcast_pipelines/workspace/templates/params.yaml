@@ -121,6 +121,7 @@ train:
   checkpointing: false  # recompute the Transformer's layers in the backward pass, to save memory
   mixed_precision: auto  # bfloat16 in the Transformer; auto uses it on a GPU that has it
   device: auto  # cpu or cuda; auto takes a GPU if there is one
+  processes: 1  # GPUs or cores that share each network's batches, by DistributedDataParallel
 
 tune:
   enabled: true  # false trains with the values above as they stand

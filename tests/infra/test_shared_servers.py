@@ -1,0 +1,157 @@
+"""`make test-infra`: a workspace moves to real shared servers. The tests run in order."""
+
+import copy
+import io
+import json
+import re
+import subprocess
+import time
+
+import boto3
+import httpx
+import pandas as pd
+import pytest
+from mlflow import MlflowClient
+
+from tests.infra.stack import INFRA, Stack, compose_config
+from tests.pipelines.user import User
+from tests.support import TINY, hourly_load
+
+pytestmark = pytest.mark.infra
+SETTINGS = TINY | {"tune.enabled": True, "tune.trials": 4, "tune.steps": 150, "train.steps": 60}
+ROWS, TRIALS = hourly_load(), 14
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("team")
+    ROWS[:-48].to_csv(folder / "load.csv", index=False)
+    user, settings = User(folder), [f"--set={key}={value}" for key, value in SETTINGS.items()]
+    user.types("tkcast", "init", user.root.name, "--data", "load.csv", "--target", "y", *settings, cwd=folder)
+    user.plain_env = {name: value for name, value in user.env.items() if "proxy" not in name.lower()}
+    with Stack(user) as stack, pytest.MonkeyPatch.context() as patch:
+        stack.create_database()
+        stack.start("storage")
+        stack.start("mlflow", "prefect")
+        user.env = user.plain_env | stack.team
+        user.types("dvc", "remote", "add", "--default", "tkcast", "s3://tkcast/dvc")
+        for name, value in stack.team.items():
+            patch.setenv(name, value)
+        stack.mlflow = MlflowClient(stack.team["MLFLOW_TRACKING_URI"])
+        yield stack
+
+
+def runs(stack, kind):
+    experiment = stack.mlflow.get_experiment_by_name("load-site").experiment_id
+    return stack.mlflow.search_runs([experiment], f"tags.kind = '{kind}'")
+
+
+def status_of(address, **options):
+    return httpx.get(address, trust_env=False, **options).status_code
+
+
+def test_the_compose_file_has_no_default_password_and_keeps_to_loopback(stack, tmp_path):
+    for line in (lines := (stack.infra / ".env").read_text().splitlines())[3:]:
+        (tmp_path / "env").write_text("\n".join(other for other in lines if other != line))
+        assert "run infra/make_env.py" in compose_config(INFRA, "--env-file", tmp_path / "env").stderr
+    config = json.loads(compose_config(stack.infra).stdout)
+    assert all("healthcheck" in service for service in config["services"].values())
+    assert {port["host_ip"] for own in config["services"].values() for port in own.get("ports", [])} == {"127.0.0.1"}
+    assert config["volumes"].keys() == {"postgres", "storage"}
+    assert len(set(stack.secrets)) == 6
+
+
+def test_every_server_asks_who_is_there(stack):
+    team = stack.team
+    assert status_of(f"{team['MLFLOW_TRACKING_URI']}/api/2.0/mlflow/experiments/search?max_results=1") == 401
+    assert status_of(f"{team['PREFECT_API_URL']}/admin/settings") == 401
+    assert status_of(f"{team['AWS_ENDPOINT_URL']}/tkcast") == 403
+    stranger = copy.copy(stack.user)
+    stranger.env = stack.user.env | {"MLFLOW_TRACKING_PASSWORD": "wrong"}
+    assert "MLflow failed" in stranger.types("tkcast", "status", status=1).stderr
+    stranger.env = stack.user.env | {"PREFECT_API_AUTH_STRING": "admin:wrong"}
+    assert "Prefect failed" in stranger.types("tkcast", "run", status=1).stderr
+    stranger.env = stack.user.env | {"PGPASSWORD": "wrong"}
+    assert "password authentication failed" in stranger.types("dvc", "repro", "tune", status=255).stderr
+
+
+def test_the_database_crashes_during_the_search_and_again_while_the_run_is_logged_and_nothing_is_lost(stack):
+    user, output = stack.user, stack.folder / "run.log"
+
+    def restart_when(is_time):
+        while not is_time():
+            assert run.poll() is None, output.read_text()
+            time.sleep(0.05)
+        stack.stop("postgres")
+        time.sleep(6)
+        assert run.poll() is None, output.read_text()
+        stack.start_database()
+
+    with (
+        output.open("w") as log,
+        subprocess.Popen(["tkcast", "run"], cwd=user.root, env=user.env, stdout=log, stderr=log) as run,
+    ):
+        restart_when(lambda: "learning rate, trial 1" in output.read_text())
+        restart_when(lambda: int(stack.sql("mlflow", "--command=select count(*) from runs")[0]) > 3)
+    assert run.returncode == 0, output.read_text()
+    assert "does not answer. Waiting" in output.read_text()
+    assert "Traceback" not in output.read_text()
+    assert stack.sql("optuna", "--command=select count(*) from trials") == [str(TRIALS)]
+    (parent,), trials = runs(stack, "run"), runs(stack, "trial")
+    assert [run.info.status for run in (parent, *trials)] == ["FINISHED"] * (1 + TRIALS)
+    assert all("best_validation_error" in run.data.metrics for run in trials)
+    assert stack.mlflow.get_model_version_by_alias("load-site", "champion").run_id == parent.info.run_id
+    assert stack.sql("prefect", "--command=select state_type from flow_run") == ["COMPLETED"]
+    time.sleep(6)  # Prefect's server records tasks in batches
+    assert stack.sql("prefect", "--command=select count(*) from task_run where state_type = 'COMPLETED'") == ["11"]
+    keys = [found["Key"] for found in boto3.client("s3").list_objects_v2(Bucket="tkcast")["Contents"]]
+    assert any(re.fullmatch(r"mlflow/.*\.safetensors", key) for key in keys)
+    assert not [name for name in ("mlflow.db", "mlartifacts", ".tkcast/search") if (user.root / name).exists()]
+
+
+def test_a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack):
+    first, second = stack.user, copy.copy(stack.user)
+    first.types("git", "add", "--all")
+    first.types("git", "commit", "--message", "First run")
+    second.root = first.root.with_name("second clone")
+    first.types("git", "clone", first.root, second.root)
+    done = second.types("tkcast", "reproduce", runs(stack, "run")[0].info.run_id)
+    assert "every metric is the same" in done.stdout
+    assert "from the journal" not in done.stderr
+    second.types("dvc", "pull")
+    assert (second.root / "data/raw/load.csv").read_bytes() == (first.root.parent / "load.csv").read_bytes()
+    assert second.types("tkcast", "forecast").stdout == first.types("tkcast", "forecast").stdout
+    assert "Nothing new" in second.types("tkcast", "run").stdout
+
+
+def test_the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack):
+    user = stack.user
+    stack.start("worker", "serve")
+    user.types("prefect", "--no-prompt", "deploy", "--all")
+    ROWS[-48:].to_csv(user.root / "data/inbox/new.csv", index=False)
+    user.types("prefect", "deployment", "run", "tkcast-ingest/ingest", "--watch", "--watch-interval", "1")
+    assert len(runs(stack, "ingest")) == 1
+    user.types("dvc", "status", "--cloud", "--quiet", "data/raw.dvc")
+    expected = pd.read_csv(io.StringIO(user.types("tkcast", "forecast").stdout))
+    address, token = (
+        f"http://127.0.0.1:{stack.ports[8000]}",
+        stack.services["serve"]["environment"]["TKCAST_SERVE_TOKEN"],
+    )
+    assert status_of(f"{address}/forecast") == 401
+    stack.stop("mlflow")
+    stack.stop("serve")
+    stack.start("serve")
+    assert httpx.get(f"{address}/health", trust_env=False).json() == {"status": "degraded", "version": 1}
+    reply = httpx.get(f"{address}/forecast", headers={"Authorization": f"Bearer {token}"}, trust_env=False).json()
+    assert [row["forecast"] for row in reply["forecasts"]] == pytest.approx(expected["forecast"].tolist(), rel=1e-12)
+
+
+def test_no_password_is_in_a_log_a_database_or_the_workspace(stack):
+    texts = [stack.output(name) for name in (*stack.processes, "run")]
+    for database in ("mlflow", "prefect", "optuna"):
+        dump = subprocess.run(["pg_dump", database], env=stack.variables("prefect"), capture_output=True, check=True)
+        texts.append(dump.stdout.decode())
+    files = (path for path in stack.user.root.rglob("*") if path.is_file() and path.name != "team.env")
+    texts += [path.read_bytes().decode("latin-1") for path in files]
+    texts.append(stack.user.types("git", "log", "--all", "--patch").stdout)
+    assert not [secret for secret in stack.secrets if any(secret in text for text in texts)]

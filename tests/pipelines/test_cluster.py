@@ -1,0 +1,46 @@
+"""The search on a real Ray cluster of two nodes."""
+
+import subprocess
+import time
+
+import pytest
+
+from tests.pipelines.ray_nodes import RayNodes
+from tests.pipelines.user import User
+from tests.support import TINY, hourly_load, prepared, tiny_params
+from tkcast.training.results import SearchResult
+from tkcast.training.search import search
+
+pytest.importorskip("prefect_ray")
+SETTINGS = {"tune.enabled": True, "tune.trials": 4, "tune.steps": 150}
+
+
+def test_a_node_that_is_killed_in_the_search_loses_no_trial_and_the_result_is_as_without_ray(tmp_path):
+    user, rows = User(tmp_path), hourly_load()
+    rows.to_csv(tmp_path / "load.csv", index=False)
+    settings = [f"--set={key}={value}" for key, value in (TINY | SETTINGS).items()]
+    user.types("tkcast", "init", user.root.name, "--data", "load.csv", "--target", "y", *settings, cwd=tmp_path)
+    with RayNodes() as cluster:
+        cluster.add(cores=1)
+        second, output = cluster.add(cores=1), tmp_path / "output"
+        with (
+            output.open("w") as stream,
+            subprocess.Popen(
+                ["dvc", "repro", "tune"], cwd=user.root, env=user.env | cluster.variables, stdout=stream, stderr=stream
+            ) as run,
+        ):
+            while not ("trial 1" in output.read_text() and cluster.is_training(second)):
+                assert run.poll() is None, output.read_text()
+                time.sleep(0.02)
+            cluster.kill(second)
+            assert "KAN" not in output.read_text().partition("Trials run on Ray")[2]
+    assert run.returncode == 0, output.read_text()
+    assert "2 nodes with 2 cores" in output.read_text()
+    params = tiny_params(SETTINGS)
+    expected = search(*prepared(rows, params), params)
+    assert SearchResult.read(user.root / "stages/tune/search.json") == expected
+    assert [stage.name for stage in expected.stages] == ["learning rate", "offsets", "KAN"]
+    assert user.prefect("select state_type from flow_run") == [("COMPLETED",)]
+    assert (
+        user.prefect("select count(*) from task_run where name like 'trial%' and state_type = 'COMPLETED'")[0][0] >= 8
+    )

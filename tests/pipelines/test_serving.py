@@ -1,0 +1,244 @@
+"""`tkcast serve` and `mlflow models serve`, as their clients see them. The tests run in order, on one workspace."""
+
+import contextlib
+import io
+import json
+import shutil
+import signal
+import sqlite3
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pandas as pd
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
+from tkcast.export.runtime import OnnxForecaster
+from tkcast_pipelines.servers.services import free_port, running
+from tkcast_pipelines.workspace.layout import Workspace
+
+pytestmark = pytest.mark.xdist_group("serving")
+TOKEN = "a token of enough length"
+RECORDS = ROWS.astype({"time": "str"}).to_dict("records")
+SOME = RECORDS[1000:1100]
+
+
+@contextlib.contextmanager
+def serving(user, **variables):
+    command, pipe = ["tkcast", "serve", "--port", "0", "--workers", "1"], subprocess.PIPE
+    with subprocess.Popen(command, cwd=user.root, env=user.env | variables, stdout=pipe, text=True) as process:
+        try:
+            address = process.stdout.readline().split()[1].removesuffix("/forecast")
+            with httpx.Client(base_url=address, trust_env=False, timeout=120) as client:
+                client.process = process
+                yield client
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def user(tmp_path_factory):
+    user = make_workspace(tmp_path_factory.mktemp("serving"))
+    assert "tkcast run" in user.types("tkcast", "serve", "--port", "0", "--workers", "1", status=2).stderr
+    user.types("tkcast", "run")
+    return user
+
+
+@pytest.fixture(scope="module")
+def server(user):
+    with serving(user) as client:
+        yield client
+
+
+def typed(user, *options):
+    text = user.types("tkcast", "forecast", *options).stdout
+    return pd.read_csv(io.StringIO(text), parse_dates=["origin", "time"], float_precision="round_trip")
+
+
+def table_of(reply, key="forecasts"):
+    assert reply.status_code == 200, reply.text
+    table = pd.DataFrame(reply.json()[key])
+    return table.assign(origin=pd.to_datetime(table["origin"]), time=pd.to_datetime(table["time"]))
+
+
+def assert_same(first, second):
+    pd.testing.assert_frame_equal(first, second, check_exact=True)
+
+
+def logged(user, query):
+    with contextlib.closing(sqlite3.connect(user.root / "forecasts.db")) as log:
+        return log.execute(query).fetchall()
+
+
+def eventually(is_so):
+    deadline = time.monotonic() + 120
+    while not is_so():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_it_gives_the_commands_forecast_and_logs_a_repeated_one_once(user, server):
+    replies = [server.get("/forecast") for _ in range(3)]
+    assert logged(user, "select version, count(*) from forecasts") == [(1, 24)]
+    assert_same(table_of(replies[2]), typed(user))
+    asked = server.get("/forecast?horizon=30&quantiles=0.05,0.95", headers={"Accept": "text/csv"})
+    assert asked.text == user.types("tkcast", "forecast", "--horizon", "30", "--quantiles", "0.05,0.95").stdout
+    assert "rolled" in server.post("/forecast", json={"horizon": 30}).json()["notices"][0]
+    assert len(table_of(server.get("/forecast?day=2024-03-11"))) == 24
+
+
+def test_it_describes_itself_without_an_outside_host(server):
+    assert server.get("/health").json() == {"status": "ok", "version": 1}
+    assert server.get("/model").json()["columns"] == {"time": ["time"], "target": ["y"]}
+    assert server.get("/openapi.json").json()["paths"]["/forecast"].keys() == {"get", "post"}
+    page = server.get("/", follow_redirects=True).text
+    assert ("POST /forecast" in page, "//" in page) == (True, False)
+    metrics = server.get("/metrics").text
+    assert 'tkcast_requests_total{path="/forecast",status="200"} 6.0' in metrics
+    assert "tkcast_repeated_forecasts_total 2.0" in metrics
+
+
+@pytest.mark.parametrize(
+    ("request_", "status", "cause"),
+    [
+        ({"json": {"rows": [{"time": "2024-01-01", "load": 1}]}}, 422, "rows: no column 'y'"),
+        ({"json": {"rows": [*SOME, {"time": "2024-02-15 20:00:00", "y": "high"}]}}, 422, "row 101, holds 'high'"),
+        ({"json": {"rows": []}}, 422, "rows: is empty"),
+        ({"json": {"row": SOME}}, 422, "row: Extra inputs"),
+        ({"json": {"horizon": 0}}, 422, "horizon"),
+        ({"json": {"horizon": 2, "day": "today"}}, 422, "not both"),
+        ({"params": {"quantiles": "2"}}, 422, "quantiles"),
+        ({"content": b"[" * 10_000, "headers": {"Content-Type": "application/json"}}, 422, "Invalid JSON"),
+        ({"content": b"\0\1", "headers": {"Content-Type": "text/csv"}}, 422, "rows: "),
+        ({"data": {"rows": "1"}}, 415, "Content-Type"),
+        ({"content": bytes(2**24 + 1)}, 413, "16 MiB"),
+        ({"content": [bytes(2**20)] * 17}, 413, "16 MiB"),
+        ({"json": {"rows": [{str(i % 4000): 1} for i in range(9000)]}}, 413, "cells"),
+        ({"headers": {"Host": "page.invalid"}}, 403, "only localhost"),
+        ({"headers": {"Sec-Fetch-Site": "cross-site"}}, 403, "other sites"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(server, request_, status, cause):
+    reply = server.post("/forecast", **request_)
+    assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
+
+
+LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
+VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("y"), inner))
+
+
+@given(time=VALUES, y=VALUES, rows=st.sampled_from([0, 3, 100]))
+def test_whatever_a_row_holds_the_server_does_not_fail(server, time, y, rows):
+    for last in ({"time": time, "y": 1}, SOME[-1] | {"y": y}):
+        body = json.dumps({"rows": [*SOME[:-1][:rows], last]})
+        reply = server.post("/forecast", content=body, headers={"Content-Type": "application/json"})
+        assert reply.status_code in (200, 422), body[-200:]
+
+
+def test_after_drift_both_servers_and_the_command_correct_alike(user, server):
+    before = table_of(server.get("/forecast"))
+    user.types("tkcast", "ingest", "../new.csv")
+    own = table_of(server.get("/forecast"))
+    assert own["origin"][0] > before["origin"][0]
+    assert_same(own, typed(user))
+    ROWS.to_csv(user.root.parent / "all.csv", index=False)
+    expected = typed(user, "--data", "../all.csv")
+    assert (expected["forecast"] - typed(user, "--model", "1")["forecast"]).abs().max() > 1
+    assert expected["forecast"].equals(own["forecast"])
+    assert not expected["q0.9"].equals(own["q0.9"])
+    assert_same(table_of(server.post("/forecast", json={"rows": RECORDS})), expected)
+    as_saved = "Load by hour\n" + ROWS.rename(columns=str.upper).to_csv(index=False, sep=";", decimal=",")
+    assert_same(table_of(server.post("/forecast", content=as_saved, headers={"Content-Type": "text/csv"})), expected)
+    port, command = free_port(), ["mlflow", "--env-file", "mlflow.env", "models", "serve", "--env-manager", "local"]
+    command += ["--model-uri", "models:/load-site@champion", "--port", str(port)]
+    with running(Workspace(user.root), "MLflow model", command, {"MLFLOW_TRACKING_URI": None}) as peer:
+        peer.wait_until_healthy(port, "/ping")
+        reply = server.post(f"http://127.0.0.1:{port}/invocations", json={"dataframe_records": RECORDS})
+    assert_same(table_of(reply, "predictions"), expected)
+
+
+def test_no_request_is_dropped_across_a_promotion_a_killed_worker_and_a_rollback(user, server):
+    seen, done = [], False
+
+    def ask(client):
+        while not done:
+            rows = RECORDS[1000 + client : 1100 + len(seen) % 500]
+            reply = server.post("/forecast", json={"rows": rows})
+            seen.append(reply.json().get("version", reply.text))
+            time.sleep(0.2)
+
+    with ThreadPoolExecutor(4) as clients:
+        asking = [clients.submit(ask, client) for client in range(4)]
+        try:
+            assert "Promoted" in user.types("tkcast", "adapt").stdout
+            eventually(lambda: seen[-1] == 2)
+            assert_same(table_of(server.get("/forecast")), typed(user))
+            next(p for p in psutil.Process(server.process.pid).children() if "spawn_main" in str(p.cmdline())).kill()
+            user.types("tkcast", "rollback")
+            eventually(lambda: seen[-1] == 1)
+        finally:
+            done = True
+    assert [client.result() for client in asking] == [None] * 4
+    assert set(seen) == {1, 2}
+
+
+def test_another_sites_rows_are_logged_and_never_scored_as_this_ones(user, server):
+    def live():
+        return json.loads(user.types("tkcast", "status", "--json").stdout)["live_error"]["y"]
+
+    before, rows = live(), RECORDS[: 24 * FIRST_DAYS + 100]
+    server.post("/forecast", json={"rows": [row | {"y": 9 * row["y"]} for row in rows]}).raise_for_status()
+    assert logged(user, "select brought, reading from forecasts order by rowid desc")[0] == (1, 9 * rows[-1]["y"])
+    server.post("/forecast", json={"rows": rows}).raise_for_status()
+    assert (after := live())["values"] == before["values"] + 24
+    assert after["mae"] < 2 * before["mae"]
+
+
+def test_an_adapted_version_is_exported_with_its_adapter(user):
+    assert "ends in .onnx" in user.types("tkcast", "export", "--out", "model.csv", status=2).stderr
+    done = user.types("tkcast", "export", "--model", "2", "--out", "../model.onnx")
+    assert "validation error" in done.stdout
+    exported = OnnxForecaster(user.root.parent / "model.onnx").predict(ROWS)
+    assert exported["forecast"].tolist() == pytest.approx(typed(user, "--model", "2")["forecast"].tolist(), abs=1e-3)
+
+
+def test_a_champion_of_a_later_format_is_refused_by_name_and_the_last_one_serves_on(user, server):
+    shutil.rmtree(next((user.root / ".tkcast/serving/load-site").glob("2-*")))
+    for manifest in user.root.glob("mlartifacts/models/**/model.json"):
+        if (content := json.loads(manifest.read_text()))["models"]["deployed"]["adapted_until"]:
+            manifest.write_text(json.dumps(content | {"format": 99}))
+    user.mlflow.set_registered_model_alias("load-site", "champion", "2")
+    eventually(lambda: "model format 99 is newer" in str(server.get("/model").json()["problem"]))
+    assert server.post("/forecast", json={"rows": SOME}).json()["version"] == 1
+    assert "models:/load-site/2: model format 99" in user.types("tkcast", "forecast", status=2).stderr
+    user.mlflow.set_registered_model_alias("load-site", "champion", "1")
+    eventually(lambda: server.get("/health").json()["status"] == "ok")
+
+
+def test_ctrl_c_stops_it_and_its_workers(server):
+    children = psutil.Process(server.process.pid).children()
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(60) == 0
+    assert not [child for child in psutil.wait_procs(children, 10)[1] if child.status() != "zombie"]
+
+
+def test_another_address_needs_a_token_and_it_starts_while_the_registry_and_the_log_are_down(user):
+    assert "TKCAST_SERVE_TOKEN" in user.types("tkcast", "serve", "--host", "0.0.0.0", status=2).stderr
+    for path in user.root.glob("forecasts.db*"):
+        path.write_text("damaged " * 1000)
+    down = f"http://ann:s3cret@127.0.0.1:{free_port()}"
+    with serving(user, TKCAST_SERVE_TOKEN=TOKEN, MLFLOW_TRACKING_URI=down) as server:
+        assert server.get("/health").json() == {"status": "degraded", "version": 1}
+        for headers in ({}, {"Authorization": "Bearer another"}):
+            assert {server.get(path, headers=headers).status_code for path in ("/forecast", "/metrics", "/model")} == {
+                401
+            }
+        server.headers["Authorization"] = f"Bearer {TOKEN}"
+        reply = server.get("/forecast").json()
+        assert (len(reply["forecasts"]), "not logged" in reply["notices"][0]) == (24, True)
+        assert "s3cret" not in server.get("/model").json()["problem"]
