@@ -67,7 +67,8 @@ def main() -> int:
         jobs = [job for job in jobs if not job.is_peer]
     RESULTS.mkdir(exist_ok=True)
     with ThreadPoolExecutor(joblib.cpu_count(only_physical_cores=True)) as pool:
-        succeeded = list(pool.map(run, jobs))
+        succeeded = list(pool.map(run, [job for job in jobs if not job.needs_every_core]))
+    succeeded += [run(job) for job in jobs if job.needs_every_core]
     print(tables(results()))
     return int(not all(succeeded))
 

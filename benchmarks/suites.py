@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from benchmarks.protocol import DAY_AHEAD, ETT, HORIZONS, LONG_HORIZON
+from tkcast.config.presets import PRESETS
 
 LONG_RECIPE = {"window.lookback": 96, "train.members": 2, "train.steps": 600}
 LOOKBACKS = [192, 336, 512, 720]
@@ -69,6 +70,10 @@ class Job:
     def is_peer(self) -> bool:
         return self.module.startswith("peers.")
 
+    @property
+    def needs_every_core(self) -> bool:
+        return self.module in ("cluster", "serving")
+
 
 def _neural(name: str, data: str, model: str, sizes: tuple[int, int], options: dict, **more: Any) -> Job:
     arguments = {"data": data, "model": model, "lookback": sizes[0], "horizon": sizes[1], "options": options}
@@ -85,6 +90,7 @@ def _long(name: str, sets: tuple[str, ...], settings: dict[str, Any]) -> list[Jo
 
 SERVERS = ("smd_1-6", "smd_2-1")
 COST_TASKS = {"ETTh1": (96, 96), "victoria": (168, 24)}
+GLOO_BATCHES = (32, 256)
 SUITES = {
     "long-horizon": _long("fixed", LONG_HORIZON, LONG_RECIPE),
     "day-ahead": [
@@ -136,6 +142,12 @@ SUITES = {
         Job("m4_hourly", "as_saved", {"file": "m4_hourly.parquet", "target": "value", "horizon": 48}),
         Job("h2o", "as_saved", {"file": "h2o.csv", "target": "x", "horizon": 12}),
         Job("reading", "reading", {}),
+    ],
+    "export": [Job(f"export {preset}", "export", {"preset": preset}) for preset in PRESETS],
+    "serving": [Job("serving", "serving", {})],
+    "cluster": [
+        Job("ray", "cluster", {"batch": 2}),
+        *(Job(f"gloo {size}", "cluster", {"batch_size": size}) for size in GLOO_BATCHES),
     ],
     "patchtst-defaults": [_neural(f"PatchTST defaults {d}", d, "PatchTST", s, {}) for d, s in COST_TASKS.items()],
 }

@@ -57,7 +57,7 @@ def server(user):
 
 def typed(user, *options):
     text = user.types("tkcast", "forecast", *options).stdout
-    return pd.read_csv(io.StringIO(text), parse_dates=["origin", "time"], float_precision="round_trip")
+    return pd.read_csv(io.StringIO(text), parse_dates=["origin", "time"])
 
 
 def table_of(reply, key="forecasts"):

@@ -127,6 +127,8 @@ def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> pd
         check_shape(len(rows), len(names))
         if not rows:
             raise InputError("is empty. Give some rows, or leave it out.")
+        if nested := [name for row in rows for name, value in row.items() if isinstance(value, list | dict)]:
+            raise InputError(f"{nested[0][:80]!r} holds a list or an object. Give each row plain values.")
     if len(rows) * len(names) > messages.MAX_CELLS:
         raise TooLarge(f"{source} has more than {messages.MAX_CELLS:,} cells, which is the limit. Send fewer.")
     frame = numbered(pd.DataFrame(rows))
