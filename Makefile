@@ -23,6 +23,14 @@ test: install
 test-infra: install
 	.venv/bin/pytest -m infra --exitfirst --verbose tests/infra
 
+# Builds a wheel, and installs it into a new environment. With FROM=git, installs the last commit by its URL instead.
+test-installed: install
+	export TKCAST_INSTALLED="$$(mktemp -d)" && trap 'rm -r "$$TKCAST_INSTALLED"' EXIT && \
+	.ci/install $(or $(FROM),wheel) "$$TKCAST_INSTALLED" && .venv/bin/pytest tests/installed
+
+docs: install
+	.venv/bin/python docs/configuration.py
+
 lint: install
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .

@@ -1,4 +1,4 @@
-"""The default search on one Ray worker and on two, and one fit by one gloo process and by two. Times are the clock's."""
+"""The default search on one Ray worker and on two, and a fit by one gloo process and by two, on the wall clock."""
 
 import os
 import tempfile

@@ -1,11 +1,12 @@
-"""The results as the Markdown tables of docs/benchmarks.md. A figure that was not measured is a dash."""
+"""The results as the Markdown tables of docs/benchmarks.md."""
 
 import math
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from benchmarks import report_operations
+from benchmarks.markdown import Results, shown, table
 from benchmarks.protocol import DAY_AHEAD, ETT, HORIZONS, LONG_HORIZON
 from benchmarks.suites import COST_TASKS, DEFAULT_VARIANTS, NEURAL, SERVERS, TIMED_STEPS
 
@@ -44,21 +45,10 @@ CLAIMS = [
 ]
 
 
-class Results:
-    def __init__(self, results: dict[str, Any]) -> None:
-        self.results = results
-
-    def values(self, name: str, figure: str) -> np.ndarray:
-        return np.atleast_1d(self.results.get(name, {}).get(figure, math.nan))
-
-    def __call__(self, name: str, figure: str) -> float:
-        return float(self.values(name, figure).mean())
-
-
 def tables(results: dict[str, Any]) -> str:
     figures = Results(results)
     parts = [day_ahead, intervals, fixed_lookback, chosen_lookback, drift, routine, anomalies, other_tables, reading]
-    parts += [training_cost, kan_layer, other_costs, ablations, claims]
+    parts += [training_cost, kan_layer, other_costs, *report_operations.PARTS, ablations, claims]
     return "\n\n".join(f"<!-- {part.__name__} -->\n{part(figures)}" for part in parts)
 
 
@@ -69,15 +59,13 @@ def day_ahead(figure: Results) -> str:
     for name, label in (labels | {name: name for name in (*NEURAL, "ETS")} | {"naive": "last week's value"}).items():
         errors, seconds = ([figure(f"{name} {data}", key) for data in DAY_AHEAD] for key in ("mae", "fit_seconds"))
         ratio = np.exp(np.log(errors / best).mean())
-        rows.append(
-            [label, *(_shown(error, ".1f") for error in errors), _shown(ratio), _shown(np.mean(seconds), ".0f")]
-        )
-    return _table(["MAE", *DAY_AHEAD, "ratio", "CPU s"], rows)
+        rows.append([label, *(shown(error, ".1f") for error in errors), shown(ratio), shown(np.mean(seconds), ".0f")])
+    return table(["MAE", *DAY_AHEAD, "ratio", "CPU s"], rows)
 
 
 def intervals(figure: Results) -> str:
     def row(label: str, job: str, key: str, style: str) -> list[str]:
-        return [label, *(_shown(figure(f"{job} {data}", key), style) for data in DAY_AHEAD)]
+        return [label, *(shown(figure(f"{job} {data}", key), style) for data in DAY_AHEAD)]
 
     rows = [
         row(f"{what}, {name}", job, key, style)
@@ -88,25 +76,23 @@ def intervals(figure: Results) -> str:
         )
         for name, job in (("tkcast", "tkcast"), ("Chronos-2", "chronos"))
     ]
-    return _table(["", *DAY_AHEAD], [*rows, row("coverage, tkcast untracked", "tkcast", "untracked_coverage", ".1%")])
+    return table(["", *DAY_AHEAD], [*rows, row("coverage, tkcast untracked", "tkcast", "untracked_coverage", ".1%")])
 
 
 def routine(figure: Results) -> str:
     rows = [
-        [label, *(_shown(figure(f"late {job} {data}", "mae"), ".1f") for data in DAY_AHEAD[:2])]
+        [label, *(shown(figure(f"late {job} {data}", "mae"), ".1f") for data in DAY_AHEAD[:2])]
         for label, job in (("**tkcast**", "tkcast"), ("LightGBM", "lightgbm"))
     ]
-    return (
-        _table(["MAE, a day late", *DAY_AHEAD[:2]], rows) + f"\n\nsixty days: {figure.results.get('sixty days', '–')}"
-    )
+    return table(["MAE, a day late", *DAY_AHEAD[:2]], rows) + f"\n\nsixty days: {figure.results.get('sixty days', '–')}"
 
 
 def anomalies(figure: Results) -> str:
     labels = {"tkcast": "**tkcast**", "pca": "PCA", "lstm": "LSTM autoencoder", "f1": "tkcast's F1 at its threshold"}
     found = {label: [figure(data, key) for data in SERVERS] for key, label in labels.items()}
-    rows = [[label, *map(_shown, [*own, np.mean(own)])] for label, own in found.items()]
+    rows = [[label, *map(shown, [*own, np.mean(own)])] for label, own in found.items()]
     taxi = ", ".join(f"{key}: {count}" for key, count in figure.results.get("nyc_taxi", {}).items())
-    return _table(["average precision", *SERVERS, "mean"], rows) + f"\n\nnyc_taxi: {taxi or '–'}"
+    return table(["average precision", *SERVERS, "mean"], rows) + f"\n\nnyc_taxi: {taxi or '–'}"
 
 
 def fixed_lookback(figure: Results) -> str:
@@ -116,20 +102,20 @@ def fixed_lookback(figure: Results) -> str:
         published = TIME_TK_BY_HORIZON.get(data, [math.nan] * len(HORIZONS))
         cells = [_beside(*pair) for pair in zip([*mse, np.mean(mse)], [*published, TIME_TK[data]], strict=True)]
         seconds = np.mean([figure(f"fixed {data} {horizon}", "fit_seconds") for horizon in HORIZONS])
-        rows.append([data, *cells, _shown(np.mean(mae)), _shown(seconds, ".0f")])
+        rows.append([data, *cells, shown(np.mean(mae)), shown(seconds, ".0f")])
     mean = np.mean([figure(f"fixed {data} {horizon}", "mse") for data in ETT for horizon in HORIZONS])
     rows.append(["ETT mean", *[""] * len(HORIZONS), _beside(mean, np.mean([TIME_TK[data] for data in ETT])), "", ""])
-    return _table(["MSE (Time-TK's)", *HORIZONS, "mean", "mean MAE", "CPU s"], rows)
+    return table(["MSE (Time-TK's)", *HORIZONS, "mean", "mean MAE", "CPU s"], rows)
 
 
 def chosen_lookback(figure: Results) -> str:
     mse = {data: [figure(f"chosen {data} {horizon}", "mse") for horizon in HORIZONS] for data in ETT}
     rows = []
     for data, errors in mse.items():
-        lookbacks = ", ".join(_shown(figure(f"chosen {data} {horizon}", "lookback"), ".0f") for horizon in HORIZONS)
-        rows.append([data, *map(_shown, errors), _beside(np.mean(errors), DUET[data]), lookbacks])
+        lookbacks = ", ".join(shown(figure(f"chosen {data} {horizon}", "lookback"), ".0f") for horizon in HORIZONS)
+        rows.append([data, *map(shown, errors), _beside(np.mean(errors), DUET[data]), lookbacks])
     mean = _beside(np.mean(list(mse.values())), np.mean(list(DUET.values())))
-    return _table(["MSE (DUET's)", *HORIZONS, "mean", "look-backs"], [*rows, ["ETT mean", *[""] * 4, mean, ""]])
+    return table(["MSE (DUET's)", *HORIZONS, "mean", "look-backs"], [*rows, ["ETT mean", *[""] * 4, mean, ""]])
 
 
 def drift(figure: Results) -> str:
@@ -150,7 +136,7 @@ def drift(figure: Results) -> str:
                     play["updates"],
                 ]
             )
-    return _table(
+    return table(
         ["", "policy", "MAE over 26 weeks (÷ frozen)", "over 43 weeks", "80% band covers", "CPU s", "changes of model"],
         rows,
     )
@@ -162,7 +148,7 @@ def other_tables(figure: Results) -> str:
         for name in ("m4_hourly", "h2o")
         if (found := figure.results.get(name))
     ]
-    return _table(["MAE (MASE)", "series scored", "tkcast", "linear", "seasonal naive"], rows)
+    return table(["MAE (MASE)", "series scored", "tkcast", "linear", "seasonal naive"], rows)
 
 
 def reading(figure: Results) -> str:
@@ -170,7 +156,7 @@ def reading(figure: Results) -> str:
         [name, f"{s['seconds']:.0f}", f"{s['seconds'] / s['pandas_seconds']:.1f}×", f"{s['gib']:.1f}"]
         for name, s in figure.results.get("reading", {}).items()
     ]
-    return _table(["ten million rows", "CPU s", "against pandas", "peak GiB"], rows)
+    return table(["ten million rows", "CPU s", "against pandas", "peak GiB"], rows)
 
 
 def training_cost(figure: Results) -> str:
@@ -178,7 +164,7 @@ def training_cost(figure: Results) -> str:
         cells = [label]
         for data, key, style in zip(COST_TASKS, ("mse", "mae"), (".3f", ".1f"), strict=True):
             error = figure(f"{job} {data}", key) if scored else math.nan
-            cells += [_shown(error, style), _shown(scale * figure(f"{job} {data}", "fit_seconds"), ",.0f")]
+            cells += [shown(error, style), shown(scale * figure(f"{job} {data}", "fit_seconds"), ",.0f")]
         return cells
 
     rows = [
@@ -192,7 +178,7 @@ def training_cost(figure: Results) -> str:
             False,
         ),
     ]
-    return _table(["", "ETTh1-96 MSE", "CPU s", "victoria MAE", "CPU s"], rows)
+    return table(["", "ETTh1-96 MSE", "CPU s", "victoria MAE", "CPU s"], rows)
 
 
 def kan_layer(figure: Results) -> str:
@@ -200,12 +186,12 @@ def kan_layer(figure: Results) -> str:
         [name, f"{1000 * s['layer']:.1f}", f"{s['recursion'] / s['layer']:.1f}×", f"{s['layer'] / s['product']:.1f}×"]
         for name, s in figure.results.get("KAN layer", {}).items()
     ]
-    return _table(["KAN layer", "ms", "faster than the recursion", "time over its matrix product"], rows)
+    return table(["KAN layer", "ms", "faster than the recursion", "time over its matrix product"], rows)
 
 
 def other_costs(figure: Results) -> str:
     ours, chronos = figure("one forecast", "seconds"), figure("one forecast chronos", "seconds")
-    speed = f"{_shown(1000 * ours, '.0f')} ms, {_shown(chronos / ours, '.0f')}× faster than Chronos-2"
+    speed = f"{shown(1000 * ours, '.0f')} ms, {shown(chronos / ours, '.0f')}× faster than Chronos-2"
     growth = {
         "preparation time for ten times the rows": ("rows_time", "×"),
         "preparation time for ten times the series": ("series_time", "×"),
@@ -213,20 +199,20 @@ def other_costs(figure: Results) -> str:
         "preparation memory for ten times the look-back": ("lookback_memory", "×"),
         "peak memory for 300 channels of 26,304 rows, attending to each other": ("channels_gib", " GiB"),
     }
-    rows = [[label, _shown(figure("growth", key), ".1f") + unit] for label, (key, unit) in growth.items()]
+    rows = [[label, shown(figure("growth", key), ".1f") + unit] for label, (key, unit) in growth.items()]
     adapting, fitting = (figure("adaptation", key) for key in ("pass_seconds", "fit_seconds"))
-    cost = f"{_shown(adapting, '.1f')} CPU s, {_shown(adapting / fitting)} of a fit"
+    cost = f"{shown(adapting, '.1f')} CPU s, {shown(adapting / fitting)} of a fit"
     rows.append(["a pass of the loop on victoria that checks, adapts, judges and refits", cost])
-    return _table(["what", "measured"], [["one forecast from 2,048 raw rows, model loaded", speed], *rows])
+    return table(["what", "measured"], [["one forecast from 2,048 raw rows, model loaded", speed], *rows])
 
 
 def ablations(figure: Results) -> str:
     rows = [
-        [name, f"{_shown(figure(name, 'mae'), '.1f')} ± {_shown(figure.values(name, 'mae').std(ddof=1), '.1f')}"]
+        [name, f"{shown(figure(name, 'mae'), '.1f')} ± {shown(figure.values(name, 'mae').std(ddof=1), '.1f')}"]
         for name in DEFAULT_VARIANTS
         if name in figure.results
     ]
-    return _table(["variant", "MAE"], rows)
+    return table(["variant", "MAE"], rows)
 
 
 def claims(figure: Results) -> str:
@@ -247,20 +233,12 @@ def claims(figure: Results) -> str:
         ]
         for claim, name, against, key in CLAIMS
     ]
-    return _table(["claim", "patch tokens", "a token for each step"], rows)
-
-
-def _shown(value: float, style: str = ".3f") -> str:
-    return "–" if math.isnan(value) else format(value, style)
+    return table(["claim", "patch tokens", "a token for each step"], rows)
 
 
 def _beside(value: float, published: float) -> str:
     """In bold where it is worse than the published figure, at that figure's precision."""
     if math.isnan(published):
-        return _shown(value)
-    shown = f"**{value:.3f}**" if round(value, 3) > round(published, 3) else _shown(value)
-    return f"{shown} ({published:.3f})"
-
-
-def _table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
-    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *rows])
+        return shown(value)
+    own = f"**{value:.3f}**" if round(value, 3) > round(published, 3) else shown(value)
+    return f"{own} ({published:.3f})"

@@ -16,8 +16,11 @@ class User:
         self.env["DVC_SITE_CACHE_DIR"] = str(folder / "dvc-site")
         self.env.pop("MLFLOW_TRACKING_URI", None)
 
+    def tries(self, *command, cwd=None, **variables):
+        return subprocess.run(command, cwd=cwd or self.root, env=self.env | variables, capture_output=True, text=True)
+
     def types(self, *command, status=0, cwd=None):
-        done = subprocess.run(command, cwd=cwd or self.root, env=self.env, capture_output=True, text=True)
+        done = self.tries(*command, cwd=cwd)
         assert done.returncode == status, done.stdout + done.stderr
         assert "Traceback" not in done.stderr
         return done
