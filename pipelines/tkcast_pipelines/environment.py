@@ -19,9 +19,7 @@ NO_CALLS_HOME = {
     # An S3 client without keys would ask the cloud's metadata address for some.
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-WITH_SERVERS = {
-    # Prefect's server answers 500 while its database restarts.
-    "PREFECT_CLIENT_RETRY_EXTRA_CODES": "500",
+THROUGH_THE_SERVER = {
     # Or MLflow's server sends its clients on to S3, at an address that perhaps only it can reach.
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
     "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",
@@ -29,8 +27,10 @@ WITH_SERVERS = {
 
 
 def set_defaults() -> None:
-    for name, value in (NO_CALLS_HOME | WITH_SERVERS).items():
+    for name, value in (NO_CALLS_HOME | THROUGH_THE_SERVER).items():
         os.environ.setdefault(name, value)
+    # A shared Prefect answers 500 while its database restarts. The workspace's own does on a full disk, which lasts.
+    os.environ.setdefault("PREFECT_CLIENT_RETRY_EXTRA_CODES", "500" if os.environ.get("PREFECT_API_URL") else "503")
 
 
 def path_with_tkcast() -> str:

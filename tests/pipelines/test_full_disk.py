@@ -53,7 +53,7 @@ def test_init_leaves_nothing_in_the_way(user):
 
 
 def test_a_run_carries_on_once_there_is_room(user):
-    run_out_of_space(user, 12_000, "run")
+    run_out_of_space(user, 10_400, "run")
     user.types("tkcast", "run")
     assert (user.registry(), len(user.runs("run"))) == (([1], 1), 1)
 

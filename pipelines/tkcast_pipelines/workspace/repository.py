@@ -49,6 +49,9 @@ def version_raw_data(workspace: Workspace) -> None:
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
         # Relinking would delete each file and copy it back, and a kill or a reader could come in between.
         repo.add(str(RAW), relink=False)
+        # DVC only logs a file that it failed to copy.
+        if "not in cache" in str(repo.status([str(workspace.raw_pointer)])):
+            raise PipelineError(f"DVC could not keep a copy of {RAW}. If the disk is full, free some space.")
     push(workspace, everything=False)
 
 
