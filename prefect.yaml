@@ -16,6 +16,10 @@ build:
       script: pwd
       stream_output: false
 
+# The flows come from the installed tkcast. Without this, Prefect would keep this folder's path, or offer to clone it.
+pull:
+  - prefect.deployments.steps.set_working_directory: {directory: .}
+
 deployments:
   - name: ingest
     description: Takes in the files in data/inbox, and adapts at once if they show drift.

@@ -25,6 +25,7 @@ from tkcast.data.split import rolled
 from tkcast.data.versions import Versions, instants
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.backtest import labelled
+from tkcast.evaluation.tables import coverage, mae_by_target
 from tkcast.forecaster import Forecaster
 from tkcast.progress import only_from
 from tkcast.routine.day import Occasion
@@ -49,14 +50,12 @@ class Played:
 
     @property
     def errors(self) -> pd.Series:
-        """MAE by target."""
-        return (self.table["forecast"] - self.table["actual"]).abs().groupby(self.table["target"], sort=False).mean()
+        return mae_by_target(self.table)
 
     @property
     def coverage(self) -> float | None:
         """Of the 80% band, if its edges are among the quantiles."""
-        rows = self.table.dropna(subset="actual")
-        return rows["actual"].between(rows["q0.1"], rows["q0.9"]).mean() if {"q0.1", "q0.9"} <= set(rows) else None
+        return coverage(self.table) if {"q0.1", "q0.9"} <= set(self.table) else None
 
 
 def checked_policies(names: Sequence[str]) -> list[str]:

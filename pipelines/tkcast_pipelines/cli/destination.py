@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tkcast.data.write import check_destination
 from tkcast.errors import InputError
-from tkcast_pipelines.workspace.layout import RAW
+from tkcast_pipelines.workspace.layout import RAW, Workspace
 
 
 def check_out(out: Path | None, *inputs: Path | None) -> None:
@@ -16,3 +16,9 @@ def check_out(out: Path | None, *inputs: Path | None) -> None:
     folder = out.resolve().parent
     if is_input or (folder.match(str(RAW)) and folder.with_suffix(".dvc").exists()):
         raise InputError(f"--out {out} would write over or among the input data. Give another file.")
+
+
+def check_file(out: Path, workspace: Workspace, content: str, *suffixes: str) -> None:
+    """Likewise, for a result that is not a table."""
+    if out.suffix.lower() not in suffixes or out.is_dir() or out.resolve().is_relative_to(workspace.raw):
+        raise InputError(f"{out}: cannot write {content} there. Give a file name that ends in {suffixes[0]}.")

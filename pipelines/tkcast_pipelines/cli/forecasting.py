@@ -13,6 +13,7 @@ from tkcast.data.panel import Panel
 from tkcast.data.read import read_file
 from tkcast.data.write import spreadsheet_safe, write_table
 from tkcast.errors import InputError, blaming, listing
+from tkcast.evaluation.tables import mae_by_target
 from tkcast.forecaster import Forecaster
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast.routine.asked import Asked
@@ -68,8 +69,7 @@ def backtest(arguments: Namespace) -> None:
         table = forecaster.backtest(frame, arguments.stride)
     write_table(table, arguments.out)
     log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
-    errors = (table["forecast"] - table["actual"]).abs().groupby(table["target"], sort=False).mean()
-    for target, error in errors.items():
+    for target, error in mae_by_target(table).items():
         print(f"MAE of {target}: {error:.6g}, from {table['origin'].nunique():,} origins")
     if known := forecaster.evaluated.preparation.encoding.names("known"):
         observed = (table["covariates"] == "observed").mean() if "covariates" in table else 1

@@ -34,8 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _fail(reason, 1)
         if isinstance(error, PipelineError):
             return _fail(error, error.status)
-        if reason := server_failure(error) or (isinstance(error, OSError) and str(error)):
+        if reason := server_failure(error):
             return _fail(reason, 1)
+        if isinstance(error, OSError):
+            return _fail(error, 1)
         raise
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from tkcast.config.loading import load_params
 from tkcast.data.read import read_file
 from tkcast.data.write import write_table
-from tkcast.errors import InputError, blaming
+from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import events_of
 from tkcast.forecaster import Forecaster
 from tkcast.processes import keep_freed_memory
-from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.cli.destination import check_file, check_out
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -27,8 +27,7 @@ def report(arguments: Namespace) -> None:
 
     workspace = Workspace.around(Path.cwd())
     out = arguments.out or workspace.root / "report.html"
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir() or out.resolve().is_relative_to(workspace.raw):
-        raise InputError(f"{out}: cannot write the report there. Give a file name that ends in .html.")
+    check_file(out, workspace, "the report", ".html", ".htm")
     keep_freed_memory()
     write_page(live_page(workspace), out)
     print(out.resolve())

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import joblib
 
 from tkcast.config.loading import load_params
-from tkcast.errors import InputError, blaming
+from tkcast.errors import blaming
 from tkcast.files import replacing
 from tkcast.processes import keep_freed_memory
+from tkcast_pipelines.cli.destination import check_file
 from tkcast_pipelines.cli.stopping import until_stopped
 from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import Workspace
@@ -38,8 +39,7 @@ def serve(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     workspace, out = Workspace.around(Path.cwd()), arguments.out
-    if out.suffix.lower() != ".onnx" or out.is_dir() or out.resolve().is_relative_to(workspace.raw):
-        raise InputError(f"{out}: cannot write the model there. Give a file name that ends in .onnx.")
+    check_file(out, workspace, "the model", ".onnx")
     from tkcast.export.checked import Exporter
     from tkcast.export.options import Options
     from tkcast_pipelines.tracking.registry import open_forecaster

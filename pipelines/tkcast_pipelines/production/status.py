@@ -10,6 +10,7 @@ from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.adaptation.loop import Loop
 from tkcast.data.panel import Panel
 from tkcast.errors import blaming
+from tkcast.evaluation.tables import absolute_errors, coverage
 from tkcast_pipelines.production.upkeep import champions_evidence, registry_with_champion
 from tkcast_pipelines.tracking.registry import MlflowRegistry
 from tkcast_pipelines.workspace.layout import Workspace
@@ -64,10 +65,7 @@ def champions_forecasts(logged: pd.DataFrame, registry: MlflowRegistry) -> pd.Da
 
 
 def _live_error(live: pd.DataFrame) -> dict[str, dict[str, float]]:
-    live = live.assign(
-        error=(live["forecast"] - live["actual"]).abs(), inside=live["actual"].between(live["q0.1"], live["q0.9"])
-    )
     return {
-        str(target): {"mae": float(own["error"].mean()), "coverage": float(own["inside"].mean()), "values": len(own)}
+        str(target): {"mae": float(absolute_errors(own).mean()), "coverage": coverage(own), "values": len(own)}
         for target, own in live.groupby("target", sort=False)
     }

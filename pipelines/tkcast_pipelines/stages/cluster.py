@@ -44,7 +44,7 @@ def run_trial(work: _Work) -> str:
 def search_on_ray(searching: Callable[[RunTrials], SearchResult]) -> SearchResult:
     """The stages and the order of proposals stay in this process, so the result is as without Ray."""
 
-    @flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)  # type: ignore[call-overload]
+    @flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)
     def search() -> str:
         return searching(_Trials()).model_dump_json()
 

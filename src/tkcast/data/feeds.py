@@ -9,6 +9,7 @@ from tkcast.config.params import DataParams
 from tkcast.data.grid import HOUR
 from tkcast.data.merge import KEY
 from tkcast.data.names import find_column, has_column
+from tkcast.data.numbers import is_flag
 from tkcast.data.precedent import Precedent
 from tkcast.data.rate import find_spacing
 from tkcast.data.read import numbered
@@ -73,9 +74,7 @@ def densified(feed: Table, step: int) -> Table:
     gapless = following[TIME] - rows[TIME] == pd.Timedelta(microseconds=spacing.step)
     start, end = rows.loc[gapless, [*keys, TIME, *columns.known]], following[gapless]
     # A flag stays as it is until its next value.
-    smooth = [
-        name for name in columns.known if rows[name].dtype == "float64" and not rows[name].dropna().isin((0, 1)).all()
-    ]
+    smooth = [name for name in columns.known if rows[name].dtype == "float64" and not is_flag(rows[name])]
     between = [
         start.assign(**{name: start[name] + (end[name] - start[name]) * part / count for name in [TIME, *smooth]})
         for part in range(1, count)

@@ -34,6 +34,11 @@ def is_typed(column: pd.Series) -> bool:
     )
 
 
+def is_flag(column: pd.Series) -> bool:
+    """Of a typed column: whether it says only yes or no."""
+    return column.dtype == "float64" and bool(column.dropna().isin((0, 1)).all())
+
+
 def plain_digits(text: pd.Series) -> pd.Series:
     """Digits, marks and spaces of any script or width, as ASCII."""
     foreign = ~text.str.isascii().fillna(True).astype(bool) & text.notna()

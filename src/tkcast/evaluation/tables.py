@@ -53,3 +53,17 @@ def band_of(table: pd.DataFrame) -> Band:
 def with_quantiles(table: pd.DataFrame, calibration: Calibration, levels: Sequence[float]) -> pd.DataFrame:
     quantiles = pd.DataFrame(quantiles_of(band_of(table), calibration, levels), table.index)
     return pd.concat([table.loc[:, :"forecast"], quantiles, table.loc[:, "floor":].iloc[:, 1:]], axis=1)
+
+
+def absolute_errors(table: pd.DataFrame) -> pd.Series:
+    return (table["forecast"] - table["actual"]).abs()
+
+
+def mae_by_target(table: pd.DataFrame) -> pd.Series:
+    return absolute_errors(table).groupby(table["target"], sort=False).mean()
+
+
+def coverage(table: pd.DataFrame) -> float:
+    """The share of the actual values that lie in the 80% band."""
+    rows = table.dropna(subset="actual")
+    return float(rows["actual"].between(rows["q0.1"], rows["q0.9"]).mean())

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import onnx
@@ -65,7 +66,8 @@ def traced(ensemble: Ensemble, example: Feed, together: int) -> onnx.ModelProto:
 def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
     """The exporter notes each node's source, with this machine's paths."""
     graph = model.graph
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         del part.metadata_props[:]
     del graph.value_info[:]
     read = {name for node in graph.node for name in node.input}

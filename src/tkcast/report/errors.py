@@ -7,6 +7,7 @@ import pandas as pd
 
 from tkcast.data.calendar import public_holidays
 from tkcast.data.grid import DAY
+from tkcast.data.numbers import is_flag
 from tkcast.data.panel import Panel
 from tkcast.evaluation.scores import Scores
 from tkcast.report.answer import is_mixed, methods_of
@@ -57,7 +58,7 @@ def _special_days(scores: Scores, panel: Panel) -> list[tuple[str, str, pd.Serie
     """Public holidays, and what the user's known yes/no columns mark, if the test part has both kinds of row."""
     flags = {("holiday", "public holidays"): public_holidays(panel) > 0} if panel.columns.holidays else {}
     for name in panel.columns.known:
-        if panel.values[name].dtype == "float64" and panel.values[name].dropna().isin((0, 1)).all():
+        if is_flag(panel.values[name]):
             flags[repr(name), name] = panel.values[name].to_numpy() == 1
     series = pd.Index(panel.series).get_indexer(scores.by_time["series"].astype("str"))
     rows = panel.rows(series, scores.by_time["position"].to_numpy())

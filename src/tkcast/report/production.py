@@ -9,6 +9,7 @@ from tkcast.adaptation.decision import Decision
 from tkcast.adaptation.drift import Drift
 from tkcast.data.grid import DAY, TimeGrid
 from tkcast.evaluation.anomalies import events_of
+from tkcast.evaluation.tables import absolute_errors, coverage
 from tkcast.report.blocks import Block, Chart, Section, Table, Text, figure_text, share_text
 from tkcast.report.charts import BLUE, GREEN, GREY, ORANGE, RED, dots, figure, line, wall_clock
 
@@ -36,15 +37,14 @@ def production_section(
     if len(live):
         target = live["target"].iloc[0]
         live = live[live["target"] == target]
-        error, inside = (live["forecast"] - live["actual"]).abs(), live["actual"].between(live["q0.1"], live["q0.9"])
-        times = wall_clock(live["time"])
+        error, times = absolute_errors(live), wall_clock(live["time"])
         daily = error.groupby(times.normalize() if grid.step <= DAY else times).mean()
         traces.append(
             line(f"live MAE of {target}", daily.index, daily) | {"mode": "lines+markers", "marker": {"size": 4}}
         )
         scored = (
             f"Over {len(live):,} logged forecasts of {target!r} the mean error is {figure_text(error.mean())}, and the "
-            f"80% band held {share_text(inside.mean())} of the actual values."
+            f"80% band held {share_text(coverage(live))} of the actual values."
         )
         if "fallback" in live and (marked := live["fallback"].fillna("") != "").any():
             days = daily[daily.index.isin(times[marked].normalize())]

@@ -55,15 +55,8 @@ _across_a_restart = tenacity.retry(
 class TrialRecord:
     """Only finished trials are written, so a kill leaves none marked as running."""
 
-    @_across_a_restart
     def __init__(self, journal: Journal, study_name: str) -> None:
-        storage: RDBStorage | JournalStorage | None
-        if isinstance(journal, SharedStudies):
-            storage, study_name = _open_database(journal.url), f"{journal.name} {study_name}"
-        else:
-            storage = JournalStorage(_open_journal(journal)) if journal else None
-        self._study = optuna.create_study(storage=storage, study_name=study_name, load_if_exists=True)
-        stored = (Trial.model_validate(trial.user_attrs["trial"]) for trial in self._study.trials)
+        self._study, stored = _open_study(journal, study_name)
         self._trials = {trial.number: trial for trial in stored}
 
     def find(self, number: int, settings: dict[str, Any]) -> Trial | None:
@@ -93,6 +86,17 @@ class _NoLock:
 
     def release(self) -> None:
         pass
+
+
+@_across_a_restart
+def _open_study(journal: Journal, name: str) -> tuple[optuna.Study, list[Trial]]:
+    storage: RDBStorage | JournalStorage | None
+    if isinstance(journal, SharedStudies):
+        storage, name = _open_database(journal.url), f"{journal.name} {name}"
+    else:
+        storage = JournalStorage(_open_journal(journal)) if journal else None
+    study = optuna.create_study(storage=storage, study_name=name, load_if_exists=True)
+    return study, [Trial.model_validate(trial.user_attrs["trial"]) for trial in study.trials]
 
 
 @functools.cache
