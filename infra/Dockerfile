@@ -10,6 +10,7 @@ COPY src /source/src
 COPY pipelines /source/pipelines
 RUN pip install --no-cache-dir --constraint /source/constraints.txt '/source[ray,team]' && rm -r /source
 COPY infra/mlflow-auth.ini infra/make_bucket.py /infra/
+RUN chmod -R a+rX /infra
 
 # The worker runs as the workspace's owner, who has no account here.
 ENV HOME=/tmp USER=tkcast PYTHONUNBUFFERED=1

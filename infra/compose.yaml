@@ -5,10 +5,12 @@ x-service: &service
   restart: unless-stopped
 x-tkcast: &tkcast
   <<: *service
-  image: tkcast:local
-  pull_policy: build
   init: true
-  build: {context: .., dockerfile: infra/Dockerfile}
+  stop_grace_period: 40s
+  build:
+    context: ..
+    dockerfile: infra/Dockerfile
+    args: {PIP_EXTRA_INDEX_URL: "${PIP_EXTRA_INDEX_URL:-}"}
 x-health: &health
   interval: 10s
   timeout: 10s
@@ -33,9 +35,10 @@ x-registry: &registry
   MLFLOW_TRACKING_PASSWORD: ${MLFLOW_PASSWORD:?run infra/make_env.py}
 x-workspace: &workspace
   user: ${WORKSPACE_OWNER:?run infra/make_env.py}
-  working_dir: /workspace
+  # At the same path as outside, since deployments hold it.
+  working_dir: ${WORKSPACE:?run infra/make_env.py}
   volumes:
-    - {type: bind, source: "${WORKSPACE:?run infra/make_env.py}", target: /workspace}
+    - {type: bind, source: "${WORKSPACE}", target: "${WORKSPACE}"}
 
 services:
   postgres:
@@ -44,9 +47,9 @@ services:
     environment:
       POSTGRES_USER: tkcast
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?run infra/make_env.py}
-    volumes:
-      - postgres:/var/lib/postgresql
-      - ./databases.sql:/docker-entrypoint-initdb.d/databases.sql:ro
+    volumes: [postgres:/var/lib/postgresql]
+    configs:
+      - {source: databases, target: /docker-entrypoint-initdb.d/databases.sql}
     ports: ["${BIND:-127.0.0.1}:5432:5432"]
     healthcheck:
       <<: *health
@@ -55,7 +58,7 @@ services:
   storage:
     <<: *service
     image: chrislusf/seaweedfs:4.18
-    # Only the S3 gateway asks for a key, so the other parts listen inside the container alone.
+    # The parts behind the S3 gateway ask for no key, so they listen inside the container alone.
     command:
       - server
       - -dir=/data
@@ -126,6 +129,8 @@ services:
     <<: [*tkcast, *workspace]
     # With both servers named, this starts only a worker.
     command: [tkcast, up]
+    # DVC tells by process ids whether its lock is held, by a command outside too.
+    pid: host
     environment:
       <<: [*database, *storage, *registry]
       PREFECT_API_URL: http://prefect:4200/api
@@ -156,3 +161,11 @@ services:
 volumes:
   postgres:
   storage:
+
+configs:
+  databases:
+    content: |
+      create database mlflow;
+      create database mlflow_auth;
+      create database prefect;
+      create database optuna;

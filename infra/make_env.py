@@ -44,7 +44,9 @@ def user_settings(servers: dict[str, str]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace", type=lambda text: Path(text).resolve())
-    parser.add_argument("host", nargs="?", default="localhost", help="the name by which users reach this machine")
+    parser.add_argument(
+        "host", nargs="?", default="localhost", type=str.lower, help="the name by which users reach this machine"
+    )
     given = parser.parse_args()
     if not (given.workspace / "params.yaml").is_file() or "'" in str(given.workspace):
         parser.error(f"{given.workspace} is not a workspace, or has an apostrophe in its path.")
@@ -52,6 +54,9 @@ def main() -> None:
     files = {Path(__file__).with_name(".env"): servers, given.workspace / "team.env": user_settings(servers)}
     for path in (path for path in files if path.exists()):
         parser.error(f"{path} exists, and the servers' volumes may need its passwords. Move it away first.")
+    ignored = given.workspace / ".gitignore"
+    if "/team.env" not in (lines := ignored.read_text(encoding="utf-8").splitlines() if ignored.exists() else []):
+        ignored.write_text("\n".join([*lines, "/team.env", ""]), encoding="utf-8")
     os.umask(0o077)
     for path, settings in files.items():
         path.write_text("".join(f"{name}='{value}'\n" for name, value in settings.items()), encoding="utf-8")

@@ -143,3 +143,16 @@ def test_finer_rows_are_averaged_into_the_models_step(fitted, load):
     hours = until(load, 1100, ["y", "wind"])
     quarters = pd.concat([hours.assign(time=hours["time"] + pd.Timedelta(minutes=m)) for m in (0, 15, 30, 45)])
     pd.testing.assert_frame_equal(fitted.predict(quarters), fitted.predict(hours))
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda rows: rows.rename(columns={"temperature": "temprature"}),
+        lambda rows: rows.assign(time=rows["time"] + pd.DateOffset(years=180)),
+        lambda rows: rows.assign(time=rows["time"] - pd.DateOffset(years=1)),
+    ],
+)
+def test_future_rows_that_would_go_unused_are_refused_even_if_the_history_has_its_own(fitted, load, spoil):
+    with pytest.raises(InputError, match="has no value of 'temperature' from 2024-02-11 17:00"):
+        fitted.predict(until(load, 1000), spoil(load[1001:1013]))

@@ -8,12 +8,19 @@ import traceback
 from typing import Any
 from urllib.parse import unquote
 
-USER_INFO = re.compile(r"(?<=://)[^\s/]*@|(?<=://)[^\s/:@]*:(?!\d+/)[^\s@]*@")
-SECRET_QUERY = re.compile(r"(?i)([?&][\w-]*(?:password|token|secret|signature|credential|key|sig)=)[^\s&'\"]+")
-WEB_ADDRESS = re.compile(r"(https?://)([^:@/]*):?(.*)@([^@]*)")
+URI_VARIABLES = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "TKCAST_OPTUNA_STORAGE", "AWS_ENDPOINT_URL", "RAY_ADDRESS")
+# A user and a password, which may have a slash in it where a port could not stand; or a token alone.
+USER_INFO = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/)\S*|[^\s/]*)@")
+SECRET_QUERY = re.compile(
+    r"(?i)([?&][\w-]*(?:password|passwd|pwd|token|secret|signature|credential|key|sig)=)[^\s&'\"]+"
+)
 
 
 def redacted(text: str) -> str:
+    # No pattern finds every password that a library accepts, so the user's own are looked for as they are.
+    for variable in URI_VARIABLES:
+        if login := os.environ.get(variable, "").partition("://")[2].rpartition("@")[0]:
+            text = text.replace(f"://{login}@", "://***@")
     return SECRET_QUERY.sub(r"\1***", USER_INFO.sub("***@", text))
 
 
@@ -47,7 +54,9 @@ def _traceback(error: BaseException) -> str:
 
 
 def _taken_from(variable: str) -> tuple[str, str] | None:
-    if not (found := WEB_ADDRESS.fullmatch(os.environ.get(variable, ""))):
+    scheme, _, rest = os.environ.get(variable, "").partition("://")
+    if scheme not in ("http", "https") or not USER_INFO.match(f"://{rest}", 3):
         return None
-    os.environ[variable] = found[1] + found[4]
-    return unquote(found[2]), unquote(found[3])
+    login, _, address = rest.rpartition("@")
+    os.environ[variable], (user, _, password) = f"{scheme}://{address}", login.partition(":")
+    return unquote(user), unquote(password)

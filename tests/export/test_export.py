@@ -53,10 +53,10 @@ def test_every_preset_exports_with_its_adapter_and_forecasts_from_raw_rows_as_to
     base = tiny(known="temperature", observed="wind", settings={"model.preset": preset}).fit(ROWS)
     adapted, rows = base.adapt(ROWS.assign(y=ROWS["y"][::-1].to_numpy())), until(ROWS, 1100)
     rows.loc[1050:1080, "y"] = np.nan
-    export = Exporter(adapted.deployed, ROWS).export(Options(cache_embeddings=preset != "timetk"))
+    export = Exporter(adapted.deployed, ROWS).export(Options(cache_embeddings=True))
     assert_same_forecast(written(export, tmp_path), adapted, rows)
     assert (adapted.predict(rows)["forecast"] - base.predict(rows)["forecast"]).abs().max() > 0.1
-    assert export.options.cache_embeddings == (preset in ("timetk-head", "timetk-ffn"))
+    assert export.options.cache_embeddings == (preset != "emaformer")
     assert sys.prefix.encode() not in export.content
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 

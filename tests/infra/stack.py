@@ -35,7 +35,9 @@ class Stack(contextlib.ExitStack):
         user.types(sys.executable, self.infra / "make_env.py", user.root)
         self.secrets = re.findall(r"'([0-9a-f]{48})'", (self.infra / ".env").read_text())
         self.ports = dict(zip(PORTS, self._free_ports(), strict=False))
-        self.services = json.loads(self.here(compose_config(self.infra).stdout.replace("$$", "$")))["services"]
+        config = json.loads(self.here(compose_config(self.infra).stdout.replace("$$", "$")))
+        self.services = config["services"]
+        (self.folder / "databases.sql").write_text(config["configs"]["databases"]["content"])
         self.team = dict(re.findall(r"(\w+)='(.*)'", self.here((user.root / "team.env").read_text())))
         # PostgreSQL will not run as root.
         self.as_postgres = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
@@ -56,8 +58,7 @@ class Stack(contextlib.ExitStack):
         for name in names:
             service = self.services[name]
             command = ["weed", *service["command"]] if name == "storage" else service["command"]
-            folder = self.user.root if "working_dir" in service else self.folder
-            self._start(name, command, cwd=folder)
+            self._start(name, command, cwd=service.get("working_dir", self.folder))
         for name in names:
             self._wait_until_healthy(name)
 
@@ -79,7 +80,7 @@ class Stack(contextlib.ExitStack):
         ]
         subprocess.run(command, check=True, capture_output=True, **self.as_postgres)
         self.start_database()
-        self.sql("postgres", f"--file={self.infra / 'databases.sql'}")
+        self.sql("postgres", f"--file={self.folder / 'databases.sql'}")
 
     def start_database(self):
         options = ["-D", self.folder / "postgres", "-h", "127.0.0.1", "-p", str(self.ports[5432]), "-k", ""]

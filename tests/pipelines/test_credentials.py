@@ -30,6 +30,12 @@ def test_a_password_is_hidden_wherever_it_stands_in_a_uri(password):
     assert "pw" not in redacted(f"https://ann:{password.replace('@', '')}/x@db/runs https://{password}@db/")
 
 
+@pytest.mark.parametrize("password", ["123/ss", "p w", "p@s/s"])
+def test_the_users_own_password_is_hidden_however_odd(password, monkeypatch):
+    monkeypatch.setenv("TKCAST_OPTUNA_STORAGE", uri := f"postgresql://ann:{password}@db/trials")
+    assert redacted(f"cannot reach {uri}") == "cannot reach postgresql://***@db/trials"
+
+
 def test_other_addresses_stay_as_they_are():
     text = "models:/load@champion, http://db:5000/models/load@champion and ann@example.org"
     assert redacted(text) == text

@@ -143,6 +143,7 @@ def test_a_better_model_is_promoted_and_a_worse_one_is_not(user):
 
 def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_changed(user):
     user.root = user.root.rename(user.root.with_name("moved é"))
+    user.types("dvc", "remote", "add", "--default", "tkcast", "/dev/null/out-of-reach")
     before = user.types("git", "status", "--porcelain").stdout, (user.root / "dvc.lock").read_text()
     done = user.types("tkcast", "reproduce", user.runs("run")[0].info.run_id)
     assert "every metric is the same" in done.stdout
@@ -153,7 +154,8 @@ def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_chang
 
 
 def test_another_preset_and_horizon_stand_beside_the_first_and_going_back_brings_the_earlier_model_back(user):
-    user.types("tkcast", "run", "--set=model.preset=emaformer", "--set=train.steps=2", "--set=window.horizon=6")
+    done = user.types("tkcast", "run", "--set=model.preset=emaformer", "--set=train.steps=2", "--set=window.horizon=6")
+    assert "Nothing was pushed" in done.stderr
     assert user.registry() == ([1, 2, 3, 4], 4)
     first, *_, last = user.runs("run")
     assert (first.info.run_name, last.info.run_name) == ("run 1: timetk", "run 4: emaformer")

@@ -5,6 +5,7 @@ import io
 import json
 import shutil
 import signal
+import socket
 import sqlite3
 import subprocess
 import time
@@ -128,6 +129,16 @@ def test_a_bad_request_is_refused_with_its_cause(server, request_, status, cause
     assert (reply.status_code, cause in reply.json()["detail"]) == (status, True), reply.text
 
 
+def test_requests_past_the_limit_of_those_waiting_are_refused_at_once(server):
+    with contextlib.ExitStack() as stack:
+        for _ in range(16):
+            slow = stack.enter_context(socket.create_connection((server.base_url.host, server.base_url.port)))
+            slow.sendall(b"POST /forecast HTTP/1.1\r\nHost: localhost\r\nContent-Length: 16777216\r\n\r\n")
+        eventually(lambda: server.get("/forecast").status_code == 429)
+        assert server.get("/health").status_code == 200
+    eventually(lambda: server.get("/forecast").status_code == 200)
+
+
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8)
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("y"), inner))
 
@@ -207,6 +218,23 @@ def test_an_adapted_version_is_exported_with_its_adapter(user):
     assert exported["forecast"].tolist() == pytest.approx(typed(user, "--model", "2")["forecast"].tolist(), abs=1e-3)
 
 
+def test_mistakes_in_the_settings_neither_hold_up_a_promotion_nor_bring_in_an_unregistered_model(user, server):
+    def health():
+        return tuple(server.get("/health").json().values())
+
+    good = (params := user.root / "params.yaml").read_text()
+    params.write_text(good + "sede: 1\n")
+    user.mlflow.set_registered_model_alias("load-site", "champion", "2")
+    eventually(lambda: health() == ("degraded", 2))
+    assert "tkcast_registry_up 1" in server.get("/metrics").text
+    params.write_text(good.replace("load-site", "other"))
+    eventually(lambda: "no champion of 'other'" in server.get("/model").json()["problem"])
+    assert health() == ("degraded", 2)
+    params.write_text(good)
+    user.mlflow.set_registered_model_alias("load-site", "champion", "1")
+    eventually(lambda: health() == ("ok", 1))
+
+
 def test_a_champion_of_a_later_format_is_refused_by_name_and_the_last_one_serves_on(user, server):
     shutil.rmtree(next((user.root / ".tkcast/serving/load-site").glob("2-*")))
     for manifest in user.root.glob("mlartifacts/models/**/model.json"):
@@ -229,8 +257,10 @@ def test_ctrl_c_stops_it_and_its_workers(server):
 
 def test_another_address_needs_a_token_and_it_starts_while_the_registry_and_the_log_are_down(user):
     assert "TKCAST_SERVE_TOKEN" in user.types("tkcast", "serve", "--host", "0.0.0.0", status=2).stderr
-    for path in user.root.glob("forecasts.db*"):
-        path.write_text("damaged " * 1000)
+    logged(user, "pragma wal_checkpoint(truncate)")
+    content = (user.root / "forecasts.db").read_bytes()
+    (user.root / "forecasts.db").write_bytes(content[:4096] + b"damaged " * (len(content) // 8 - 512))
+    assert "forecasts.db: the forecast log is damaged" in user.types("tkcast", "forecast", status=2).stderr
     down = f"http://ann:s3cret@127.0.0.1:{free_port()}"
     with serving(user, TKCAST_SERVE_TOKEN=TOKEN, MLFLOW_TRACKING_URI=down) as server:
         assert server.get("/health").json() == {"status": "degraded", "version": 1}
@@ -240,5 +270,6 @@ def test_another_address_needs_a_token_and_it_starts_while_the_registry_and_the_
             }
         server.headers["Authorization"] = f"Bearer {TOKEN}"
         reply = server.get("/forecast").json()
-        assert (len(reply["forecasts"]), "not logged" in reply["notices"][0]) == (24, True)
+        assert (len(reply["forecasts"]), "not logged" in reply["notices"][-1]) == (24, True)
+        assert "not logged" in server.get("/forecast", headers={"Accept": "text/csv"}).headers["X-Notices"]
         assert "s3cret" not in server.get("/model").json()["problem"]

@@ -155,7 +155,7 @@ def test_a_past_day_is_forecast_as_it_would_have_been_and_one_out_of_reach_is_re
     )
     for day, cause in (
         ("tomorrow", "too long before"),
-        ("soon", "--day cannot be"),
+        ("soon", "the day cannot be"),
         ("2024-10-31", "'temperature' has no value"),
     ):
         assert main(["forecast", "--day", day]) == 2

@@ -57,12 +57,12 @@ def export(arguments: Namespace) -> None:
     print(_describe(exporter.torch, exports))
     for name in (name for name in wanted.names if name not in exports[-1].options.names):
         print(f"{name} found no table in this model that it could improve.")
-    if fault := exports[-1].fault:
-        remedy = " Leave out an option." if exports[-1].options.names else ""
-        raise PipelineError(f"{out} is not written: {fault}.{remedy}")
+    for faulty in (export for export in exports if export.fault):
+        remedy = " Leave out an option." if faulty.options.names else ""
+        raise PipelineError(f"{out} is not written: {faulty.fault}.{remedy}")
     with replacing(out) as scratch:
         scratch.write_bytes(exports[-1].content)
-    print(f"Wrote {out}. It differs from torch by at most {exports[-1].difference:.1g} of the target's spread.")
+    print(f"Wrote {out}. It differs from torch by at most {exports[-1].difference:.1g} of a standard deviation.")
 
 
 def _with(names: list[str]) -> str:

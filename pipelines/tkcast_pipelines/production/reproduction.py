@@ -1,5 +1,6 @@
 """Rebuilding a past run from its recorded data and params, away from the working files."""
 
+import contextlib
 import json
 import logging
 import math
@@ -16,7 +17,7 @@ from mlflow.exceptions import MlflowException
 from tkcast.config.loading import KEYS, edited_yaml, make_params
 from tkcast.errors import InputError
 from tkcast.files import write_text
-from tkcast_pipelines.failures import PipelineError
+from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.tracking.runs import PARAMS_ARTIFACT, POINTER_ARTIFACT, flat_metrics
 from tkcast_pipelines.tracking.store import connect, has_store
 from tkcast_pipelines.workspace.create import template
@@ -86,11 +87,22 @@ def _check_out_data(workspace: Workspace, scratch: Workspace) -> None:
         settings |= {"remote": origin.config["remote"], "core": {"remote": default}} if default else {}
     with quiet_dvc(scratch.root):
         Repo.init(str(scratch.root), no_scm=True).close()
-    try:
+
+    def restore(*, pull: bool) -> None:
         with quiet_dvc(scratch.root), Repo(str(scratch.root), config=settings) as repo:
-            (repo.pull if default else repo.checkout)([str(scratch.raw_pointer)])
-    except PipelineError:
+            (repo.pull if pull else repo.checkout)([str(scratch.raw_pointer)], force=True)
+
+    with contextlib.suppress(PipelineError):
+        return restore(pull=False)
+    if not default:
         raise InputError(
-            "the run's data is in neither the DVC cache nor a remote; `dvc gc` may have removed it. "
+            "the run's data is not in the DVC cache; `dvc gc` may have removed it. "
             "Put its files back in data/raw, run `dvc commit data/raw.dvc`, and try again."
+        )
+    try:
+        return restore(pull=True)
+    except PipelineError as error:
+        raise PipelineError(
+            f"the run's data is not in the DVC cache, and cannot be pulled from {default!r}: {first_line(error)}. "
+            "Check the remote and its keys, and that the data was pushed."
         ) from None

@@ -14,6 +14,7 @@ from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError, blaming
 from tkcast.routine.asked import Asked, answer
+from tkcast_pipelines.production.evidence import evidence_for
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_forecaster
 from tkcast_pipelines.tracking.runs import track_run
@@ -57,10 +58,7 @@ def forecast(
     """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
     forecaster, version = open_forecaster(workspace, params, reference)
     params = changed(params, {"adapt.correct": False, "intervals.track": False}) if reference else params
-    if rows is None:
-        evidence = Evidence(read_raw(workspace, forecaster.evaluated.preparation.columns), params.adapt)
-    else:
-        evidence = Evidence(rows, params.adapt, brought=True)
+    evidence = evidence_for(workspace, params, forecaster, rows)
     with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book:
         return answer(asked, forecaster, version, evidence, book, params)
 
@@ -72,8 +70,7 @@ def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:
 
 def champions_evidence(workspace: Workspace, registry: MlflowRegistry) -> Evidence:
     assert registry.champion is not None
-    columns = registry.load(registry.champion).evaluated.preparation.columns
-    return Evidence(read_raw(workspace, columns), registry.params.adapt)
+    return evidence_for(workspace, registry.params, registry.load(registry.champion))
 
 
 @contextlib.contextmanager

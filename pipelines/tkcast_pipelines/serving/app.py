@@ -1,6 +1,7 @@
 """The routes."""
 
 import hashlib
+import json
 from importlib import resources
 from typing import Annotated, Any
 
@@ -57,11 +58,12 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
         if reply := remembered.get(key):
             metrics.repeats.inc()
         else:
-            reply = await workers.reply(ticket, served)
+            reply = await workers.reply(ticket, served, request.is_disconnected)
             metrics.unlogged.inc(not reply.logged)
             if reply.status == 200 and reply.logged and len(reply.content) <= REMEMBERED_BYTES:
                 remembered[key] = reply
-        return _response(reply, {"X-Model-Version": str(served.version or "")})
+        notices = {"X-Notices": json.dumps([notice[:400] for notice in reply.notices[:5]])} if reply.notices else {}
+        return _response(reply, {"X-Model-Version": str(served.version or ""), **notices})
 
     @app.get("/forecast", responses=REPLIES, dependencies=guarded)
     async def forecast(request: Request, options: Annotated[Options, Query()]) -> Response:

@@ -46,8 +46,14 @@ class Champion:
         self.workspace, self._load, self._params = workspace, load, load_params(workspace.params)
         self._params_text, self._lock = workspace.params.read_bytes(), threading.Lock()
         self._checked = threading.Event()
-        self._failure: Exception | None = None
-        self.problem: str | None = None
+        self.failure: Exception | None = None
+        """Of the last check of the champion."""
+        self._params_failure: Exception | None = None
+
+    @property
+    def problem(self) -> str | None:
+        failure = self.failure or self._params_failure
+        return first_line(failure) if failure else None
 
     def start(self) -> None:
         """With the champion; or if the registry does not answer, with the copy that was served last."""
@@ -57,28 +63,27 @@ class Champion:
         with self._lock:
             if hasattr(self, "current"):
                 return
+            self.failure = self.failure or PipelineError("the registry does not answer.")
             if not self._copies():
-                raise self._failure or PipelineError("there is no model to serve.")
-            self.problem = self.problem or "the registry does not answer"
+                raise self.failure
             self._serve(self._copies()[-1])
 
     def _follow(self) -> None:
         while True:
-            try:
-                self._check()
-                if self.problem:
-                    log.info("The champion can be checked again.")
-                self.problem = None
-            except Exception as error:
-                if not self.problem and self._copies():
-                    log.warning("The champion cannot be checked, so the model stays as it is: %s.", first_line(error))
-                self.problem, self._failure = first_line(error), error
+            before = self.problem
+            self._params_failure, self.failure = _failure_of(self._read_params), _failure_of(self._check)
+            if self.problem and not before and (self._checked.is_set() or self._copies()):
+                log.warning("The health is degraded, and forecasts go on as before: %s.", self.problem)
+            elif before and not self.problem:
+                log.info("The health is ok again.")
             self._checked.set()
-            time.sleep(RETRY_SECONDS if self.problem else CHECK_SECONDS)
+            time.sleep(RETRY_SECONDS if self.failure else CHECK_SECONDS)
 
-    def _check(self) -> None:
+    def _read_params(self) -> None:
         if (text := self.workspace.params.read_bytes()) != self._params_text:
             self._params, self._params_text = load_params(self.workspace.params), text
+
+    def _check(self) -> None:
         folder = self._fetched()
         with self._lock:
             if not hasattr(self, "current") or self.current.folder != folder:
@@ -92,7 +97,9 @@ class Champion:
         if found := find_champion(self.workspace, self._params):
             uri = f"models:/{found.name}/{found.version}"
             return self._copy(f"{found.version}-{found.creation_timestamp}", lambda to: download_model(uri, to))
-        if any(Served(copy, self._params).version for copy in self._copies()):
+        # The workspace's own model has passed no gate, so it never takes the place of a champion.
+        earlier = [*self._copies(), *([self.current.folder] if hasattr(self, "current") else [])]
+        if any(Served(folder, self._params).version for folder in earlier):
             raise InputError(f"the registry has no champion of {self._params.name!r}")
         own = self.workspace.trained_model()
         return self._copy(f"own-{model_hash(own)}", lambda to: Path(shutil.copytree(own, to / "model")))
@@ -123,3 +130,11 @@ class Champion:
     def _copies(self) -> list[Path]:
         """The one that was served last comes last."""
         return sorted(self._home.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime_ns)
+
+
+def _failure_of(attempt: Callable[[], None]) -> Exception | None:
+    try:
+        attempt()
+    except Exception as error:
+        return error
+    return None

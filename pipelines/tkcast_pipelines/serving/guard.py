@@ -25,14 +25,17 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None, metrics: Metrics) -> None:
-        self.app, self.token, self.metrics, self.waiting = app, token, metrics, 0
+        self.app, self.token, self.metrics = app, token, metrics
+        self.waiting = self.waiting_bytes = 0
         metrics.waiting.set_function(lambda: self.waiting)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         path = scope["path"] if scope["path"] in OPEN_PATHS + CLOSED_PATHS else "other"
-        started, answerer = time.perf_counter(), self._refusal(path, Headers(scope=scope)) or self.app
+        headers, started = Headers(scope=scope), time.perf_counter()
+        answerer, count, size = self._refusal(path, headers) or self.app, int(path == "/forecast"), _size(headers)
+        size *= answerer is self.app
 
         async def counting(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -40,11 +43,11 @@ class Guard:
                 self.metrics.seconds.labels(path).observe(time.perf_counter() - started)
             await send(message)
 
-        self.waiting += path == "/forecast"
+        self.waiting, self.waiting_bytes = self.waiting + count, self.waiting_bytes + count * size
         try:
             return await answerer(scope, receive, counting)
         finally:
-            self.waiting -= path == "/forecast"
+            self.waiting, self.waiting_bytes = self.waiting - count, self.waiting_bytes - count * size
 
     def _refusal(self, path: str, headers: Headers) -> ASGIApp | None:
         if self.token and path not in OPEN_PATHS:
@@ -58,13 +61,17 @@ class Guard:
             return _refused(403, f"without {TOKEN_VARIABLE}, only localhost is served.")
         if not self.token and path == "/forecast" and headers.get("sec-fetch-site") in ("cross-site", "same-site"):
             return _refused(403, f"without {TOKEN_VARIABLE}, other sites' pages are not served.")
-        length = headers.get("content-length", "")
-        if length.isdecimal() and int(length) > messages.MAX_BODY_BYTES:
+        if _size(headers) > messages.MAX_BODY_BYTES:
             return _refused(413, TOO_LONG)
-        if path == "/forecast" and self.waiting >= messages.MAX_WAITING:
-            cause = f"{messages.MAX_WAITING} requests are waiting, which is the limit. Try again soon."
+        if path == "/forecast" and max(self.waiting, self.waiting_bytes // 2**20) >= messages.MAX_WAITING:
+            cause = f"{messages.MAX_WAITING} requests, or as many MiB, are waiting, which is the limit. Try again soon."
             return _refused(429, cause, {"Retry-After": "1"})
         return None
+
+
+def _size(headers: Headers) -> int:
+    """A body in chunks may be as large as any."""
+    return messages.MAX_BODY_BYTES if "transfer-encoding" in headers else int(headers.get("content-length", 0))
 
 
 def _refused(status: int, cause: str, headers: dict[str, str] | None = None) -> ASGIApp:

@@ -20,7 +20,7 @@ class Metrics:
         self.waiting = Gauge("tkcast_waiting_requests", "Forecast requests not yet answered.", registry=registry)
         gauges: dict[tuple[str, str], Callable[[], float]] = {
             ("model_version", "The version served; 0 if it is not registered."): lambda: champion.current.version or 0,
-            ("registry_up", "1 while the champion can be checked."): lambda: champion.problem is None,
+            ("registry_up", "1 while the champion can be checked."): lambda: champion.failure is None,
         }
         for (name, meaning), value in gauges.items():
             Gauge(f"tkcast_{name}", meaning, registry=registry).set_function(value)

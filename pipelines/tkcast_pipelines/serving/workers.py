@@ -1,11 +1,12 @@
 """The processes that forecast. Threads would take turns, since a forecast is mostly Python."""
 
 import asyncio
+import contextlib
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from typing import TypeVar
@@ -13,18 +14,20 @@ from typing import TypeVar
 import torch
 
 from tkcast.processes import collect_less_often, exit_with, keep_freed_memory
-from tkcast_pipelines.serving.answering import Reply, Ticket, described, reply_to
+from tkcast_pipelines.serving.answering import Reply, Ticket, described, refusal, reply_to
 from tkcast_pipelines.serving.champion import Served
 from tkcast_pipelines.serving.messages import Description
 from tkcast_pipelines.workspace.layout import Workspace
 
 T = TypeVar("T")
+ATTEMPTS = 2
 
 
 class Workers:
     def __init__(self, workspace: Workspace, count: int) -> None:
         self.workspace, self.count = workspace, count
         self._pool, self._lock = self._started(), threading.Lock()
+        self._turns = asyncio.Semaphore(2 * count)
 
     def load(self, served: Served) -> Description:
         """Asked of as many workers as there are. One that misses it loads the model with its next request."""
@@ -32,12 +35,16 @@ class Workers:
         wait(others)
         return first.result()
 
-    async def reply(self, ticket: Ticket, served: Served) -> Reply:
-        try:
-            return await asyncio.wrap_future(self._submit(reply_to, ticket, self.workspace, served))
-        except BrokenProcessPool:
-            # A worker was killed, perhaps for its memory, and took every waiting request with it.
-            return await asyncio.wrap_future(self._submit(reply_to, ticket, self.workspace, served))
+    async def reply(self, ticket: Ticket, served: Served, abandoned: Callable[[], Awaitable[bool]]) -> Reply:
+        """Requests wait here and not in the pool, so that a new model is loaded ahead of them."""
+        async with self._turns:
+            if await abandoned():
+                return refusal(408, "the client has gone.")
+            for _ in range(ATTEMPTS):
+                # A worker that is killed, perhaps for its memory, takes the others' requests with it.
+                with contextlib.suppress(BrokenProcessPool):
+                    return await asyncio.wrap_future(self._submit(reply_to, ticket, self.workspace, served))
+        return refusal(503, "a worker was killed twice, perhaps for want of memory. Ask for less, or try again.")
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

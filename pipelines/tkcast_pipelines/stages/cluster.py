@@ -3,10 +3,12 @@
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 
 import ray
 from prefect import flow, task
 from prefect.cache_policies import NO_CACHE
+from prefect.settings import PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED, temporary_settings
 from prefect_ray import RayTaskRunner
 from prefect_ray.context import remote_options
 
@@ -20,7 +22,7 @@ from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.workspace.stamps import code_version
 
 log = logging.getLogger(__name__)
-ATTEMPTS_AFTER_A_LOST_NODE = 5
+ATTEMPTS_AFTER_A_LOST_NODE, NOTICE_SECONDS = 5, 60
 
 
 class _Work:
@@ -41,16 +43,21 @@ def run_trial(work: _Work) -> str:
     return train_network(ray.get(work.examples), work.job)[1].model_dump_json()
 
 
+# Not a parameter or a closure of the flow, which Prefect sends along with every task.
+_searching: ContextVar[Callable[[RunTrials], SearchResult]] = ContextVar("searching")
+
+
+@flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)
+def search_flow() -> str:
+    return _searching.get()(_Trials()).model_dump_json()
+
+
 def search_on_ray(searching: Callable[[RunTrials], SearchResult]) -> SearchResult:
     """The stages and the order of proposals stay in this process, so the result is as without Ray."""
-
-    @flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)
-    def search() -> str:
-        return searching(_Trials()).model_dump_json()
-
+    _searching.set(searching)
     _connect(os.environ[RAY_VARIABLE])
     try:
-        return SearchResult.model_validate_json(search())
+        return SearchResult.model_validate_json(search_flow())
     finally:
         ray.shutdown()
 
@@ -79,10 +86,17 @@ class _Trials:
         if id(examples) not in self._stored:
             self._stored[id(examples)] = ray.put(examples)
         gpus = int(jobs[0].params.train.device != "cpu" and "GPU" in ray.cluster_resources())
-        # Ray runs a trial again if its node is lost. It draws the same numbers there.
-        with remote_options(num_cpus=1, num_gpus=gpus, max_retries=ATTEMPTS_AFTER_A_LOST_NODE):
+        with (
+            # Ray runs a trial again if its node is lost. It draws the same numbers there.
+            remote_options(num_cpus=1, num_gpus=gpus, max_retries=ATTEMPTS_AFTER_A_LOST_NODE),
+            # A node that cannot reach Prefect, as when that is on this machine's loopback, must still train.
+            temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}),
+        ):
             futures = [run_trial.submit(_Work(self._stored[id(examples)], job)) for job in jobs]
         waiting = {future.wrapped_future: index for index, future in enumerate(futures)}  # type: ignore[attr-defined]
         while waiting:
-            index = waiting.pop(ray.wait(list(waiting))[0][0])
-            yield index, History.model_validate_json(futures[index].result())
+            for done in ray.wait(list(waiting), timeout=NOTICE_SECONDS)[0]:
+                index = waiting.pop(done)
+                yield index, History.model_validate_json(futures[index].result())
+            if waiting and (needed := "GPU" if gpus else "CPU") not in ray.cluster_resources():
+                log.warning("Waiting for a Ray node with a %s: the cluster has none.", needed)

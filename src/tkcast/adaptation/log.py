@@ -1,13 +1,15 @@
 """Every forecast issued, in a SQLite file that can only grow. Writing to it takes no workspace lock."""
 
+import contextlib
 import sqlite3
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from tkcast.data.panel import Panel
-from tkcast.errors import InputError
+from tkcast.errors import InputError, blaming
 
 FORMAT = 1
 COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.9"]
@@ -41,20 +43,14 @@ class ForecastLog:
     A forecast is `brought` if it was made from rows that came with the request; `reading` is their value at its origin.
     """
 
-    def __init__(self, model: str, path: Path | None = None) -> None:
-        """Without a path it lives in memory."""
-        self.model = model
-        try:
-            self._database = sqlite3.connect(path or ":memory:", timeout=60)
+    def __init__(self, model: str, path: Path | None = None, patience: float = 60) -> None:
+        """Without a path it lives in memory. It waits `patience` seconds for another writer."""
+        self.model, self._name = model, path and path.name
+        with self._explaining():
+            self._database = sqlite3.connect(path or ":memory:", timeout=patience)
             (found,) = self._database.execute("pragma user_version").fetchone()
             if not found:
                 self._database.executescript(SCHEMA)
-        except sqlite3.OperationalError as error:
-            raise OSError(f"{path}: the forecast log cannot be opened ({error}).") from None
-        except sqlite3.DatabaseError as error:
-            raise InputError(
-                f"{path}: the forecast log cannot be read ({error}). Restore it, or move it away."
-            ) from None
         if found > FORMAT:
             raise InputError(f"{path}: log format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
 
@@ -78,11 +74,8 @@ class ForecastLog:
         columns = {name: _as_text(pd.DatetimeIndex(table[name])) for name in ("origin", "time")}
         columns |= {name: table[name].tolist() for name in COLUMNS if name in table and name not in columns}
         rows = zip(*(columns.get(name, [same.get(name)] * len(table)) for name in COLUMNS), strict=True)
-        try:
-            with self._database:
-                self._database.executemany(f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})", rows)
-        except sqlite3.OperationalError as error:
-            raise OSError(f"the forecast log cannot be written ({error}).") from None
+        with self._explaining(), self._database:
+            self._database.executemany(f"insert into forecasts values ({', '.join('?' * len(COLUMNS))})", rows)
 
     def last_submitted_series(self) -> set[str]:
         latest = "select issued from forecasts where model = ?1 and deadline is not null order by rowid desc limit 1"
@@ -103,7 +96,9 @@ class ForecastLog:
             alike = f"{', '.join(KEY)}, reading, version, case when not brought then rowid end"
             query = f"from forecasts where rowid in (select min(rowid) {query} and origin >= ?2 group by {alike})"
             arguments += _as_text(panel.grid.times(np.array([since])))
-        rows = pd.read_sql_query(f"select * {query} order by rowid", self._database, params=arguments)
+        with self._explaining():
+            found = self._database.execute(f"select * {query} order by rowid", arguments).fetchall()
+        rows = pd.DataFrame.from_records(found, columns=COLUMNS, coerce_float=True)
         # Forecasts from before the workspace had, or lost, a time zone are of other times.
         zone = panel.grid.zone
         rows = rows[rows["time"].astype("str").str.endswith("Z") == bool(zone)].reset_index(drop=True)
@@ -119,6 +114,16 @@ class ForecastLog:
         )
         actual = np.where(ours, actuals(panel, rows), np.nan)
         return rows.assign(brought=rows["brought"].astype(bool), submitted=submitted, actual=actual)
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            raise OSError(f"{self._name}: the forecast log cannot be used now ({error}).") from None
+        except sqlite3.DatabaseError as error:
+            with blaming(self._name):
+                raise InputError(f"the forecast log is damaged ({error}). Restore it, or move it away.") from None
 
 
 def _as_text(times: pd.DatetimeIndex) -> list[str]:

@@ -23,19 +23,38 @@ def ready_to_forecast(
     if empty:
         log.warning("No forecast for series without a target value: %s.", listing(empty))
     if future is not None:
-        origin = panel.grid.time(panel.observed_span[1].max() - 1)
-        with blaming(future.attrs.get("source", "the future rows")):
-            panel = with_future(panel, read_future(future, preparation, origin))
+        ends = panel.observed_span[1]
+        panel = with_future(panel, future, preparation, range(int(ends.max()), int(ends.max()) + gap + horizon))
     panel = forecastable(panel, preparation, gap, gap + horizon)
     note_new_categories(panel, preparation.encoding)
     return panel
 
 
-def with_future(panel: Panel, future: Panel) -> Panel:
-    """Add the known covariates of `future`. Its values win, but a blank never erases one."""
+def with_future(panel: Panel, rows: pd.DataFrame, preparation: Preparation, ahead: range) -> Panel:
+    """Add the known covariates of raw `rows`, for a forecast that reads the positions `ahead`."""
+    with blaming(rows.attrs.get("source", "the future rows")):
+        future = read_future(rows, preparation, panel.grid.time(ahead.start - 1))
+        # Rows far beyond, as of a mistyped year, would pad every series out to them.
+        future = future.before(ahead.stop + preparation.encoding.max_gap)
+        merged = _laid_over(panel, future)
+        ours = np.isin(future.series, panel.series)[future.series_of_row] | (future.columns.series is None)
+        useful = future.values[future.columns.known][ours & (future.positions >= panel.observed_span[1].min())]
+        # Where the history has values of its own for those steps, nothing else would show that these went unused.
+        if (known := panel.columns.known) and useful.empty:
+            raise InputError(
+                f"has no value of {listing(known)} from {panel.grid.time(ahead.start)} to "
+                f"{panel.grid.time(ahead.stop - 1)}, in any series that is forecast. Check its names and times."
+            )
+    return merged
+
+
+def _laid_over(panel: Panel, future: Panel) -> Panel:
+    """The values of `future` win, but a blank never erases one."""
     place = pd.Index(future.series).get_indexer(panel.series) if future.columns.series else np.zeros_like(panel.first)
     end = panel.first + panel.lengths
-    future_end = np.where(place >= 0, (future.first + future.lengths)[place], end)
+    future_end = np.where(
+        place >= 0, np.where(future.lengths > 0, future.first + future.lengths, end.min())[place], end
+    )
     absent = [name for name in panel.columns.known if name not in future.columns.known]
     if absent and (end <= panel.observed_span[1]).all():
         raise InputError(f"no column {listing(absent)}, which the model needs for the steps ahead. Add it.")

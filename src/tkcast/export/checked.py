@@ -22,7 +22,7 @@ from tkcast.model.fitted import FittedModel
 from tkcast.model.threads import one_thread
 
 WORST_LOSS = 0.02
-# In each target's spread. A value on the edge of a byte may round either way.
+# In each target's standard deviation. A value on the edge of a byte may round either way.
 TOLERANCE, INT8_TOLERANCE = 1e-3, 3e-2
 MOST_WINDOWS, TIMED_WINDOWS, TIMING_SECONDS = 2048, 64, 0.5
 
@@ -35,7 +35,7 @@ class Figures:
     seconds_in_batch: float
     """CPU time for one window, without preparing its inputs."""
     error: float
-    """MAE on validation, in each target's spread."""
+    """MAE on validation, in each target's standard deviation."""
 
 
 @dataclass(frozen=True)
@@ -47,12 +47,12 @@ class Export:
     loss: float
     """The share by which its error is above torch's."""
     difference: float
-    """The largest from torch under the same options, in the target's spread."""
+    """The largest from torch under the same options, in the target's standard deviation."""
 
     @property
     def fault(self) -> str | None:
         if not self.difference <= (INT8_TOLERANCE if self.options.int8 else TOLERANCE):
-            return f"its forecasts differ from torch's by {self.difference:.2g} of the target's spread"
+            return f"its forecasts differ from torch's by {self.difference:.2g} of a standard deviation"
         if not self.loss <= WORST_LOSS:
             return f"it is {self.loss:.1%} worse on validation, and the limit is {WORST_LOSS:.0%}"
         return None
@@ -65,8 +65,8 @@ class Exporter:
         self.model, panel = model, with_targets(read_history(frame, model.preparation), model.split.test)[0]
         self.together = len(panel.columns.target) if model.params.model.channel_attention else 1
         self.at_once = max(TIMED_WINDOWS // self.together, 2) * self.together
-        self.feed, self.actual, self.expected = self._windows(panel)
-        ensemble = Ensemble(model.merged_networks)
+        self.feed, self.actual, self.expected, self.spread = self._windows(panel)
+        self._original = ensemble = Ensemble(model.merged_networks)
         size = sum(weights.nbytes for weights in ensemble.state_dict().values())
         with one_thread():
             self.torch = Figures(size, *self._timed(ensemble.run), self._error(self.expected))
@@ -82,21 +82,22 @@ class Exporter:
             content = graph.SerializeToString()
             session = session_of(content)
             forecast, expected = run(session, self.feed, self.at_once), self.expected
-            if options.low_rank or options.int8:
-                expected = np.concatenate([ensemble.run(part) for part in in_parts(self.feed, self.at_once)])
-            holed = _with_gaps(self._first(self.at_once))
-            twin = ensemble if options.low_rank or options.int8 else Ensemble(self.model.merged_networks)
+            # Where the options lose something, torch under the same options is the reference, and the loss is judged.
+            twin = ensemble if options.low_rank or options.int8 else self._original
+            if twin is ensemble:
+                expected = np.concatenate([twin.run(part) for part in in_parts(self.feed, self.at_once)])
+            holed, spread = _with_gaps(self._first(self.at_once)), np.resize(self.spread, (self.at_once, 1))
             differences = (
-                _difference(self.feed, forecast, expected),
-                _difference(holed, run(session, holed, self.together), twin.run(holed)),
+                np.max(np.abs(forecast - expected) / self.spread),
+                np.max(np.abs(run(session, holed, self.together) - twin.run(holed)) / spread),
             )
             timed = self._timed(lambda feed: session.run(None, wanted_by(session, feed)))
         figures = Figures(len(content), *timed, self._error(forecast))
         loss = (figures.error - self.torch.error) / max(self.torch.error, TOLERANCE)
         return Export(content, options, figures, loss, float(np.max(differences)))
 
-    def _windows(self, panel: Panel) -> tuple[Feed, np.ndarray, np.ndarray]:
-        """Inputs, actual values, and the model's own forecasts."""
+    def _windows(self, panel: Panel) -> tuple[Feed, np.ndarray, np.ndarray, np.ndarray]:
+        """Inputs, actual values, the model's own forecasts, and the targets' standard deviations."""
         split, windows = self.model.split, self.model.windows(panel, panel.observed_span[1])
         origins = windows.scored_origins(split.validation, split.test)
         if not len(origins := origins[windows.has_labels(origins)]):
@@ -111,13 +112,15 @@ class Exporter:
         else:
             origins, targets = sample_pairs(origins, windows.sizes.targets, MOST_WINDOWS)
         actual = windows.panel.targets[windows.forecast_rows(origins), targets[:, None]]
-        return feed_of(windows, origins, targets), actual, self.model.forecast(windows, origins, targets)
+        spread = panel.by_series(panel.targets).std().to_numpy()[windows.panel.series_of_row[origins], targets, None]
+        forecast = self.model.forecast(windows, origins, targets)
+        return feed_of(windows, origins, targets), actual, forecast, np.where(spread > 0, spread, 1)
 
     def _first(self, count: int) -> Feed:
         return {name: np.resize(rows, (count, *rows.shape[1:])) for name, rows in self.feed.items()}
 
     def _error(self, forecast: np.ndarray) -> float:
-        return float((np.abs(forecast - self.actual) / self.feed["unit"])[~np.isnan(self.actual)].mean())
+        return float((np.abs(forecast - self.actual) / self.spread)[~np.isnan(self.actual)].mean())
 
     def _timed(self, forecast: Callable[[Feed], object]) -> tuple[float, float]:
         alone, batch = (_seconds(partial(forecast, self._first(n))) / n for n in (self.together, self.at_once))
@@ -129,11 +132,6 @@ def _with_gaps(feed: Feed) -> Feed:
     windows, lookback = feed["past"].shape
     absent = (np.arange(lookback) + np.arange(windows)[:, None] * lookback // windows) % lookback < lookback / 3
     return feed | {"past_present": feed["past_present"] & ~absent, "past_imputed": feed["past_imputed"] | absent}
-
-
-def _difference(feed: Feed, found: np.ndarray, expected: np.ndarray) -> float:
-    """In the target's spread, or in a forecast's own distance from the usual: rounding grows with that."""
-    return np.max(np.abs(found - expected) / np.maximum(feed["unit"], np.abs(expected - feed["baseline"])))
 
 
 def _seconds(action: Callable[[], object]) -> float:

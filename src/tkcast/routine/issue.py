@@ -13,10 +13,9 @@ from tkcast.config.params import Params
 from tkcast.data.dataset import read_table
 from tkcast.data.future import with_future
 from tkcast.data.lead import deadline_for, with_lead
-from tkcast.data.new_rows import read_future
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
-from tkcast.errors import InputError, blaming
+from tkcast.errors import InputError
 from tkcast.forecaster import Forecaster
 from tkcast.routine.day import Occasion, day_bands
 from tkcast.routine.naive import naive_day
@@ -93,9 +92,8 @@ def _by_model(
     evidence = evidence.viewed(lambda panel: occasion.view(panel, model.params.window))
     panel = evidence.recorded(model)
     if future is not None:
-        with blaming(future.attrs.get("source", "the future rows")):
-            start = panel.grid.time(occasion.positions(panel.grid).start)
-            panel = with_future(panel, read_future(future, model.preparation, start))
+        day = occasion.positions(panel.grid)
+        panel = with_future(panel, future, model.preparation, range(day.start, day.stop + model.params.window.lead))
     return refined(day_bands(model, panel, occasion), model, evidence, book, params.intervals), panel
 
 

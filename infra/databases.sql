@@ -1,4 +1,0 @@
-create database mlflow;
-create database mlflow_auth;
-create database prefect;
-create database optuna;
