@@ -43,13 +43,15 @@ def run_trial(work: _Work) -> str:
     return train_network(ray.get(work.examples), work.job)[1].model_dump_json()
 
 
-# Not a parameter or a closure of the flow, which Prefect sends along with every task.
+# Prefect sends the flow with every task. This way it goes by its name, without the rows or the database's address.
 _searching: ContextVar[Callable[[RunTrials], SearchResult]] = ContextVar("searching")
 
 
-@flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)
-def search_flow() -> str:
+def _search() -> str:
     return _searching.get()(_Trials()).model_dump_json()
+
+
+search_flow = flow(_search, name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)
 
 
 def search_on_ray(searching: Callable[[RunTrials], SearchResult]) -> SearchResult:
