@@ -20,7 +20,7 @@ def export(figure: Results) -> str:
         forms = figure.results.get(f"export {preset}", {})
         for name, own in forms.items():
             times = (f"{1000 * own[key]:.2f}" for key in ("seconds_alone", "seconds_in_batch"))
-            loss = f"{own['error'] / forms['torch']['error'] - 1:+.2%}" + (", refused" if own.get("refused") else "")
+            loss = f"{own['error'] / forms['torch']['error'] - 1:+z.2%}" + (", refused" if own.get("refused") else "")
             label = f"`{preset}`" if name == "torch" else ""
             rows.append([label, name, f"{own['size'] / 1e6:.2f}", *times, "" if label else loss])
     return table(["preset", "form", "MB", "ms, alone", "ms, in a batch", "validation MAE"], rows)

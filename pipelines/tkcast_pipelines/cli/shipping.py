@@ -70,7 +70,7 @@ def _with(names: list[str]) -> str:
 
 
 def _describe(torch: "Figures", exports: list["Export"]) -> str:
-    rows = {"torch": (torch, "")} | {f"ONNX{_with(e.options.names)}": (e.figures, f"{e.loss:+.2%}") for e in exports}
+    rows = {"torch": (torch, "")} | {f"ONNX{_with(e.options.names)}": (e.figures, f"{e.loss:+z.2%}") for e in exports}
     width = max(map(len, rows))
     lines = [f"{'':<{width}}      MB  ms a window  in a batch  validation error"]
     for name, (own, loss) in rows.items():

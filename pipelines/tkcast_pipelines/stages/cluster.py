@@ -51,7 +51,7 @@ def _search() -> str:
     return _searching.get()(_Trials()).model_dump_json()
 
 
-search_flow = flow(_search, name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)
+search_flow = flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_result=False)(_search)
 
 
 def search_on_ray(searching: Callable[[RunTrials], SearchResult]) -> SearchResult:
