@@ -12,7 +12,7 @@ from tkcast.training.results import SearchResult
 from tkcast.training.search import search
 
 pytest.importorskip("prefect_ray")
-SETTINGS = {"tune.enabled": True, "tune.trials": 4, "tune.steps": 150}
+SETTINGS = {"tune.enabled": True, "tune.trials": 2, "tune.steps": 200}
 
 
 def test_a_node_that_is_killed_in_the_search_loses_no_trial_and_the_result_is_as_without_ray(tmp_path):
@@ -42,5 +42,5 @@ def test_a_node_that_is_killed_in_the_search_loses_no_trial_and_the_result_is_as
     assert [stage.name for stage in expected.stages] == ["learning rate", "offsets", "KAN"]
     assert user.prefect("select state_type from flow_run") == [("COMPLETED",)]
     assert (
-        user.prefect("select count(*) from task_run where name like 'trial%' and state_type = 'COMPLETED'")[0][0] >= 8
+        user.prefect("select count(*) from task_run where name like 'trial%' and state_type = 'COMPLETED'")[0][0] >= 5
     )

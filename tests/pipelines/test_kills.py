@@ -1,10 +1,8 @@
 """kill -9 at varied points. TKCAST_KILLS sets how many there are for each command."""
 
-import copy
 import hashlib
 import os
 import re
-import shutil
 import signal
 import sys
 from pathlib import Path
@@ -13,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
+from tests.pipelines.keeping import FIRST_DAYS, ROWS
 from tkcast import Forecaster
 from tkcast.config.params import DataParams
 from tkcast_pipelines.workspace.layout import Workspace
@@ -26,21 +24,14 @@ COMMANDS = {"ingest": ["ingest", "../new.csv"], "adapt": ["adapt"], "run": ["run
 
 
 @pytest.fixture(scope="module")
-def starts(tmp_path_factory):
+def starts(trained):
     """For each command, the workspace before it, the changes that it makes, and the workspace after it."""
-    user = make_workspace(tmp_path_factory.mktemp("kills"))
-    user.types("tkcast", "run")
-    found, before = {}, copied(user, "before")
+    user = trained.copied("kills")
+    found, before = {}, user.copied("before")
     for name, command in COMMANDS.items():
         changes = re.findall(r"CHANGE \d+ (.*)", user.types(*DYING, "0", *command).stderr)
-        found[name] = before, changes, (before := copied(user, f"after {name}"))
+        found[name] = before, changes, (before := user.copied(f"after {name}"))
     return found
-
-
-def copied(user, name):
-    other = copy.copy(user)
-    other.root = Path(shutil.copytree(user.root, user.root.with_name(name)))
-    return other
 
 
 def values_of(user):
@@ -62,7 +53,7 @@ def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(sta
     # Spread evenly. The first falls between the record of a decision and the move of its alias, where there is one.
     moving = [place for place, change in enumerate(changes, 1) if "aliases" in change]
     fatal = moving[0] if moving and not number else round(np.linspace(len(changes) - 3, 1, KILLS)[number])
-    user = copied(before, f"{name} {number}")
+    user = before.copied(f"{name} {number}")
     killed = user.types(*DYING, str(fatal), *COMMANDS[name], status=-signal.SIGKILL)
     print(name, re.findall(r"CHANGE .*", killed.stderr))
     assert values_of(user) in (ROWS["y"][: 24 * FIRST_DAYS].tolist(), ROWS["y"].tolist())

@@ -23,7 +23,7 @@ from tkcast.export.runtime import OnnxForecaster
 from tkcast_pipelines.servers.services import free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
 
-pytestmark = pytest.mark.xdist_group("serving")
+pytestmark = pytest.mark.xdist_group("production")
 TOKEN = "a token of enough length"
 RECORDS = ROWS.astype({"time": "str"}).to_dict("records")
 SOME = RECORDS[1000:1100]
@@ -43,11 +43,8 @@ def serving(user, **variables):
 
 
 @pytest.fixture(scope="module")
-def user(tmp_path_factory):
-    user = make_workspace(tmp_path_factory.mktemp("serving"))
-    assert "tkcast run" in user.types("tkcast", "serve", "--port", "0", "--workers", "1", status=2).stderr
-    user.types("tkcast", "run")
-    return user
+def user(trained):
+    return trained.copied("serving")
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +78,10 @@ def eventually(is_so):
     while not is_so():
         assert time.monotonic() < deadline
         time.sleep(0.1)
+
+
+def test_without_a_model_it_says_how_to_make_one(tmp_path):
+    assert "tkcast run" in make_workspace(tmp_path).types("tkcast", "serve", "--port=0", "--workers=1", status=2).stderr
 
 
 def test_it_gives_the_commands_forecast_and_logs_a_repeated_one_once(user, server):

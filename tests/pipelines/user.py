@@ -1,9 +1,12 @@
 """Someone at a terminal, with a home folder of their own."""
 
+import copy
 import os
+import shutil
 import sqlite3
 import subprocess
 import sysconfig
+from pathlib import Path
 
 from mlflow import MlflowClient
 
@@ -15,6 +18,11 @@ class User:
         self.env = os.environ | {"PATH": path, "HOME": str(folder), "GIT_CONFIG_GLOBAL": str(folder / "no-identity")}
         self.env["DVC_SITE_CACHE_DIR"] = str(folder / "dvc-site")
         self.env.pop("MLFLOW_TRACKING_URI", None)
+
+    def copied(self, name):
+        other = copy.copy(self)
+        other.root = Path(shutil.copytree(self.root, self.root.with_name(name)))
+        return other
 
     def tries(self, *command, cwd=None, **variables):
         return subprocess.run(command, cwd=cwd or self.root, env=self.env | variables, capture_output=True, text=True)

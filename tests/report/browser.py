@@ -23,4 +23,6 @@ def rendered(path):
         done = subprocess.run(
             [CHROMIUM, *flags, path.as_uri()], capture_output=True, text=True, check=True, timeout=120
         )
-    return done.stdout.partition("<script>")[0], [line for line in done.stderr.splitlines() if ":CONSOLE" in line]
+    # The browser's own pages write there too.
+    console = [line for line in done.stderr.splitlines() if ":CONSOLE" in line and "source: chrome://" not in line]
+    return done.stdout.partition("<script>")[0], console
