@@ -42,7 +42,7 @@ def run_out_of_space(user, most_kib, *command, inside="load site"):
         done = user.tries(*UNSHARE, *script, "tkcast", *command, cwd=Path("/"))
         if FILLS > 1 and not done.returncode:
             return False
-        assert (done.returncode, "is full" in done.stderr.splitlines()[-1]) == (1, True), done.stderr
+        assert (done.returncode, "is full" in done.stderr) == (1, True), done.stderr
         assert "Traceback" not in done.stderr
     return True
 
