@@ -66,3 +66,9 @@ def test_a_server_that_is_down_is_named_in_one_line_without_its_password(user, c
     done = user.tries("tkcast", command, **variables)
     assert (done.returncode, f"Check {variable}" in done.stderr.splitlines()[-1]) == (1, True), done.stderr
     assert not any(word in done.stderr for word in ("s3cret", "Traceback"))
+
+
+def test_a_run_refuses_a_remotes_password_in_the_file_that_git_keeps(user):
+    user.types("dvc", "remote", "add", "store", "https://ann:s3cret@127.0.0.1:1/data")
+    refusal = user.types("tkcast", "run", status=2).stderr
+    assert ("dvc remote modify --local" in refusal, "s3cret" in refusal) == (True, False)

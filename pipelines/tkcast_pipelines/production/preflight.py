@@ -1,5 +1,7 @@
 """The checks that a run passes before anything is versioned or trained."""
 
+import re
+
 from tkcast.config.loading import SECTIONS, Settings, changed, quickened, read_mapping
 from tkcast.config.params import Params
 from tkcast.data.dataset import check_target_named, load_dataset
@@ -7,6 +9,8 @@ from tkcast.errors import InputError, blaming, listing
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 from tkcast_pipelines.workspace.settings import run_params
+
+SECRET_OF_A_REMOTE = re.compile(r"://[^\s/:]*:[^\s/]*@|^\s*(password|secret_access_key|session_token) *=", re.MULTILINE)
 
 
 def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> Params:
@@ -20,7 +24,18 @@ def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> 
             {"seed", *SECTIONS} - {"adapt", "intervals", "submit"} - set(read_mapping(workspace.params))
         ):
             raise InputError(f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty.")
+    _check_no_secret_is_shared(workspace)
     frame = read_raw(workspace, params.data)
     with blaming(frame.attrs["source"]):
         load_dataset(frame, params)
     return params
+
+
+def _check_no_secret_is_shared(workspace: Workspace) -> None:
+    """A run is followed by a commit, whether the user's or that of `dvc exp`."""
+    config = workspace.root / ".dvc" / "config"
+    if config.exists() and SECRET_OF_A_REMOTE.search(config.read_text(encoding="utf-8")):
+        raise InputError(
+            ".dvc/config holds a password, and that file goes into git. Move its line to .dvc/config.local, under "
+            "the same heading, or give it with `dvc remote modify --local`."
+        )

@@ -34,8 +34,8 @@ class Guard:
             return await self.app(scope, receive, send)
         path = scope["path"] if scope["path"] in OPEN_PATHS + CLOSED_PATHS else "other"
         headers, started = Headers(scope=scope), time.perf_counter()
-        answerer, count, size = self._refusal(path, headers) or self.app, int(path == "/forecast"), _size(headers)
-        size *= answerer is self.app
+        refusal = self._refusal(path, headers)
+        count, size = (1, _size(headers)) if path == "/forecast" and not refusal else (0, 0)
 
         async def counting(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -43,11 +43,11 @@ class Guard:
                 self.metrics.seconds.labels(path).observe(time.perf_counter() - started)
             await send(message)
 
-        self.waiting, self.waiting_bytes = self.waiting + count, self.waiting_bytes + count * size
+        self.waiting, self.waiting_bytes = self.waiting + count, self.waiting_bytes + size
         try:
-            return await answerer(scope, receive, counting)
+            return await (refusal or self.app)(scope, receive, counting)
         finally:
-            self.waiting, self.waiting_bytes = self.waiting - count, self.waiting_bytes - count * size
+            self.waiting, self.waiting_bytes = self.waiting - count, self.waiting_bytes - size
 
     def _refusal(self, path: str, headers: Headers) -> ASGIApp | None:
         if self.token and path not in OPEN_PATHS:

@@ -52,9 +52,7 @@ def _laid_over(panel: Panel, future: Panel) -> Panel:
     """The values of `future` win, but a blank never erases one."""
     place = pd.Index(future.series).get_indexer(panel.series) if future.columns.series else np.zeros_like(panel.first)
     end = panel.first + panel.lengths
-    future_end = np.where(
-        place >= 0, np.where(future.lengths > 0, future.first + future.lengths, end.min())[place], end
-    )
+    future_end = np.where((place >= 0) & (future.lengths[place] > 0), (future.first + future.lengths)[place], end)
     absent = [name for name in panel.columns.known if name not in future.columns.known]
     if absent and (end <= panel.observed_span[1]).all():
         raise InputError(f"no column {listing(absent)}, which the model needs for the steps ahead. Add it.")
