@@ -8,7 +8,9 @@ import traceback
 from typing import Any
 from urllib.parse import unquote
 
-URI_VARIABLES = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "TKCAST_OPTUNA_STORAGE", "AWS_ENDPOINT_URL", "RAY_ADDRESS")
+from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
+
+URI_VARIABLES = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", OPTUNA_VARIABLE, "AWS_ENDPOINT_URL", RAY_VARIABLE)
 # A user and a password, which may have a slash in it where a port could not stand; or a token alone.
 USER_INFO = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/)\S*|[^\s/]*)@")
 SECRET_QUERY = re.compile(

@@ -27,10 +27,14 @@ THROUGH_THE_SERVER = {
 
 
 def set_defaults() -> None:
-    for name, value in (NO_CALLS_HOME | THROUGH_THE_SERVER).items():
-        os.environ.setdefault(name, value)
+    set_unless_given(NO_CALLS_HOME | THROUGH_THE_SERVER)
     # A shared Prefect answers 500 while its database restarts. The workspace's own does on a full disk, which lasts.
     os.environ.setdefault("PREFECT_CLIENT_RETRY_EXTRA_CODES", "500" if os.environ.get("PREFECT_API_URL") else "503")
+
+
+def set_unless_given(variables: Mapping[str, str]) -> None:
+    for name, value in variables.items():
+        os.environ.setdefault(name, value)
 
 
 def path_with_tkcast() -> str:

@@ -29,10 +29,8 @@ def serve(arguments: Namespace) -> None:
     def announce(address: str) -> None:
         print(f"Forecasts  {address}/forecast\nDocs       {address}/docs\nCtrl-C stops it.", flush=True)
 
-    workspace, workers = (
-        Workspace.around(Path.cwd()),
-        arguments.workers or min(joblib.cpu_count(), MOST_WORKERS_UNASKED),
-    )
+    workspace = Workspace.around(Path.cwd())
+    workers = arguments.workers or min(joblib.cpu_count(), MOST_WORKERS_UNASKED)
     with until_stopped():
         serve_forecasts(workspace, arguments.host, arguments.port, workers, announce)
 

@@ -19,7 +19,7 @@ from tkcast.adaptation.log import ForecastLog
 from tkcast.config.params import DataParams, Params
 from tkcast.data.formats.limits import check_shape
 from tkcast.data.grid import DAY
-from tkcast.data.read import numbered, read_file
+from tkcast.data.read import numbered, read_file, with_source
 from tkcast.data.windows import reach_of
 from tkcast.data.write import spreadsheet_safe
 from tkcast.errors import InputError, blaming
@@ -129,20 +129,14 @@ def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> pd
         if nested := [name for row in rows for name, value in row.items() if isinstance(value, list | dict)]:
             raise InputError(f"{nested[0][:80]!r} holds a list or an object. Give each row plain values.")
     _check_cells(source, len(rows) * len(names))
-    frame = numbered(pd.DataFrame(rows))
-    frame.attrs = {"source": source, "day_first": params.data.day_first, "decimal": params.data.decimal}
-    return frame
+    return with_source(numbered(pd.DataFrame(rows)), source, params.data)
 
 
 def _from_csv(body: bytes, columns: DataParams) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch) / "rows.csv").write_bytes(body)
-        try:
-            frame = read_file(path, columns)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), "rows")) from None
+        frame = read_file(path, columns, "rows")
     _check_cells("rows", frame.size)
-    frame.attrs["source"] = "rows"
     return frame
 
 

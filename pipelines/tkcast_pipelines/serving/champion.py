@@ -1,7 +1,6 @@
 """The model that is served: a local copy of the champion, so that the registry may be down."""
 
 import logging
-import os
 import shutil
 import tempfile
 import threading
@@ -14,6 +13,7 @@ from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.model.storage import model_hash
+from tkcast_pipelines.environment import set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.serving.messages import Description
 from tkcast_pipelines.workspace.layout import Workspace
@@ -57,7 +57,7 @@ class Champion:
 
     def start(self) -> None:
         """With the champion; or if the registry does not answer, with the copy that was served last."""
-        os.environ.update(IMPATIENCE | dict(os.environ))
+        set_unless_given(IMPATIENCE)
         threading.Thread(target=self._follow, daemon=True).start()
         self._checked.wait(START_SECONDS if self._copies() else None)
         with self._lock:

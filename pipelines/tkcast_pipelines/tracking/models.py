@@ -2,7 +2,6 @@
 
 import tempfile
 import warnings
-from importlib import metadata
 from pathlib import Path
 
 import mlflow
@@ -16,7 +15,7 @@ from tkcast.errors import InputError
 from tkcast.evaluation.tables import quantile_name
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
-from tkcast_pipelines.workspace.stamps import LIBRARY
+from tkcast_pipelines.workspace.stamps import LIBRARY, library_version
 
 PREDICTING_NEEDS = [
     *("babel", "charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
@@ -44,7 +43,7 @@ def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
             model_config=adapt.model_dump(include={"correct", "day"}),
             code_paths=[str(LIBRARY)],
             signature=signature(model),
-            pip_requirements=[f"{name}=={metadata.version(name).partition('+')[0]}" for name in PREDICTING_NEEDS],
+            pip_requirements=[f"{name}=={library_version(name)}" for name in PREDICTING_NEEDS],
         )
     return str(logged.model_uri)
 

@@ -26,7 +26,8 @@ def raw_stamp(workspace: Workspace) -> tuple[object, ...]:
     found = []
     for path in [*data_files(workspace.raw), workspace.ingested]:
         with contextlib.suppress(FileNotFoundError):
-            found.append((path.name, path.stat().st_ctime_ns, path.stat().st_size))
+            status = path.stat()
+            found.append((path.name, status.st_ctime_ns, status.st_size))
     return tuple(found)
 
 

@@ -88,11 +88,15 @@ def code_version(stage: str) -> str:
     ]
     files += [OPERATIONS / "stages" / f"{module}.py" for module in (needs.module, "files")]
     libraries = ["numpy", "pandas", *(["optuna", "torch"] if "training" in needs.code else [])]
-    # Without a suffix such as +cpu, so that machines with and without a GPU can work together.
-    digest = hashlib.sha256(" ".join(metadata.version(name).partition("+")[0] for name in libraries).encode())
+    digest = hashlib.sha256(" ".join(map(library_version, libraries)).encode())
     for path in files:
         digest.update(path.read_bytes())
     return f"{tkcast.__version__}+{digest.hexdigest()[:12]}"
+
+
+def library_version(name: str) -> str:
+    """Without a suffix such as +cpu, so that machines with and without a GPU can work together."""
+    return metadata.version(name).partition("+")[0]
 
 
 def _stamp(stage: str, params: Params) -> dict:

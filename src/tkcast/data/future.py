@@ -23,8 +23,8 @@ def ready_to_forecast(
     if empty:
         log.warning("No forecast for series without a target value: %s.", listing(empty))
     if future is not None:
-        ends = panel.observed_span[1]
-        panel = with_future(panel, future, preparation, range(int(ends.max()), int(ends.max()) + gap + horizon))
+        end = int(panel.observed_span[1].max())
+        panel = with_future(panel, future, preparation, range(end, end + gap + horizon))
     panel = forecastable(panel, preparation, gap, gap + horizon)
     note_new_categories(panel, preparation.encoding)
     return panel

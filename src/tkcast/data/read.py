@@ -20,10 +20,10 @@ UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile,
 DAMAGED = (SyntaxError, KeyError, RuntimeError, ValueError)
 
 
-def read_file(path: Path, columns: DataParams | None = None) -> pd.DataFrame:
-    """For messages, the index is the line and `attrs["source"]` the file. `columns` says how it may be written."""
-    columns = columns or DataParams()
-    with blaming(path):
+def read_file(path: Path, columns: DataParams | None = None, source: str | None = None) -> pd.DataFrame:
+    """`columns` says how it may be written. For messages, the index is the line, and `source` by default the path."""
+    columns, source = columns or DataParams(), source or str(path)
+    with blaming(source):
         if not path.is_file():
             raise InputError("no such file. Give the path of a CSV, xlsx or Parquet file.")
         try:
@@ -32,7 +32,12 @@ def read_file(path: Path, columns: DataParams | None = None) -> pd.DataFrame:
             raise
         except (*UNREADABLE, *DAMAGED) as error:
             raise InputError(f"cannot be read ({str(error).strip()}). Mend it or export it again.") from None
-    frame.attrs |= {"source": str(path), "day_first": columns.day_first, "decimal": columns.decimal}
+    return with_source(frame, source, columns)
+
+
+def with_source(frame: pd.DataFrame, source: str, columns: DataParams) -> pd.DataFrame:
+    """Note on the frame where it is from, and how the user has said that its dates and numbers are written."""
+    frame.attrs |= {"source": source, "day_first": columns.day_first, "decimal": columns.decimal}
     return frame
 
 
