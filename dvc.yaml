@@ -10,7 +10,7 @@ stages:
   validate:
     desc: Types the raw rows and checks them with Great Expectations.
     cmd: tkcast stage validate
-    params: [data]
+    params: [data, validate]
     deps:
       - stages/configure/validate.json
       - data/raw

@@ -11,7 +11,8 @@ from benchmarks.anomaly_peers import lstm_scores, pca_scores
 from benchmarks.protocol import SHARED
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset
-from tkcast.data.preparation import prepare, training_rows
+from tkcast.data.preparation import prepare
+from tkcast.data.split import training_rows
 from tkcast.evaluation.anomalies import events_of, find_anomalies
 from tkcast.processes import keep_freed_memory
 from tkcast.training.fit import fit_evaluated

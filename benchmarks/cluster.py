@@ -10,7 +10,6 @@ from benchmarks.protocol import load_task
 from tests.pipelines.ray_nodes import RayNodes
 from tests.support import prepared
 from tkcast.config.loading import changed, make_params
-from tkcast.data.preparation import training_rows
 from tkcast.processes import keep_freed_memory
 from tkcast.training.examples import gather_examples
 from tkcast.training.loop import Job
@@ -59,8 +58,8 @@ def on_ray(batch: int) -> dict[str, Any]:
 def by_gloo(batch_size: int) -> dict[str, Any]:
     """Steps in a second."""
     panel, preparation, split = DATA
-    recipe = resolve(changed(PARAMS, {"train.batch_size": batch_size}), training_rows(panel, split.validation))
-    examples, found = gather_examples(panel, preparation, recipe, range(split.validation, split.test)), {}
+    recipe = resolve(changed(PARAMS, {"train.batch_size": batch_size}), split.training_rows(panel))
+    examples, found = gather_examples(panel, preparation, recipe, split.validation_part), {}
     for name, processes in (("one", 1), ("two", 2)):
         for steps in (1, 400):  # the first starts the processes
             job, started = (

@@ -11,7 +11,7 @@ from tkcast.config.loading import changed, make_params
 from tkcast.config.params import IntervalParams
 from tkcast.data.dataset import load_dataset
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import prepare, training_rows
+from tkcast.data.preparation import prepare
 from tkcast.evaluation.backtest import backtest, roll
 from tkcast.model.fitted import FittedModel, in_chunks
 from tkcast.processes import keep_freed_memory
@@ -53,7 +53,7 @@ def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel, list[
     }
     params = make_params(described | settings)
     panel, split = load_dataset(task.frame, params)
-    training = training_rows(panel, split.validation)
+    training = split.training_rows(panel)
     preparation = prepare(training, params)
     if params.tune.lookbacks:
         params = changed(params, search_lookback(panel, preparation, split, params).winner.settings)

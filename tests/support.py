@@ -13,7 +13,7 @@ from tkcast import Forecaster
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset, read_table
 from tkcast.data.inspection import inspect
-from tkcast.data.preparation import prepare, training_rows
+from tkcast.data.preparation import prepare
 from tkcast.training.examples import gather_examples
 from tkcast.training.recipe import resolve
 
@@ -67,14 +67,14 @@ def inspected(frame, settings=None):
 
 def prepared(frame, params):
     panel, split = load_dataset(frame, params)
-    return panel, prepare(training_rows(panel, split.validation), params), split
+    return panel, prepare(split.training_rows(panel), params), split
 
 
 def examples_of(frame, settings=None):
     params = tiny_params(settings)
     panel, preparation, split = prepared(frame, params)
-    recipe = resolve(params, training_rows(panel, split.validation))
-    return gather_examples(panel, preparation, recipe, range(split.validation, split.test)), recipe
+    recipe = resolve(params, split.training_rows(panel))
+    return gather_examples(panel, preparation, recipe, split.validation_part), recipe
 
 
 def until(frame, origin, blank=("y",)):

@@ -105,7 +105,8 @@ def test_short_and_late_series_are_forecast_or_named_and_never_sink_the_rest(cap
     main = site("main", slice(None))
     others = [site("just in training", slice(VALIDATION_ROW - 2, None), 1e4), site("late", slice(TEST_ROW + 20, None))]
     frame = pd.concat([main, *others, site("one row", slice(-1, None)), site("empty", slice(50)).assign(y=np.nan)])
-    forecaster = tiny(series="site").fit(frame)
+    times = {"split.validation_start": main["time"][VALIDATION_ROW], "split.test_start": main["time"][TEST_ROW]}
+    forecaster = tiny(series="site", settings=times).fit(frame)
     scores, alone = forecaster.score(frame), tiny().fit(main).score(main)
     by_series = scores.by_series.set_index("series")
     assert set(by_series.index) == {"main", "just in training", "late"}
@@ -136,8 +137,8 @@ def test_years_without_any_series_do_not_count_in_the_split(load):
 def test_a_new_series_without_future_covariates_is_named_and_shared_weather_serves_all(load, caplog):
     forecaster = tiny(series="site", known="temperature").fit(load.assign(site="old"))
     history = pd.concat([load[:1101].assign(site="old"), load[900:1101].assign(site="new")])
-    assert set(forecaster.predict(history, load[1101:].assign(site="old"))["series"]) == {"old"}
-    assert "new and lack future covariates: 'new'" in caplog.text
+    assert set(forecaster.predict(history, load[1101:].assign(site="old"))["series"]) == {"old", "new"}
+    assert "in series 'new'. They are forecast without it" in caplog.text
     assert set(forecaster.predict(history, load[1101:])["series"]) == {"old", "new"}
 
 
@@ -148,14 +149,6 @@ def test_few_years_of_growing_months_beat_seasonal_naive():
     frame = pd.DataFrame({"time": pd.date_range("2010", periods=150, freq="MS"), "y": y})
     metrics = tiny(settings={"window.lookback": None}).fit(frame).score(frame).metrics["test"]
     assert metrics["model"]["mae"] < 0.8 * metrics["seasonal_naive"]["mae"]
-
-
-def test_a_series_that_lags_a_little_is_named_and_does_not_stop_the_rest(load, caplog):
-    history = pd.concat([load[:1101].assign(site="prompt"), load[:1090].assign(site="lagging")])
-    assert set(tiny(series="site", known="temperature").fit(history).predict(history, load[1101:])["series"]) == {
-        "prompt"
-    }
-    assert "ended early: 'lagging'" in caplog.text
 
 
 def test_too_few_rows_to_score_or_to_fill_a_step(load):

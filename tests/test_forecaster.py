@@ -109,9 +109,9 @@ def test_short_or_unusual_series_are_forecast_with_automatic_settings(freq, rows
 
 
 def test_too_few_rows_are_refused_with_the_number_needed(load):
-    with pytest.raises(InputError, match=r"too few rows.*needs 60.*86 in all"):
-        tiny().fit(load[:85])
-    assert len(tiny().fit(load[:86]).predict(load)) == 12
+    with pytest.raises(InputError, match=r"too few rows.*needs 4, so 6 in all"):
+        tiny().fit(load[:5])
+    assert len(tiny().fit(load[:6]).predict(load)) == 12
 
 
 def test_an_unfitted_forecaster_says_so(load):
@@ -128,7 +128,9 @@ def test_a_retired_series_is_named_and_does_not_stop_the_rest(load, caplog):
 
 def test_series_that_leave_nothing_to_score_are_refused_before_training(load):
     with pytest.raises(InputError, match="nothing could be scored"):
-        tiny(series="meter").fit(pd.concat([load[:100].assign(meter="old"), load[1160:].assign(meter="new")]))
+        tiny(series="meter", settings={"split.related": True}).fit(
+            pd.concat([load[:100].assign(meter="old"), load[1160:].assign(meter="new")])
+        )
 
 
 def test_an_event_column_absent_from_the_future_is_not_read_as_no_event(load):

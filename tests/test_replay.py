@@ -41,7 +41,7 @@ def test_a_replayed_forecast_depends_on_nothing_after_its_origin():
     ("start", "policy", "stride", "message"),
     [
         ("2030-01-01", "frozen", None, "The data runs from 2024-01-01"),
-        ("2024-01-02", "frozen", None, "the rows before 2024-01-02 00:00:00: too few rows"),
+        ("2024-01-01 04:00", "frozen", None, "the rows before 2024-01-01 04:00:00: too few rows"),
         (START, "frozn", None, "no policy 'frozn'"),
         (START, "frozen", 0, "stride cannot be 0"),
     ],

@@ -98,7 +98,7 @@ def test_repairs_are_marked_inputs_and_never_labels(load):
     assert batch.past_imputed[0].nonzero().flatten().tolist() == [37, 42]
     assert batch.past_present.all()
     assert batch.past.abs().max() < 5
-    labels = windows.labels(*every_target(np.array([row - 1]), 1), skip_spikes=True)
+    labels = windows.labels(*every_target(np.array([row - 1]), 1))
     assert labels[0].isnan().nonzero().flatten().tolist() == [0, 5]
 
 

@@ -11,15 +11,14 @@ import pandas as pd
 
 from tkcast.config.loading import Settings, changed, make_params
 from tkcast.config.params import IntervalParams
-from tkcast.data.cadence import Cadence
-from tkcast.data.dataset import load_dataset, note_dropped
+from tkcast.data.dataset import check_own_rules, load_dataset, note_dropped
 from tkcast.data.future import ready_to_forecast
 from tkcast.data.lead import with_lead
 from tkcast.data.new_rows import read_history
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import prepare, training_rows
-from tkcast.data.split import settled
-from tkcast.data.suspect import without_suspects
+from tkcast.data.preparation import prepare
+from tkcast.data.read import Frame
+from tkcast.data.split import Part, settled
 from tkcast.errors import InputError
 from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
 from tkcast.evaluation.anomalies import find_anomalies
@@ -72,13 +71,14 @@ class Forecaster:
     def deployed(self) -> FittedModel:
         return self._model("deployed")
 
-    def fit(self, frame: pd.DataFrame) -> Self:
+    def fit(self, frame: Frame) -> Self:
         """Search, train on the training part, then refit the same recipe through the latest row."""
         # Loading a model to predict with it should not pay for importing Optuna.
         from tkcast.training.search import search
 
         panel, split = load_dataset(frame, self.params)
-        self.params, training = with_lead(self.params, panel.grid), training_rows(panel, split.validation)
+        check_own_rules(frame, self.params)
+        self.params, training = with_lead(self.params, panel.grid), split.training_rows(panel)
         preparation = prepare(training, self.params)
         note_dropped(preparation.encoding)
         self.tuned = search(panel, preparation, split, self.params).winners
@@ -87,12 +87,11 @@ class Forecaster:
         self._models = {"evaluated": evaluated, "deployed": fit_deployed(panel, evaluated, self.histories)}
         return self
 
-    def adapt(self, frame: pd.DataFrame) -> Self:
+    def adapt(self, frame: Frame) -> Self:
         """A copy whose deployed model is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
         model, params = self.deployed, self.params.adapt
         panel = settled(read_history(frame, model.preparation))
-        trusted = without_suspects(panel, Cadence.of(panel.grid, model.params.window, params).day)
-        return self.deploying(adapt_model(model, trusted, int(panel.observed_span[1].max()), params))
+        return self.deploying(adapt_model(model, panel, int(panel.observed_span[1].max()), params))
 
     def deploying(self, model: FittedModel) -> Self:
         """A copy that predicts with `model`."""
@@ -102,52 +101,53 @@ class Forecaster:
 
     def predict(
         self,
-        frame: pd.DataFrame,
-        future: pd.DataFrame | None = None,
+        frame: Frame,
+        future: Frame | None = None,
         *,
         horizon: int | None = None,
         quantiles: Sequence[float] | None = None,
     ) -> pd.DataFrame:
-        """Forecast the steps after each series' last target value.
+        """Forecast the steps after the last target value, or those of `future`.
 
         Known covariates for those steps come from `future`, or from trailing rows with an empty target. A `horizon`
         longer than the model's is reached by forecasting from its own forecasts, which the column `rolled` marks.
         """
         levels = self._intervals(quantiles).quantiles
         table = self.predict_banded(read_history(frame, self.deployed.preparation), future, horizon)
-        return with_quantiles(table, self.deployed.calibration, levels)
+        return self.deployed.preparation.grid.as_written(with_quantiles(table, self.deployed.calibration, levels))
 
-    def predict_banded(self, history: Panel, future: pd.DataFrame | None, horizon: int | None) -> pd.DataFrame:
+    def predict_banded(self, history: Panel, future: Frame | None, horizon: int | None) -> pd.DataFrame:
         """`predict` for rows that are read already, and for bands that will be tracked before they become quantiles."""
         model = self.deployed
         window, horizon = model.params.window, checked_horizon(model, horizon)
-        panel = ready_to_forecast(history, model.preparation, future, window.gap, max(horizon, window.horizon))
+        steps, related = max(horizon, window.horizon), model.split.related
+        ready = ready_to_forecast(history, model.preparation, model.params, future, steps, related=related)
         if horizon > window.horizon:
             log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
-        return forecast_ahead(model, panel, horizon)
+        return forecast_ahead(model, ready, horizon)
 
-    def backtest(
-        self, frame: pd.DataFrame, stride: int = 1, *, quantiles: Sequence[float] | None = None
-    ) -> pd.DataFrame:
+    def backtest(self, frame: Frame, stride: int = 1, *, quantiles: Sequence[float] | None = None) -> pd.DataFrame:
         """Rolling forecasts by the evaluated model, from the first row of its test part to the end of `frame`."""
         model, intervals = self.evaluated, self._intervals(quantiles)
         panel = read_history(frame, model.preparation)
-        return backtest(model, panel, range(model.split.test, int(panel.observed_span[1].max())), stride, intervals)
+        part, end = model.split.test_part, int(panel.observed_span[1].max())
+        onwards = Part(part.start, end, {name: (start, end) for name, (start, _) in part.own.items()})
+        return panel.grid.as_written(backtest(model, panel, onwards, stride, intervals))
 
-    def score(self, frame: pd.DataFrame) -> Scores:
+    def score(self, frame: Frame) -> Scores:
         """The evaluated model's errors beside the baselines'. `frame` must hold the rows that it was fitted on."""
         model = self.evaluated
         return score(model, read_history(frame, model.preparation))
 
-    def anomalies(
-        self, frame: pd.DataFrame, reference: pd.DataFrame | None = None, *, threshold: float = 1.0
-    ) -> pd.DataFrame:
+    def anomalies(self, frame: Frame, reference: Frame | None = None, *, threshold: float = 1.0) -> pd.DataFrame:
         """Each row's score by the evaluated model. If `frame` lacks the rows it was fitted on, give a `reference`."""
         model = self.evaluated
         usual = None if reference is None else read_history(reference, model.preparation)
-        return find_anomalies(model, read_history(frame, model.preparation), usual, threshold)
+        return model.preparation.grid.as_written(
+            find_anomalies(model, read_history(frame, model.preparation), usual, threshold)
+        )
 
-    def explain(self, frame: pd.DataFrame, target: str | None = None) -> Explanation:
+    def explain(self, frame: Frame, target: str | None = None) -> Explanation:
         """Why the evaluated model forecasts `target`, by default the first, as it does."""
         return explain(self.evaluated, read_history(frame, self.evaluated.preparation), target)
 

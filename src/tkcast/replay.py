@@ -17,7 +17,6 @@ from tkcast.adaptation.registry import MemoryRegistry
 from tkcast.config.loading import changed
 from tkcast.config.params import Params, SplitParams
 from tkcast.data.dataset import read_table
-from tkcast.data.grid import DAY
 from tkcast.data.lead import days_within, deadline_for, usual_origin, with_lead
 from tkcast.data.merge import as_raw
 from tkcast.data.placement import place_on_grid, zoned_times
@@ -89,7 +88,7 @@ class _History:
         stride, self.days = stride or (1 if self.window.issue_time else self.window.horizon), {}
         self.clocks = list(range(first - self.window.gap, end - self.window.lead + 1, stride))
         if self.window.issue_time and first < end:
-            days = list(days_within(self.grid, range(first, end)))[:: max(stride * self.grid.step // DAY, 1)]
+            days = list(days_within(self.grid, range(first, end)))[:: max(stride // self.grid.steps_a_day, 1)]
             self.days = {usual_origin(self.grid, day, self.window) + 1: day for day in days}
             self.clocks = list(self.days)
         if not self.clocks or first <= self.panel.first.min():

@@ -23,7 +23,7 @@ def test_every_adapter_changes_the_output_in_evaluation_mode_merged_or_not(load,
     adapted = base.adapt(load)
     model = adapted.deployed
     windows = model.windows(read_history(load, model.preparation), None)
-    pairs = windows.last_origins().repeat(2) - 20, [0, 1]
+    pairs = windows.panel.rows([0], windows.panel.observed_span[1] - 1).repeat(2) - 20, [0, 1]
     (network,), (factors,) = model.networks, model.adapter.factors
 
     def forecast(networks):

@@ -30,7 +30,7 @@ def test_shipped_params_are_the_defaults_and_comment_every_key():
         ({"data.timezone": "Mars/Olympus"}, "time zone name"),
         ({"train.learning_rate": float("nan")}, "train.learning_rate cannot be nan"),
         ({"name": "a'b"}, "name cannot be"),
-        ({"format": 2}, "format 2 is newer"),
+        ({"format": 99}, "format 99 is newer"),
     ],
 )
 def test_a_bad_setting_is_refused_by_name(settings, message):

@@ -9,7 +9,6 @@ from tkcast import InputError
 from tkcast.config.params import DataParams
 from tkcast.data.batch import checked_batch, with_batches
 from tkcast.data.read import read_file
-from tkcast.data.suspect import find_suspects
 
 COLUMNS = DataParams(target=["y"], known=["temperature"])
 ROWS = hourly_load()
@@ -97,20 +96,20 @@ def test_an_unlikely_batch_can_be_accepted_and_future_covariates_need_no_target(
 
 @needs_shared_data
 @pytest.mark.parametrize("name", ["day_ahead/victoria", "day_ahead/bike", "drift/luxembourg_2020"])
-def test_real_rows_are_taken_and_seldom_suspect(name):
+def test_real_rows_are_taken_and_trusted(name):
     rows = pd.read_csv(SHARED_DATA / f"{name}.csv", parse_dates=["time"])[:8760]
     columns = DataParams(target=["y"], known=list(rows.columns[2:]))
     for start in range(1400, len(rows) - 400, 400):
         for length in (1, 400):
             assert checked(rows[start : start + length], rows[:start], columns).changes.new_rows == length
-    assert find_suspects(inspected(rows).panel, 24).mean() < 0.01
+    assert not inspected(rows).facts["untrusted"]
 
 
 def test_a_fault_that_lasts_becomes_the_way_of_the_series():
     for days, suspect in ((7, True), (16, False)):
         rows = hourly_load(24 * 100)
         rows.loc[len(rows) - 24 * days :, "y"] *= 20
-        assert find_suspects(inspected(rows).panel, 24)[-1, 0] == suspect
+        assert inspected(rows).repairs.faults.untrusted[-1, 0] == suspect
 
 
 @pytest.mark.parametrize("change", [lambda r: r.drop(columns="wind"), lambda r: r.assign(note="x").iloc[:, ::-1]])

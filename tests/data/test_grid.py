@@ -17,7 +17,7 @@ from tkcast.data.public_holidays import holidays_of
 )
 def test_the_grid_restores_absent_steps_and_continues_the_rule(freq, start, absent):
     times = pd.date_range(start, periods=45, freq=freq)
-    panel = inspected(pd.DataFrame({"time": times[:40], "y": 1.0}).drop(index=absent)).panel
+    panel = inspected(pd.DataFrame({"time": times[:40], "y": 100.0 + np.arange(40)}).drop(index=absent)).panel
     assert panel.grid.times(panel.first[0] + np.arange(45)).equals(times)
     assert set(np.nonzero(np.isnan(panel.targets[:, 0]))[0]) == absent
 

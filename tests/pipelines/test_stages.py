@@ -1,13 +1,10 @@
 import shutil
 
-import numpy as np
 from ruamel.yaml import YAML
 
 import tkcast
 from tests.support import tiny_params
 from tkcast.data.table import parse_table
-from tkcast.data.validate import summarise_columns
-from tkcast_pipelines.stages.validate import run_suite
 from tkcast_pipelines.workspace import stamps
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
@@ -37,17 +34,6 @@ def test_new_code_changes_only_the_stages_that_use_it(tmp_path, monkeypatch):
     assert [s for s, code in code_versions().items() if code != before[s]] == ["tune", "train", "refit", "evaluate"]
     monkeypatch.setattr(tkcast, "__version__", "99.0")
     assert not set(code_versions().values()) & set(before.values())
-
-
-def test_the_suite_names_the_columns_at_fault(load):
-    frame = load.assign(flat=1, sparse=load["wind"].where(load.index < 9), wind=np.inf)
-    table = parse_table(frame, tiny_params({"data.known": "temperature,flat,sparse,wind"}).data)
-    result = run_suite(summarise_columns(table))
-    faults = {
-        check["kwargs"]["column"]: check["columns_at_fault"] for check in result["results"] if not check["success"]
-    }
-    assert faults == {"infinite": ["wind"], "missing_share": ["sparse"], "distinct": ["flat", "wind"]}
-    assert not result["success"]
 
 
 def test_raw_files_of_different_kinds_are_read_as_one_table(load, tmp_path):

@@ -53,9 +53,10 @@ def test_training_stops_early_and_keeps_its_best_weights(load):
     examples, recipe = examples_of(load.assign(y=load["wind"]), settings)
     network, history = train_network(examples, Job(recipe, seed=0))
     assert history.checks[-1].step == history.kept_steps[0] + 30 < 400
-    labels = examples.windows.labels(*examples.validation, skip_spikes=False)
+    labels = examples.windows.labels(*examples.validation, held_out=True)
     error = (forecasts_of([network], examples.windows, *examples.validation)[0] - labels).abs().mean().item()
-    assert error == pytest.approx(min(check.validation_error for check in history.checks))
+    error *= examples.windows.scaler.unit[0, 0] / load["wind"][:VALIDATION_ROW].std(ddof=0)
+    assert error == pytest.approx(min(check.validation_error for check in history.checks), rel=1e-5)
 
 
 def test_the_ridge_forecasts_a_random_walk_by_its_last_value(load):

@@ -3,7 +3,7 @@ import pytest
 
 from tests.support import hourly_load, prepared, tiny, tiny_params
 from tkcast.config.loading import changed
-from tkcast.data.preparation import training_rows
+from tkcast.data.split import training_rows
 from tkcast.training import search as search_module
 from tkcast.training.folds import gather_folds
 from tkcast.training.recipe import resolve

@@ -19,7 +19,7 @@ COLUMN_OPTIONS = {
     "timezone": ("TZ", "the local time zone, such as Europe/Berlin"),
     "holidays": ("COUNTRY[-REGION]", "add public holidays, such as US or AU-VIC"),
     "freq": ("FREQ", "the step, such as 15min, h or D (default: inferred)"),
-    "aggregate": ("HOW", "mean or sum, of the targets in rows that share a step (default: mean)"),
+    "aggregate": ("HOW", "mean, sum or count, of the rows that share a step (default: mean)"),
     "encoding": ("NAME", "of a file that is not Unicode, such as cp1251 (default: cp1252)"),
 }
 LIST_OPTIONS = ("target", "time", "known", "observed", "static")
@@ -42,7 +42,7 @@ def build_parser() -> ArgumentParser:
     init = command("init", "reading", "make a workspace, and show what was understood of the data")
     init.add_argument("folder", metavar="DIR", type=Path)
     source = init.add_mutually_exclusive_group(required=True)
-    source.add_argument("--data", metavar="FILE", type=Path, help="a CSV (perhaps compressed), xlsx or Parquet file")
+    source.add_argument("--data", metavar="FILE", type=Path, help="a CSV (perhaps compressed), a workbook or Parquet")
     source.add_argument("--sample", action="store_true", help="generate a year of hourly load")
     _add_columns(init)
     init.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: 24)")

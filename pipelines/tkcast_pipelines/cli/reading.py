@@ -15,11 +15,11 @@ from tkcast.config.loading import load_params, make_params, parse_settings
 from tkcast.config.params import DataParams, Params
 from tkcast.data import inspection, sample
 from tkcast.data.batch import Batch, checked_batch
-from tkcast.data.dataset import read_table, split_panel
+from tkcast.data.dataset import check_own_rules, read_table, split_panel
 from tkcast.data.keys import infer_time_columns
 from tkcast.data.lead import with_lead
 from tkcast.data.names import find_column, has_column
-from tkcast.data.read import read_file
+from tkcast.data.read import as_rows, read_file
 from tkcast.data.table import INFERRED
 from tkcast.data.write import write_table
 from tkcast.errors import InputError, blaming, listing
@@ -38,6 +38,7 @@ def inspect(arguments: Namespace) -> None:
     params = make_params(_column_settings(arguments, frame) | parse_settings(arguments.set))
     with blaming(arguments.file):
         table, names = read_table(frame, params), list(frame.columns)
+        check_own_rules(frame, params)
         del frame  # as text, the largest thing in memory
         found = inspection.inspect(table, params)
     facts = found.facts | {"problem": None}
@@ -69,6 +70,7 @@ def init(arguments: Namespace) -> None:
         params = resolved(settings)
         with blaming(data.name if arguments.sample else data):
             found = inspection.inspect(read_table(frame, params), params)
+            check_own_rules(frame, params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
         settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}
@@ -91,10 +93,13 @@ def init(arguments: Namespace) -> None:
 
 def _read(path: Path, arguments: Namespace) -> pd.DataFrame:
     """The names given help to find the header, among titles and units."""
-    given = {f"data.{name}": getattr(arguments, name) for name in ("series", "encoding")}
+    given = {f"data.{name}": getattr(arguments, name) for name in ("series", "encoding", "aggregate")}
     given |= {f"data.{name}": ",".join(getattr(arguments, name) or []) for name in LIST_OPTIONS}
     settings = {key: value for key, value in parse_settings(arguments.set).items() if key.startswith("data.")}
-    return read_file(path, make_params(given | settings).data)
+    columns = make_params(given | settings).data
+    frame = read_file(path, columns)
+    with blaming(path):
+        return as_rows(frame, columns)
 
 
 def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any]:

@@ -3,7 +3,11 @@
 import json
 from typing import Any
 
+import pandas as pd
+
+from tkcast.data.grid import STEP_ZERO
 from tkcast.data.inspection import describe_cleaning
+from tkcast.data.quality.faults import describe_faults
 from tkcast.errors import listing
 from tkcast.training.results import SearchResult, describe_settings
 from tkcast_pipelines.tracking.registration import Registration
@@ -16,7 +20,8 @@ METRICS = ("mae", "rmse", "mape", "mase")
 
 def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
     def when(key: str) -> str:
-        return str(facts[key]).replace("T", " ")
+        time = pd.Timestamp(facts[key])
+        return f"step {(time - STEP_ZERO).days}" if facts["time_labels"] == "steps" else str(time)
 
     columns = {role: [names] if isinstance(names, str) else names for role, names in facts["columns"].items() if names}
     named = {name for names in columns.values() for name in names}
@@ -34,10 +39,12 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
         "left out": facts["notes"]
         and f"rows that are not data: {facts['notes']:,}, as on {', '.join(facts['first_notes'])}",
         "cleaning": describe_cleaning(facts),
+        "untrusted": describe_faults(pd.DataFrame(facts["faults"])) if facts["faults"] else "",
         "clocks": facts["clock_changes"]
         and f"nights with an hour repeated or absent: {facts['clock_changes']:,}; --timezone reads them exactly",
         "future": facts["future_rows"] and f"{facts['future_rows']:,} rows after the last target value",
-        "split": f"validation from {when('validation_start')}, test from {when('test_start')}",
+        "split": f"validation from {when('validation_start')}, test from {when('test_start')}"
+        + f"; {facts['own_splits']:,} series are held out from their own ends" * bool(facts["own_splits"]),
         "problem": facts.get("problem"),
     }
     lines["time"] += order + ", hour-ending" * facts["hour_ending"]
@@ -46,6 +53,7 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
 
 def _describe_step(facts: dict[str, Any]) -> str:
     rules = {"timezone": "in {}", "follows": "on the days of {}", "closed_by": "without the holidays of {}"}
+    rules |= {"open_steps": "in opening hours only ({} steps a week)", "time_labels": "written as {}"}
     return ", ".join([facts["freq"], *(words.format(facts[key]) for key, words in rules.items() if facts[key])])
 
 

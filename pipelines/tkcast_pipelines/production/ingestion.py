@@ -73,7 +73,7 @@ def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> 
     rows, waiting = read_raw(workspace, params.data), []
     for path, frame, landed in files:
         with _leaving_out(path):
-            batch = checked_batch(rows, frame, params.data, plausible=True, arrived=landed)
+            batch = checked_batch(rows, frame, params.data, plausible=True, rules=params.validate.rules, arrived=landed)
             if len(batch.rows):
                 waiting.append((batch.rows, Arrival(landed, bool(params.window.issue_time))))
                 rows = read_raw(workspace, params.data, waiting)
@@ -126,11 +126,13 @@ def _ingest(
     params, digest = load_params(workspace.params), digest_of(path)
     stored = next((batch for batch in batch_paths(workspace) if batch.stem.endswith(digest)), None)
     is_new = stored is None and digest not in map(digest_of, data_files(workspace.raw))
+    untrusted = ""
     if is_new:
         checked = _checked(workspace, path, params, arrived, accept=accept, issued=issued)
         if isinstance(checked, Ingested):
             return checked
         arrival = Arrival(arrived, bool(params.window.issue_time))
+        untrusted = checked.untrusted if params.clean.faults else ""
         stored = store_batch(workspace, checked, path.name, digest, arrival) if len(checked.rows) else None
     if stored is None:
         return Ingested(path.name, "nothing new: the data already holds all of it")
@@ -142,7 +144,9 @@ def _ingest(
         return Ingested(path.name, "nothing new: this file was ingested before")
     counts = f"{note.new_rows:,} new rows, {note.new_values:,} new values, {note.revised_values:,} revised values"
     counts += f", of {listing(note.columns)}"
-    return Ingested(path.name, f"{counts}; the targets run to {note.end.replace('T', ' ')}", changed=True)
+    summary = f"{counts}; the targets run to {note.end.replace('T', ' ')}"
+    summary += f". Untrusted values are kept, but masked: {untrusted}" * bool(untrusted)
+    return Ingested(path.name, summary, changed=True)
 
 
 def _checked(
@@ -152,7 +156,13 @@ def _checked(
     try:
         with blaming(path):
             return checked_batch(
-                history, read_file(path, params.data), params.data, plausible=not accept, issued=issued, arrived=arrived
+                history,
+                read_file(path, params.data),
+                params.data,
+                plausible=not accept,
+                rules=params.validate.rules,
+                issued=issued,
+                arrived=arrived,
             )
     except InputError as error:
         if not str(error).startswith(str(path)):

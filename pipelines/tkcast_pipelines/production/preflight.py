@@ -20,15 +20,20 @@ def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> 
         params = changed(quickened(params), {key: params.flat()[key] for key in settings})
     with blaming(workspace.params):
         check_target_named(params)
-        if absent := sorted(
-            {"seed", *SECTIONS} - {"adapt", "intervals", "submit"} - set(read_mapping(workspace.params))
-        ):
+        if absent := sorted(_watched_sections(workspace) - set(read_mapping(workspace.params))):
             raise InputError(f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty.")
     _check_no_secret_is_shared(workspace)
     frame = read_raw(workspace, params.data)
     with blaming(frame.attrs["source"]):
         load_dataset(frame, params)
     return params
+
+
+def _watched_sections(workspace: Workspace) -> set[str]:
+    with blaming(workspace.root / "dvc.yaml"):
+        stages = read_mapping(workspace.root / "dvc.yaml").get("stages") or {}
+    watched = {name for stage in stages.values() for name in stage.get("params") or [] if isinstance(name, str)}
+    return watched & {"seed", *SECTIONS}
 
 
 def _check_no_secret_is_shared(workspace: Workspace) -> None:

@@ -13,7 +13,7 @@ from tkcast.config.params import Params
 from tkcast.data.dataset import split_panel
 from tkcast.data.lead import with_lead
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import Preparation, training_rows
+from tkcast.data.preparation import Preparation
 from tkcast.data.split import Split
 from tkcast.data.write import write_table
 from tkcast.errors import blaming
@@ -46,7 +46,7 @@ def tune(workspace: Workspace, params: Params) -> None:
 def train(workspace: Workspace, params: Params) -> None:
     panel, preparation, split, params = _prepared(workspace, params)
     winners = json.loads((workspace.outputs("tune") / "winners.json").read_bytes())
-    recipe = resolve(changed(params, winners), training_rows(panel, split.validation))
+    recipe = resolve(changed(params, winners), split.training_rows(panel))
     with blaming(RAW):
         model, histories = fit_evaluated(panel, preparation, split, recipe)
     save_models(workspace.outputs("train"), {"evaluated": model})

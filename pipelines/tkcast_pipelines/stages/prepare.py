@@ -6,11 +6,11 @@ They store what they fit, not a cleaned table: each window is repaired and scale
 import logging
 
 from tkcast.config.params import Params
-from tkcast.data.clean import Cleaner, fit_cleaner
 from tkcast.data.dataset import note_dropped
 from tkcast.data.decompose import Decomposition
 from tkcast.data.inspection import describe_cleaning, inspect
-from tkcast.data.preparation import decompose_step, scale_step, training_rows
+from tkcast.data.preparation import decompose_step, scale_step
+from tkcast.data.quality.clean import Cleaner, fit_cleaner
 from tkcast.data.split import check_split
 from tkcast.errors import blaming
 from tkcast.files import write_json
@@ -26,7 +26,7 @@ def clean(workspace: Workspace, params: Params) -> None:
         panel, split = inspection.panel, inspection.split
         check_split(split, panel, params.split)
     save_panel(workspace, panel, split)
-    fit_cleaner(training_rows(panel, split.validation), params.clean).write(workspace.outputs("clean") / "cleaner.json")
+    fit_cleaner(split.training_rows(panel), params.clean).write(workspace.outputs("clean") / "cleaner.json")
     write_json(workspace.reports / "cleaning.json", inspection.facts)
     log.info("%s.", describe_cleaning(inspection.facts).capitalize())
 
@@ -34,7 +34,7 @@ def clean(workspace: Workspace, params: Params) -> None:
 def decompose(workspace: Workspace, params: Params) -> None:
     panel, split = load_panel(workspace)
     cleaner = Cleaner.read(workspace.outputs("clean") / "cleaner.json")
-    decomposition = decompose_step(training_rows(panel, split.validation), cleaner, params.decompose)
+    decomposition = decompose_step(split.training_rows(panel), cleaner, params.decompose)
     decomposition.write(workspace.outputs("decompose") / "decomposition.json")
 
 
@@ -42,6 +42,6 @@ def scale(workspace: Workspace, params: Params) -> None:
     panel, split = load_panel(workspace)
     cleaner = Cleaner.read(workspace.outputs("clean") / "cleaner.json")
     decomposition = Decomposition.read(workspace.outputs("decompose") / "decomposition.json")
-    preparation = scale_step(training_rows(panel, split.validation), cleaner, decomposition, params.scale)
+    preparation = scale_step(split.training_rows(panel), cleaner, decomposition, params.scale)
     note_dropped(preparation.encoding)
     preparation.write(workspace.outputs("scale") / "preparation.json")

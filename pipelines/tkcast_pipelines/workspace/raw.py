@@ -10,7 +10,7 @@ from tkcast.config.params import DataParams
 from tkcast.data.batch import with_batches
 from tkcast.data.merge import Arrival
 from tkcast.data.names import find_column, has_column
-from tkcast.data.read import read_file
+from tkcast.data.read import as_rows, read_file
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.workspace.batches import Note, batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
@@ -53,8 +53,15 @@ def _joined(frames: dict[str, pd.DataFrame], columns: DataParams) -> pd.DataFram
     parts = []
     for file, frame in frames.items():
         with blaming(RAW / file):
+            frame = as_rows(frame, columns)
             names = [*columns.names, *(name for name in columns.optional if has_column(frame, name))]
-            part = pd.DataFrame({name: find_column(frame, name) for name in names}) if columns.time else frame
+            part = frame
+            if columns.time:
+                named = {name: find_column(frame, name) for name in names}
+                others = frame.loc[:, ~frame.columns.duplicated(keep=False)].drop(
+                    columns=[c.name for c in named.values()]
+                )
+                part = pd.concat([pd.DataFrame(named), others], axis=1)
         parts.append(part.set_axis(frame.index.astype("str") + f" of {file}"))
     if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
         parts = [part.astype("str") for part in parts]

@@ -39,7 +39,7 @@ class Needs:
 FITTING = ("data", "model", "training")
 RECIPE = ("seed", "clean", "decompose", "scale", "window", "model", "train")
 STAGES = {
-    "validate": Needs(("data",), ("data",), "validate"),
+    "validate": Needs(("data", "validate"), ("data",), "validate"),
     "clean": Needs(("split", "clean"), ("data",), "prepare"),
     "decompose": Needs(("decompose",), ("data",), "prepare"),
     "scale": Needs(("scale",), ("data",), "prepare"),

@@ -59,9 +59,8 @@ def _residuals(model: FittedModel, panel: Panel, origins: np.ndarray) -> np.ndar
     residuals = np.full((len(first), windows.sizes.targets, len(origins), windows.horizon), np.nan)
     padded = windows.panel
     for rows, targets in in_chunks(padded.rows(series, origins[place]), windows):
-        actual = padded.targets[windows.forecast_rows(rows), targets[:, None]]
         cell = padded.series_of_row[rows], targets, np.searchsorted(origins, padded.positions[rows])
-        residuals[cell] = actual - model.forecast(windows, rows, targets)
+        residuals[cell] = windows.actual(rows, targets) - model.forecast_as_issued(windows, rows, targets)
     return residuals.reshape(-1, len(origins), windows.horizon)
 
 

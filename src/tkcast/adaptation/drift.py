@@ -88,7 +88,7 @@ def _daily_errors(model: FittedModel, evidence: Evidence, stretch: range, scales
     known = pd.MultiIndex.from_product([scales.preparation.series, scales.preparation.columns.target])
     if len(errors):
         errors["unit"] = (
-            pd.Series(scales.preparation.scaler.unit.ravel(), known).reindex(errors.index.droplevel(2)).array
+            pd.Series(scales.preparation.scaler.yardstick.ravel(), known).reindex(errors.index.droplevel(2)).array
         )
     return by_day(errors.dropna(), scaled=is_several(model))["error"]
 

@@ -15,8 +15,7 @@ from tkcast.data.cadence import Cadence
 from tkcast.data.new_rows import read_history
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
-from tkcast.data.split import settled
-from tkcast.data.suspect import without_suspects
+from tkcast.data.split import Stretch, bounds, settled
 from tkcast.errors import InputError
 from tkcast.evaluation.backtest import Rolling, roll
 from tkcast.model.fitted import FittedModel, in_chunks
@@ -52,7 +51,7 @@ class Evidence:
         return self._read(model)[0]
 
     def trusted(self, model: FittedModel) -> Panel:
-        """With suspect readings blank."""
+        """With the readings that are faults blank."""
         return self._read(model)[1]
 
     def end(self, model: FittedModel) -> int:
@@ -62,28 +61,34 @@ class Evidence:
     def cadence(self, model: FittedModel) -> Cadence:
         return Cadence.of(model.preparation.grid, model.params.window, self.params)
 
-    def errors(self, model: FittedModel, stretch: range) -> pd.DataFrame:
+    def errors(self, model: FittedModel, stretch: Stretch) -> pd.DataFrame:
         """`error` (MAE) and `unit` by series, target and day, where there is one. The last day is -1."""
-        panel, day = self.trusted(model).before(stretch.stop), self.cadence(model).day
+        panel, day = self.recorded(model), self.cadence(model).day
+        start, stop = bounds(stretch, panel)
+        trusted, panel = self.trusted(model), panel.before(stop)
         horizon, targets = model.params.window.horizon, len(panel.columns.target)
-        pairs = len(stretch) * len(panel.series) * targets
+        pairs = int((stop - start).sum()) * targets
         stride = min(max(day // ORIGINS_A_DAY, pairs // ENOUGH_WINDOWS, 1), horizon)
         try:
             rolling = roll(model, panel, stretch, stride)
         except InputError:
             return pd.DataFrame({"error": [], "unit": []}, pd.MultiIndex.from_arrays([[]] * 3))
-        windows, days = rolling.windows, -(-len(stretch) // day)
+        windows, days = rolling.windows, -(-int((stop - start).max()) // day)
+        # A fault that began within the stretch may have shown only after it.
+        padded, stop = windows.panel, bounds(stretch, windows.panel)[1]
+        trusted = trusted.only(np.isin(trusted.series, padded.series)).before(stop)
+        actual = trusted.reframed(padded.first, padded.first + padded.lengths).targets
         total, count = np.zeros((2, len(windows.panel.series), targets, days))
         for origins, target in in_chunks(_sample(rolling, stretch.start, MOST_WINDOWS * stride / pairs), windows):
             rows = windows.forecast_rows(origins)
-            error = np.abs(model.forecast(windows, origins, target) - windows.panel.targets[rows, target[:, None]])
+            error = np.abs(model.forecast_as_issued(windows, origins, target) - actual[rows, target[:, None]])
             # A stretch shorter than the horizon ends within the forecast, where nothing is recorded.
-            when = np.minimum((windows.panel.positions[rows] - stretch.stop) // day, -1)
+            when = np.minimum((windows.panel.positions[rows] - stop[windows.panel.series_of_row[rows]]) // day, -1)
             cell = windows.panel.series_of_row[rows], target[:, None], when
             np.add.at(total, cell, np.nan_to_num(error))
             np.add.at(count, cell, ~np.isnan(error))
         index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target, range(-days, 0)])
-        error, unit = total / np.where(count > 0, count, np.nan), windows.scaler.unit.repeat(days)
+        error, unit = total / np.where(count > 0, count, np.nan), windows.scaler.yardstick.repeat(days)
         return pd.DataFrame({"error": error.ravel(), "unit": unit}, index).dropna()
 
     def _read(self, model: FittedModel) -> tuple[Panel, Panel]:
@@ -92,7 +97,7 @@ class Evidence:
                 return recorded, trusted
         recorded = read_history(self.rows, model.preparation)
         recorded = self._view(recorded) if self._view else recorded
-        trusted = without_suspects(recorded, self.cadence(model).day)
+        trusted = recorded.without(model.faults(recorded).untrusted)
         self._panels.append((model.preparation, recorded, trusted))
         return recorded, trusted
 

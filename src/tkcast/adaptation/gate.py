@@ -135,7 +135,7 @@ def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
         return {
             "targets": sorted(columns.target),
             "series column": columns.series,
-            "rate": (grid.freq, columns.aggregate == "sum"),
+            "rate": (grid.freq, columns.adds_rows),
             "time zone": grid.zone,
             "horizon": window.horizon,
             "gap": window.gap,

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import warnings
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import available_timezones
 
@@ -11,6 +12,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
+from pydantic_core import to_jsonable_python
 
 from tkcast.config.fields import (
     AnyCase,
@@ -30,7 +32,9 @@ from tkcast.config.fields import (
     TimeOfDay,
 )
 
-FORMAT = 1
+FORMAT = 2
+
+TimeLabels = Literal["weeks", "fiscal_years", "four_weeks", "steps"]
 
 
 class DataParams(Section):
@@ -46,7 +50,8 @@ class DataParams(Section):
     timezone: str | None = None
     holidays: str | None = None
     freq: str | None = None
-    aggregate: Annotated[Literal["mean", "sum"], AnyCase] | None = None
+    aggregate: Annotated[Literal["mean", "sum", "count"], AnyCase] | None = None
+    time_labels: Annotated[TimeLabels, AnyCase] | None = None
     hour_ending: bool | None = None
     periods_a_day: Annotated[int, Field(ge=1, le=86_400)] | None = None
     day_first: bool | None = None
@@ -56,6 +61,11 @@ class DataParams(Section):
     @property
     def covariates(self) -> list[str]:
         return [*self.known, *self.observed, *self.static]
+
+    @property
+    def adds_rows(self) -> bool:
+        """Whether the rows of one step are added up, rather than averaged."""
+        return self.aggregate in ("sum", "count")
 
     @property
     def names(self) -> list[str]:
@@ -86,15 +96,30 @@ class DataParams(Section):
         return zones[name.lower()]
 
 
+class ValidateParams(Section):
+    rules: Annotated[list[dict[str, Any]], Field(max_length=1000)] = []
+
+    @field_validator("rules")
+    @classmethod
+    def _each_has_a_type(cls, rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        if not all(isinstance(rule.get("type"), str) for rule in rules):
+            raise ValueError("give each rule a type, such as {type: expect_column_values_to_not_be_null, column: load}")
+        # An unquoted date is one in YAML, and must pass through JSON.
+        return to_jsonable_python(rules)
+
+
 class SplitParams(Section):
     validation_start: Boundary = 0.7
     test_start: Boundary = 0.8
+    related: bool | None = None
 
 
 class CleanParams(Section):
     max_gap: Annotated[int, Field(ge=0, le=30_000)] | None = None
     outliers: bool = True
     iqr_factor: Positive = 3.0
+    faults: bool = True
+    level_shifts: bool = True
 
 
 class DecomposeParams(Section):
@@ -247,11 +272,16 @@ class AdaptParams(Section):
     correct: bool = True
 
 
+# The section's name is that of its stage. It hides a method that pydantic has deprecated.
+warnings.filterwarnings("ignore", 'Field name "validate" in "Params"')
+
+
 class Params(Section):
     format: int = FORMAT
     name: str = "tkcast"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     data: DataParams = DataParams()
+    validate: ValidateParams = ValidateParams()  # type: ignore[assignment]
     split: SplitParams = SplitParams()
     clean: CleanParams = CleanParams()
     decompose: DecomposeParams = DecomposeParams()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from tkcast.config.params import AdaptParams, WindowParams
-from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.grid import TimeGrid
 
 WEEK = 7
 """In days."""
@@ -19,7 +19,7 @@ class Cadence:
 
     @classmethod
     def of(cls, grid: TimeGrid, window: WindowParams, params: AdaptParams) -> Self:
-        day = params.day or max(DAY // grid.step, 1)
+        day = params.day or grid.steps_a_day
         return cls(day, max(params.holdout, -(-2 * window.horizon // day)) * day)
 
     @property

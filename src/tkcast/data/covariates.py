@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data import calendar
-from tkcast.data.clean import bridge_gaps
 from tkcast.data.decompose import trailing_mean
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
 from tkcast.data.periods import repeats_yearly
+from tkcast.data.quality.clean import bridge_gaps
 from tkcast.stored import Stored
 
 MAX_CATEGORIES = 1000
+OFTEN_BLANK = 0.05
 # With much less, the time of year only names a stretch of the training rows, and the network memorises it.
 YEARLY_AFTER = 500 * DAY
 Role = Literal["known", "observed", "static"]
@@ -30,6 +31,12 @@ class Covariate(Stored):
     mean: float = 0
     spread: float = 1
     has_gaps: bool = False
+    often_blank: bool | None = None
+    """Whether the network has seen enough values beside a blank in this column to have learned what one means."""
+
+    @property
+    def may_be_blank(self) -> bool:
+        return self.has_gaps if self.often_blank is None else self.often_blank
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Encoding(Stored):
             numbers += _with_memory(panel, "public holiday", 3 * holidays if panel.grid.step <= DAY else holidays)
         if self.yearly:
             numbers += zip(("time of year, sine", "time of year, cosine"), calendar.time_of_year(times).T, strict=True)
-        if (numbers or codes) and panel.grid.step <= DAY:
+        if (numbers or codes) and panel.grid.step <= DAY and not panel.grid.numbered:
             codes.append((times.day_of_week.to_numpy() + 1, 7))
         return _stack(len(times), numbers, codes)
 
@@ -92,7 +99,7 @@ class Encoding(Stored):
 
 
 def fit_encoding(training: Panel, max_gap: int) -> Encoding:
-    covariates, dropped = [], {}
+    covariates, dropped, has_target = [], {}, ~np.isnan(training.targets).all(axis=1)
     roles: tuple[Role, ...] = ("known", "observed", "static")
     for role in roles:
         for name in getattr(training.columns, role):
@@ -104,14 +111,15 @@ def fit_encoding(training: Panel, max_gap: int) -> Encoding:
             elif column.nunique(dropna=not blank_counts) < 2:
                 dropped[name] = "constant"
             elif column.dtype == "float64":
-                has_gaps = bool(filled(training, name, max_gap).isna().any())
-                mean, spread = column.mean(), column.std(ddof=0)
-                covariates.append(Covariate(name=name, role=role, mean=mean, spread=spread, has_gaps=has_gaps))
+                blank, mean, spread = filled(training, name, max_gap).isna(), column.mean(), column.std(ddof=0)
+                gaps = {"has_gaps": bool(blank.any()), "often_blank": bool(blank[has_target].mean() >= OFTEN_BLANK)}
+                covariates.append(Covariate(name=name, role=role, mean=mean, spread=spread, **gaps))
             else:
                 commonest = column.value_counts().index[:MAX_CATEGORIES]
                 has_gaps = bool(column.isna().any())
                 covariates.append(Covariate(name=name, role=role, categories=sorted(commonest), has_gaps=has_gaps))
     yearly = np.ptp(training.positions) * training.grid.step >= YEARLY_AFTER and training.grid.months < 12
+    yearly = yearly and not training.grid.numbered
     # On its own the time of year costs a vector for every step, so the rows must show that it matters.
     yearly = yearly and (
         any(c.role == "known" for c in covariates) or training.columns.holidays or repeats_yearly(training)

@@ -3,18 +3,18 @@
 import logging
 
 import numpy as np
-import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.covariates import Encoding
+from tkcast.data.feeds import typed
 from tkcast.data.lead import with_lead
 from tkcast.data.merge import resolved
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
-from tkcast.data.preparation import training_rows
-from tkcast.data.split import Split, check_split, locate_split
+from tkcast.data.read import Frame
+from tkcast.data.split import Split, bounds, check_split, locate_split
 from tkcast.data.table import Table, parse_table
-from tkcast.data.validate import check_table
+from tkcast.data.validation.rules import USABLE, require
 from tkcast.data.window_length import choose_lookback
 from tkcast.errors import InputError, listing
 
@@ -26,17 +26,25 @@ def check_target_named(params: Params) -> None:
         raise InputError("no target is named. Give --target, or data.target in params.yaml.")
 
 
-def read_table(frame: pd.DataFrame, params: Params) -> Table:
+def read_table(frame: Frame, params: Params) -> Table:
     check_target_named(params)
     table = resolved(parse_table(frame, params.data))
-    check_table(table)
+    require(USABLE, table)
     return table
+
+
+def check_own_rules(frame: Frame, params: Params) -> None:
+    """Put a table to the user's `validate.rules`. Great Expectations is imported only if there are any."""
+    if params.validate.rules:
+        from tkcast.data.validation.suite import run_suite
+
+        run_suite([], params.validate.rules, resolved(typed(frame, params.data))).enforce()
 
 
 def split_panel(panel: Panel, params: Params) -> Split:
     """Locate the split, and refuse one that leaves too little to train on or nothing to score."""
     split, params = locate_split(panel, params.split), with_lead(params, panel.grid)
-    training = training_rows(panel, split.validation)
+    training = split.training_rows(panel)
     if isinstance(params.split.validation_start, float):
         choose_lookback(training, params)
     check_split(split, panel, params.split)
@@ -52,7 +60,7 @@ def split_panel(panel: Panel, params: Params) -> Split:
             raise InputError(f"model.offset_groups names {name!r}. The targets are {listing(panel.columns.target)}.")
     starts, ends = panel.observed_span
     history = np.where(np.isin(panel.series, training.series), 1, lookback) + params.window.gap
-    if not (ends > np.maximum(split.test, starts + history)).any():
+    if not (ends > np.maximum(bounds(split.test_part, panel)[0], starts + history)).any():
         raise InputError(
             f"no series has values from {panel.grid.time(split.test)} on, where the test part starts, with a "
             "look-back before them, so nothing could be scored. Move split.test_start."
@@ -60,7 +68,7 @@ def split_panel(panel: Panel, params: Params) -> Split:
     return split
 
 
-def load_dataset(frame: pd.DataFrame, params: Params) -> tuple[Panel, Split]:
+def load_dataset(frame: Frame, params: Params) -> tuple[Panel, Split]:
     panel = place_on_grid(read_table(frame, params))[0]
     return panel, split_panel(panel, params)
 

@@ -8,6 +8,7 @@ from tkcast.config.params import DecomposeParams
 from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
 from tkcast.data.power import box_cox, fit_powers
+from tkcast.data.yearly_peaks import fit_yearly_peaks, yearly_heights
 from tkcast.stored import Array, Stored
 
 FEWEST_CYCLES = 4
@@ -21,9 +22,12 @@ class Decomposition(Stored):
     """Of the Box-Cox transform, if there is one. Everything else is then in transformed units."""
     profile: Array
     """[series, phase, target]: the mean departure from the trend at each point of the longest cycle."""
+    peaks: Array | None = None
+    """Of the year, if there are any: see `yearly_peaks.py`."""
 
     def seasonal(self, panel: Panel) -> np.ndarray:
-        return self.profile[panel.series_of_row, panel.grid.clock(panel.positions) % self.profile.shape[1]]
+        profile = self.profile[panel.series_of_row, panel.grid.clock(panel.positions) % self.profile.shape[1]]
+        return profile if self.peaks is None else profile + yearly_heights(panel, self.peaks)
 
     def transformed(self, panel: Panel, values: np.ndarray) -> np.ndarray:
         return values if self.powers is None else box_cox(values, self.powers[panel.series_of_row])
@@ -41,13 +45,14 @@ def fit_decomposition(
     longest = longest or training.lengths.max() // FEWEST_CYCLES
     periods = [period for period in training.grid.periods if params.profile and period <= longest]
     powers = fit_powers(training, values) if params.box_cox else None
+    values = values if powers is None else box_cox(values, powers[training.series_of_row])
+    peaks = fit_yearly_peaks(training, values) if params.profile else None
     return Decomposition(
         moving_average=params.moving_average or default_moving_average(training),
         centred=params.centred,
         powers=powers,
-        profile=fit_profile(
-            training, values if powers is None else box_cox(values, powers[training.series_of_row]), periods
-        ),
+        profile=fit_profile(training, values if peaks is None else values - yearly_heights(training, peaks), periods),
+        peaks=peaks,
     )
 
 

@@ -12,7 +12,7 @@ from tkcast.data.names import find_column, has_column
 from tkcast.data.numbers import is_flag
 from tkcast.data.precedent import Precedent
 from tkcast.data.rate import find_spacing
-from tkcast.data.read import numbered
+from tkcast.data.read import as_rows, numbered
 from tkcast.data.table import ISSUED, SERIES, TIME, VERSION, Table, parse_table
 from tkcast.errors import InputError, listing
 
@@ -21,7 +21,7 @@ COARSEST = 6 * HOUR
 
 def typed(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
     """Columns without a role come along as text, since a later run may give them one."""
-    frame = numbered(frame)
+    frame = as_rows(frame, columns)
     table = parse_table(frame, columns, precedent)
     roles = [name for name in [*table.columns.names, *columns.optional] if has_column(frame, name)]
     rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
@@ -32,6 +32,9 @@ def typed(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None 
 def typed_like(history: Table, frame: pd.DataFrame, issued: str | None = None) -> Table:
     """`issued` names its column of issue times, if that is not the history's."""
     frame, columns, old = numbered(frame), history.columns, history.rows
+    # A feed of covariates or of forecasts has no rows to count.
+    if not any(has_column(frame, name) for name in [*columns.known, *columns.optional]):
+        frame = as_rows(frame, columns)
     values = [*columns.target, *columns.covariates]
     absent = [name for name in values if not has_column(frame, name)]
     if absent == values and not (columns.baseline and has_column(frame, columns.baseline)):
@@ -40,7 +43,11 @@ def typed_like(history: Table, frame: pd.DataFrame, issued: str | None = None) -
     shared = bool(columns.series) and not has_column(frame, columns.series or "") and set(columns.target) <= set(absent)
     own: dict[str, object] = {"issued": str(find_column(frame, issued).name)} if issued else {}
     own |= {"series": None} if shared else {}
-    own |= {} if all(has_column(frame, name) for name in columns.time) else {"time": [], "periods_a_day": None}
+    own |= (
+        {}
+        if all(has_column(frame, name) for name in columns.time)
+        else {"time": [], "periods_a_day": None, "time_labels": None}
+    )
     categorical = [name for name in columns.covariates if old[name].dtype != "float64"]
     usual = old.select_dtypes("float64").abs().groupby(old[SERIES]).mean()
     sizes = {name: (size.min(), size.max()) for name, size in usual.items()}

@@ -1,50 +1,144 @@
-"""The covariates that a forecast needs for the steps after its origin."""
+"""Getting rows ready for a forecast: its origins, and the covariates of the steps after them."""
 
 import logging
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from tkcast.config.params import Params
 from tkcast.data.covariates import Encoding, filled
 from tkcast.data.new_rows import read_future, with_targets
+from tkcast.data.origins import choose_origins
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
+from tkcast.data.read import Frame, numbered
 from tkcast.errors import InputError, blaming, listing
 
 log = logging.getLogger(__name__)
 
+RECENT_CYCLES, FEWEST_RECENT = 3, 12
+
+
+@dataclass(frozen=True)
+class Ready:
+    panel: Panel
+    origins: np.ndarray
+    """The position that each series is forecast from."""
+
 
 def ready_to_forecast(
-    history: Panel, preparation: Preparation, future: pd.DataFrame | None, gap: int, horizon: int
-) -> Panel:
-    """The series that can be forecast from their last values, with the covariates of the raw `future` rows."""
+    history: Panel, preparation: Preparation, params: Params, future: Frame | None, horizon: int, *, related: bool
+) -> Ready:
+    """Choose the series to forecast and their origins, and add the covariates of the raw `future` rows."""
     panel, empty = with_targets(history)
     if empty:
         log.warning("No forecast for series without a target value: %s.", listing(empty))
+    window, plan = params.window.model_copy(update={"horizon": horizon}), None
     if future is not None:
-        end = int(panel.observed_span[1].max())
-        panel = with_future(panel, future, preparation, range(end, end + gap + horizon))
-    panel = forecastable(panel, preparation, gap, gap + horizon)
-    note_new_categories(panel, preparation.encoding)
-    return panel
+        with blaming(_source(future)):
+            plan = read_future(future, preparation, panel.grid.time(panel.observed_span[1].max() - 1))
+        if plan.columns.series and (strangers := sorted(set(plan.series) - set(history.series))):
+            log.warning("No forecast for series that are only in the future rows: %s.", listing(strangers))
+    origins, keep = choose_origins(panel, plan, window, related=related, apart=params.split.related is False)
+    panel, origins = panel.only(keep), origins[keep]
+    if plan is not None:
+        with blaming(_source(future)):
+            panel = _with_plan(panel, plan, preparation, origins + 1, origins + window.lead + 1)
+    # A series that ended long ago has no covariates ahead, and nobody has asked for it.
+    ended = (origins < origins.max()) & (panel.first + panel.lengths <= origins + window.gap + 1)
+    if preparation.encoding.names("known") and ended.any():
+        log.warning("No forecast for series that ended early: %s.", listing(panel.only(ended).series))
+        panel, origins = panel.only(~ended), origins[~ended]
+    panel = with_known_filled(panel, preparation.encoding, origins + window.gap + 1, origins + window.lead + 1)[0]
+    note_unknowns(panel, preparation)
+    return Ready(panel, origins)
 
 
-def with_future(panel: Panel, rows: pd.DataFrame, preparation: Preparation, ahead: range) -> Panel:
+def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: range) -> Panel:
     """Add the known covariates of raw `rows`, for a forecast that reads the positions `ahead`."""
-    with blaming(rows.attrs.get("source", "the future rows")):
-        future = read_future(rows, preparation, panel.grid.time(ahead.start - 1))
-        # Rows far beyond, as of a mistyped year, would pad every series out to them.
-        future = future.before(ahead.stop + preparation.encoding.max_gap)
-        merged = _laid_over(panel, future)
-        ours = np.isin(future.series, panel.series)[future.series_of_row] | (future.columns.series is None)
-        useful = future.values[future.columns.known][ours & (future.positions >= panel.observed_span[1].min())]
-        # Where the history has values of its own for those steps, nothing else would show that these went unused.
-        if (known := panel.columns.known) and useful.empty:
+    with blaming(_source(rows)):
+        plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1))
+        return _with_plan(panel, plan, preparation, panel.observed_span[1], np.full(len(panel.series), ahead.stop))
+
+
+def with_known_filled(
+    panel: Panel, encoding: Encoding, start: np.ndarray, stop: np.ndarray, essential: range | None = None
+) -> tuple[Panel, np.ndarray]:
+    """Make do where a known covariate is blank in each series' steps from `start` to `stop`. Also return those rows.
+
+    Raises InputError if no series has rows for all its steps, or if a column that should have values has none in
+    them, or in the `essential` positions.
+    """
+    last_row = panel.first + panel.lengths - 1
+    panel = panel.reframed(panel.first, np.maximum(last_row + 1, stop))
+    owner, positions, values = panel.series_of_row, panel.positions, {}
+    needed, lacking = (positions >= start[owner]) & (positions < stop[owner]), np.zeros(len(owner), bool)
+    judged = needed if essential is None else (positions >= essential.start) & (positions < essential.stop)
+    rowless = needed & (positions > last_row[owner])
+    for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
+        column = filled(panel, covariate.name, encoding.max_gap)
+        missing = needed & column.isna().to_numpy()
+        if (last_row + 1 < stop).all() or (missing[judged].all() and not covariate.may_be_blank):
+            row = int((rowless if (last_row + 1 < stop).all() else missing & judged).argmax())
+            where = f" in series {panel.series[owner[row]]!r}" if panel.columns.series else ""
             raise InputError(
-                f"has no value of {listing(known)} from {panel.grid.time(ahead.start)} to "
-                f"{panel.grid.time(ahead.stop - 1)}, in any series that is forecast. Check its names and times."
+                f"known column {covariate.name!r} has no value for {panel.grid.label(positions[row])}{where}, "
+                f"and the forecast needs it through {panel.grid.label(stop[owner[row]] - 1)}. Give those rows "
+                "with --future FILE, or add them to the data with the target left empty."
             )
+        if covariate.categories is not None and covariate.may_be_blank:
+            missing = rowless  # blank is one of this column's values
+        if missing.any():
+            lacking |= missing & (not covariate.may_be_blank)
+            log.warning(
+                "Known column %r has no value for %d of the steps ahead, first at %s%s. They are forecast without it.",
+                covariate.name,
+                missing.sum(),
+                panel.grid.label(positions[missing].min()),
+                f", in series {listing(np.take(panel.series, np.unique(owner[missing])))}" * bool(panel.columns.series),
+            )
+            if covariate.categories is None and not covariate.may_be_blank:
+                values[covariate.name] = panel.values[covariate.name].mask(missing, _usual(panel, column))
+    return replace(panel, values=panel.values.assign(**values)), lacking
+
+
+def note_unknowns(panel: Panel, preparation: Preparation) -> None:
+    """Name the series and the categories that the model was not fitted on."""
+    if (new := ~np.isin(panel.series, preparation.series)).any():
+        names, known = listing(panel.only(new).series), listing(preparation.series, 3)
+        log.warning("Series %s are new to the model, which knows %s. Their own rows scale them.", names, known)
+    for covariate in preparation.encoding.covariates:
+        if covariate.categories is not None:
+            column = panel.values[covariate.name].dropna()
+            if len(unseen := column[~column.isin(covariate.categories)].unique()):
+                log.warning(
+                    "Column %r has values unseen in training, read as blank: %s.", covariate.name, listing(unseen)
+                )
+
+
+def _source(rows: Frame) -> str:
+    return str(numbered(rows).attrs.get("source", "the future rows"))
+
+
+def _usual(panel: Panel, column: pd.Series) -> pd.Series:
+    """For each row, the mean of its series' latest values."""
+    length = max(RECENT_CYCLES * next(iter(panel.grid.periods), 1), FEWEST_RECENT)
+    latest = column.dropna().groupby(panel.series_of_row[column.notna()]).tail(length)
+    return latest.groupby(panel.series_of_row[latest.index]).mean().reindex(panel.series_of_row).set_axis(column.index)
+
+
+def _with_plan(panel: Panel, plan: Panel, preparation: Preparation, start: np.ndarray, stop: np.ndarray) -> Panel:
+    # Rows far beyond, as of a mistyped year, would pad every series out to them.
+    plan = plan.before(int(stop.max()) + preparation.encoding.max_gap)
+    merged = _laid_over(panel, plan)
+    ours = np.isin(plan.series, panel.series)[plan.series_of_row] | (plan.columns.series is None)
+    # Where the history has values of its own for those steps, nothing else would show that these went unused.
+    if (known := panel.columns.known) and plan.values[plan.columns.known][ours & (plan.positions >= start.min())].empty:
+        raise InputError(
+            f"has no value of {listing(known)} from {panel.grid.label(start.max())} to "
+            f"{panel.grid.label(stop.max() - 1)}, in any series that is forecast. Check its names and times."
+        )
     return merged
 
 
@@ -64,46 +158,3 @@ def _laid_over(panel: Panel, future: Panel) -> Panel:
     for name in future.columns.known:
         values[name] = future.values[name].reindex(source).reset_index(drop=True).fillna(values[name])
     return replace(panel, values=values)
-
-
-def forecastable(panel: Panel, preparation: Preparation, gap: int, lead: int) -> Panel:
-    """Refuse steps for which a known covariate has no value. A new or ended series is only named and left out."""
-    encoding, new = preparation.encoding, ~np.isin(panel.series, preparation.series)
-    origin, last_row = panel.observed_span[1] - 1, panel.first + panel.lengths - 1
-    padded = panel.reframed(panel.first, np.maximum(last_row, origin + lead) + 1)
-    owner, positions = padded.series_of_row, padded.positions
-    needed = (positions - origin[owner] > gap) & (positions - origin[owner] <= lead)
-    optional, keep = (origin < origin.max()) | (new & ~new.all()), np.ones(len(origin), bool)
-    for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
-        missing = needed & filled(padded, covariate.name, encoding.max_gap).isna().to_numpy()
-        if covariate.categories is not None and covariate.has_gaps:
-            # Blank is one of this column's values, so only a row that is not there at all is missing.
-            missing = needed & (positions > last_row[owner])
-        keep[owner[missing]] = False
-        if (at_fault := missing & (~optional[owner] | ~keep.any())).any():
-            row = int(at_fault.argmax())
-            where = f" in series {panel.series[owner[row]]!r}" if panel.columns.series else ""
-            raise InputError(
-                f"known column {covariate.name!r} has no value for {panel.grid.time(positions[row])}{where}, "
-                f"and the forecast needs it through {panel.grid.time(origin[owner[row]] + lead)}. Give those rows "
-                "with --future FILE, or add them to the data with the target left empty."
-            )
-    for kind, dropped in (("ended early", ~keep & ~new), ("are new and lack future covariates", ~keep & new)):
-        if dropped.any():
-            log.warning("No forecast for series that %s: %s.", kind, listing(panel.only(dropped).series))
-    if (new & keep).any():
-        names, known = listing(panel.only(new & keep).series), listing(preparation.series, 3)
-        log.warning("Series %s are new to the model, which knows %s. Their own rows scale them.", names, known)
-    return panel.only(keep)
-
-
-def note_new_categories(panel: Panel, encoding: Encoding) -> None:
-    for covariate in encoding.covariates:
-        if covariate.categories is not None:
-            column = panel.values[covariate.name].dropna()
-            if len(new := column[~column.isin(covariate.categories)].unique()):
-                log.warning(
-                    "Column %r has values unseen in training, read as blank: %s.",
-                    covariate.name,
-                    listing(new),
-                )

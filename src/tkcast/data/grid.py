@@ -22,6 +22,8 @@ MONTHS_IN = {
     offsets.YearEnd: 12,
 }
 MONDAY_TO_FRIDAY = "1111100"
+STEP_ZERO = pd.Timestamp("1970-01-01")
+"""Where times are numbered steps, step n stands as the n-th day after this one."""
 
 
 class TimeGrid(Stored):
@@ -44,6 +46,10 @@ class TimeGrid(Stored):
     """Whether a stamp marks the end of its interval."""
     events: bool = False
     """Whether rows are events to be added up, such as sales, rather than readings at a rate."""
+    open_steps: list[int] = []
+    """Where only opening hours count: which steps of a week, from the anchor, are on the grid."""
+    numbered: bool = False
+    """Whether times are numbered steps, which stand as days and have no calendar."""
 
     @cached_property
     def step(self) -> int:
@@ -56,7 +62,12 @@ class TimeGrid(Stored):
 
     @property
     def absolute(self) -> bool:
-        return self.step < DAY and self.zone is not None
+        return self.step < DAY and self.zone is not None and not self.open_steps
+
+    @property
+    def steps_a_day(self) -> int:
+        """On the grid, in a usual day; 1 where steps are longer."""
+        return self._busiest_day if self.open_steps else max(DAY // self.step, 1)
 
     @property
     def working_days(self) -> bool:
@@ -68,6 +79,10 @@ class TimeGrid(Stored):
 
     def positions(self, times: pd.DatetimeIndex) -> np.ndarray:
         """The grid step that each time belongs to, allowing for jitter."""
+        return self._among_open(self._steps(times))
+
+    def _steps(self, times: pd.DatetimeIndex) -> np.ndarray:
+        """The same, counting closed hours too."""
         stamps, anchor = self._plain(times), np.datetime64(self.anchor, "us")
         if self.months:
             months = (stamps.astype("M8[M]") - anchor.astype("M8[M]")).astype(np.int64)
@@ -79,18 +94,23 @@ class TimeGrid(Stored):
 
     def place(self, times: pd.DatetimeIndex) -> np.ndarray:
         """The positions of rows as recorded. A reading stamped 24:00 belongs to the day that it ends."""
+        return self._among_open(self._recorded_steps(times))
+
+    def _recorded_steps(self, times: pd.DatetimeIndex) -> np.ndarray:
         if not (self.resamples and 1 < self.recorded_step <= DAY and len(times)):
-            return self.positions(times)
+            return self._steps(times)
         if self.ending and self.recorded_step < DAY:
-            return self.positions(times - pd.Timedelta(microseconds=self.recorded_step)) + (self.step < DAY)
+            return self._steps(times - pd.Timedelta(microseconds=self.recorded_step)) + (self.step < DAY)
         # Readings stamped at half past must not be rounded into the next step, as jitter would be.
         sample = plain_times(in_followed_zone(times[:1000], self.follows), absolute=False).view(np.int64)
         phases, counts = np.unique(sample % self.recorded_step, return_counts=True)
         phase = int(phases[counts.argmax()]) if 2 * counts.max() > len(sample) else 0
-        return self.positions(times - pd.Timedelta(microseconds=phase))
+        return self._steps(times - pd.Timedelta(microseconds=phase))
 
     def is_open(self, times: pd.DatetimeIndex) -> np.ndarray:
-        """False for rows of a day that the grid skips."""
+        """False for rows of a day or an hour that the grid skips."""
+        if self.open_steps:
+            return np.isin(self._recorded_steps(times) % self._week, self.open_steps)
         if not self.working_days:
             return np.ones(len(times), bool)
         stamps = self._plain(times) - np.timedelta64(int(self.ending and self.resamples), "us")
@@ -106,9 +126,19 @@ class TimeGrid(Stored):
     def time(self, position: int) -> pd.Timestamp:
         return self.times(np.array([position]))[0]
 
+    def label(self, position: int) -> str:
+        """A position as messages name it."""
+        time = self.time(position)
+        return f"step {(time - STEP_ZERO).days}" if self.numbered else str(time)
+
+    def as_written(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table for the user, in which numbered steps are numbers again."""
+        names = table.columns.intersection(["origin", "time"]) if self.numbered else []
+        return table.assign(**{name: (table[name] - STEP_ZERO).dt.days for name in names})
+
     def beginnings(self, positions: np.ndarray) -> pd.DatetimeIndex:
         """When each step begins, on the local wall clock."""
-        stamps = self._stamps(positions - (self.ending and self.step < DAY))
+        stamps = self._stamps(positions) - np.timedelta64(self.step * (self.ending and self.step < DAY), "us")
         if self._at_month_end:
             stamps = (stamps.astype("M8[M]") + 1 - self.months).astype("M8[us]")
         index = pd.DatetimeIndex(stamps)
@@ -145,6 +175,12 @@ class TimeGrid(Stored):
     @property
     def periods(self) -> list[int]:
         """The cycles that data at this rate usually has, in steps, shortest first."""
+        if self.numbered:
+            return []
+        if self.open_steps:
+            day, week = self._busiest_day, len(self.open_steps)
+            alike = week % day == 0 and len({step % (self._week // 7) for step in self.open_steps}) == day
+            return sorted({day, week} - {1}) if alike else [week]
         if self.months:
             cycles = [12 * MONTH]
         elif self.working_days:
@@ -154,6 +190,22 @@ class TimeGrid(Stored):
         else:
             cycles = [DAY, 7 * DAY] if self.step >= MINUTE else [MINUTE, HOUR]
         return [cycle // self.step for cycle in cycles if cycle > self.step and cycle % self.step == 0]
+
+    @property
+    def _week(self) -> int:
+        return 7 * DAY // self.step
+
+    @cached_property
+    def _busiest_day(self) -> int:
+        """The number of open steps in it."""
+        return int(np.unique(self.beginnings(np.arange(len(self.open_steps))).day_of_week, return_counts=True)[1].max())
+
+    def _among_open(self, steps: np.ndarray) -> np.ndarray:
+        """A closed step belongs to the last open one before it."""
+        if not self.open_steps:
+            return steps
+        weeks, phases = np.divmod(steps, self._week)
+        return weeks * len(self.open_steps) + np.searchsorted(self.open_steps, phases, "right") - 1
 
     @property
     def _at_month_end(self) -> bool:
@@ -174,6 +226,9 @@ class TimeGrid(Stored):
             return (
                 np.busday_offset(anchor.astype("M8[D]"), positions, "raise", self.weekmask, self.closed) + time_of_day
             )
+        if self.open_steps:
+            weeks, places = np.divmod(positions, len(self.open_steps))
+            positions = weeks * self._week + np.array(self.open_steps)[places]
         return anchor + (positions * self.step).astype("m8[us]")
 
 

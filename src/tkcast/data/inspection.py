@@ -8,13 +8,16 @@ import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.calendar import special_days
-from tkcast.data.clean import Repairs, fit_cleaner
 from tkcast.data.covariates import filled, fit_encoding
 from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
-from tkcast.data.split import Split, locate_split
+from tkcast.data.quality.clean import Repairs, fit_cleaner
+from tkcast.data.quality.faults import list_faults
+from tkcast.data.split import Split, bounds, locate_split
 from tkcast.data.table import SERIES, TIME, Table
+
+MOST_FAULTS = 100
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,20 @@ class Inspection:
             "time": panel.grid.times(panel.positions),
             "series": pd.Index(panel.series).take(panel.series_of_row),
         }
-        return pd.DataFrame(keys | {f"{name}_value" if name in keys else name: v for name, v in columns.items()})
+        named = {f"{name}_value" if name in keys else name: values for name, values in columns.items()}
+        return panel.grid.as_written(pd.DataFrame(keys)).assign(**named)
 
 
 def inspect(table: Table, params: Params) -> Inspection:
     panel, placement = place_on_grid(table)
     special_days(panel)  # refuses an unknown holiday calendar now, whatever the cleaning settings
     split = locate_split(panel, params.split)
-    training = panel.before(max(split.validation, split.start + 1))
+    training = panel.before(np.maximum(bounds(split.validation_part, panel)[0], split.start + 1))
     cleaner = fit_cleaner(training, params.clean)
-    repairs = cleaner.repair(panel)
+    # As the deployed model has them, which is fitted on every row.
+    repairs = cleaner.model_copy(update={"hindsight": split.end}).repair(panel)
     end = panel.observed_span[1][panel.series_of_row]
-    columns = table.columns
+    columns = panel.columns
     future = (panel.positions >= end) & panel.values[columns.known].notna().any(axis=1).to_numpy()
     missing = np.isnan(panel.targets) & ~future[:, None]
     facts = {
@@ -63,6 +68,8 @@ def inspect(table: Table, params: Params) -> Inspection:
         "hour_ending": panel.grid.ending,
         "follows": panel.grid.follows,
         "closed_by": panel.grid.closed_by,
+        "open_steps": len(panel.grid.open_steps),
+        "time_labels": columns.time_labels,
         "aggregate": columns.aggregate or "mean",
         "notes": table.notes,
         "first_notes": table.first_notes,
@@ -71,9 +78,12 @@ def inspect(table: Table, params: Params) -> Inspection:
         "missing": int(missing.sum()),
         "interpolated": int((missing & ~np.isnan(repairs.values)).sum()),
         "outliers": int(repairs.spikes.sum()),
+        "untrusted": int(repairs.faults.untrusted.sum()),
+        "faults": list_faults(panel, repairs.faults)[:MOST_FAULTS].to_dict("records"),
         "future_rows": int(future.sum()),
         "dropped": fit_encoding(training, cleaner.max_gap).dropped,
         "validation_start": panel.grid.time(split.validation).isoformat(),
+        "own_splits": len(split.own),
         "test_start": panel.grid.time(split.test).isoformat(),
     }
     return Inspection(panel, split, repairs, cleaner.max_gap, facts)
@@ -82,7 +92,7 @@ def inspect(table: Table, params: Params) -> Inspection:
 def _clock_changes(table: Table, panel: Panel) -> int:
     """Nights of a weekend in spring or autumn when just one hour of naive times is repeated, or absent."""
     grid = panel.grid
-    if grid.zone or grid.step > HOUR or HOUR % grid.step or grid.resamples:
+    if grid.zone or grid.step > HOUR or HOUR % grid.step or grid.resamples or grid.open_steps:
         return 0
     own = table.rows[TIME][table.rows[SERIES] == panel.series[0]]
     positions = grid.positions(pd.DatetimeIndex(own))
@@ -97,11 +107,12 @@ def describe_cleaning(facts: dict[str, Any]) -> str:
         "repeated rows merged": facts["duplicates"],
         f"rows combined by their {facts['aggregate']}": facts["combined"],
         "steps without a row counted as 0": facts["without_events"],
-        "rows on days off left out": facts["on_days_off"],
+        "rows on days or hours off left out": facts["on_days_off"],
         "times moved onto the grid": facts["snapped"],
         "missing values interpolated": facts["interpolated"],
         "missing values left masked": facts["missing"] - facts["interpolated"],
         "spikes replaced": facts["outliers"],
+        "untrusted values masked": facts["untrusted"] + sum(facts["placeholders"].values()),
     }
     done = ["rows sorted"] * facts["unsorted"] + [f"{what}: {count:,}" for what, count in counts.items() if count]
     return "; ".join(done) or "nothing to repair"

@@ -1,6 +1,8 @@
 """The columns that place a row, in time and in a series, where the user has not named them."""
 
+import contextlib
 import re
+from collections.abc import Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -9,15 +11,21 @@ import pandas as pd
 from tkcast.config.params import DataParams
 from tkcast.data import numbers
 from tkcast.data.formats.header import plain_name
-from tkcast.data.names import find_column, has_column
+from tkcast.data.grid import DAY, nominal_step
+from tkcast.data.names import find_column
+from tkcast.data.rate import parse_freq
 from tkcast.data.stamps.columns import CALENDAR_PARTS, periods_a_day, time_of_day
-from tkcast.data.stamps.parse import looks_like_times
+from tkcast.data.stamps.parse import looks_like_times, parse_stamps
 from tkcast.errors import InputError, listing
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date_time", "ds", "date", "period", "month")
 HOUR_NAMES = r"hour|\bhr\b|^he$|time|stunde|zeit|heure|\bh?ora\b|\buur\b|час|время|時|时|시"
 TIME_PARTS = HOUR_NAMES + r"|period|interval|block|slot|^sp$|minute|week|quarter|month|day"
-BOOKKEEPING = r"updated|created|modified|issued|loaded|insert|export|publish"
+LABEL_NAMES = (
+    r"(?:fiscal|iso|year|yr)?[ _-]?(?:year|week|wk|month|quarter|period)|fy|yyyy(?:ww|mm)|t|day|(?:time.?)?(?:step|idx)"
+)
+LAYOUTS = [CALENDAR_PARTS, *(("year", part) for part in ("week", "quarter", "period"))]
+BOOKKEEPING = r"updated|modified|issued|loaded|insert|export|publish"
 AS_FINE, MOSTLY, HARDLY = 0.95, 0.5, 0.05
 SAMPLED_TIMES = 2000
 
@@ -25,21 +33,48 @@ SAMPLED_TIMES = 2000
 def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
     free = _free_columns(frame, columns)
     candidates = [name for name, column in free.items() if looks_like_times(column)]
-    # A long id can pass for an epoch time, and the time at which a row was written is not the row's own.
-    likely = [name for name in candidates if not re.search(BOOKKEEPING, plain_name(name))] or candidates
-    candidates = [name for name in likely if plain_name(name) in TIME_NAMES or not _is_count(free[name])] or likely
-    if len(candidates) > 1:
-        # A date beside a finer time has fewer distinct values. Of an interval's two ends, the start stands first.
-        distinct = free[candidates].nunique()
-        candidates = distinct.index[distinct >= AS_FINE * distinct.max()].tolist()
-        candidates.sort(key=lambda name: plain_name(name) not in TIME_NAMES)
-    layouts = [CALENDAR_PARTS, ("year", "week"), ("year", "quarter")]
-    parts = max((list(takewhile(lambda part: has_column(free, part), layout)) for layout in layouts), key=len)
     named = [name for name in free if plain_name(name) in TIME_NAMES]
-    found = candidates[:1] or [str(find_column(free, part).name) for part in parts] or named[:1]
+    # A long id can pass for an epoch time, and the time at which a row was written is not the row's own.
+    written = BOOKKEEPING + "|created" * bool(set(named) & set(candidates))
+    likely = [name for name in candidates if not re.search(written, plain_name(name))] or candidates
+    candidates = [name for name in likely if name in named or not _is_count(free[name])] or likely
+    labels = [name for name in free if re.fullmatch(LABEL_NAMES, plain_name(name))]
+    parts = max((_columns_named(free, layout) for layout in LAYOUTS), key=len)
+    if candidates and not (len(parts) > 1 and candidates[0] in parts):
+        return [_first_time(free[candidates], columns)]
+    found = parts if len(parts) > 1 else [name for name in labels if "year" in name.lower()][-1:] or named[:1]
+    found = found or parts or labels[:1]
     if not found:
         raise InputError(f"found no column of times among {listing(frame.columns, 20)}. Name it with --time.")
     return found
+
+
+def _columns_named(frame: pd.DataFrame, parts: Sequence[str]) -> list[str]:
+    """The columns of the first few `parts`, as far as the table has them."""
+    patterns = [
+        rf"(?:fiscal|iso|calendar)?[ _]?{part}(?:[ _]?(?:no|num|number))?{'|fy' * (part == 'year')}" for part in parts
+    ]
+    found = (next((name for name in frame if re.fullmatch(pattern, plain_name(name))), "") for pattern in patterns)
+    return list(takewhile(bool, found))
+
+
+def _first_time(candidates: pd.DataFrame, columns: DataParams) -> str:
+    """The first that varies, or a later one that gives the same time more finely, as a stamp does beside its date."""
+    distinct = candidates.nunique()
+    first, *others = distinct.index[distinct > 1] if distinct.max() > 1 else distinct.index
+    for other in (other for other in others if distinct[first] < AS_FINE * distinct[other]):
+        sample = candidates.iloc[:: max(len(candidates) // SAMPLED_TIMES, 1)]
+        with contextlib.suppress(InputError):
+            coarse, fine = (
+                parse_stamps(sample[name], columns.day_first).times.dt.tz_localize(None) for name in (first, other)
+            )
+            # Its own zone may put a stamp a few hours off its date, but orders ship on several days.
+            spans = fine.groupby(coarse).agg(["min", "max"])
+            apart = (spans["min"] - spans.index).abs().median() >= pd.Timedelta(days=1)
+            if apart or (spans["min"][1:].to_numpy() <= spans["max"][:-1].to_numpy()).sum() > HARDLY * len(spans):
+                continue
+        first = other
+    return str(first)
 
 
 def with_missing_key(
@@ -50,9 +85,12 @@ def with_missing_key(
     Averaging them instead would quietly turn hours into days, or many meters into one.
     """
     if columns.aggregate:
-        return columns
+        # Rows are meant to share a step. A time of day matters only if steps are shorter than a day.
+        is_fine = columns.freq and nominal_step(parse_freq(columns.freq)) < DAY
+        finer = _finer_time(_free_columns(frame, columns).astype("str"), times, columns) if is_fine else None
+        return columns.model_copy(update={"time": [*columns.time, finer]}) if finer else columns
     sampled = times.isin(times.iloc[:: max(len(times) // SAMPLED_TIMES, 1)]) & times.notna()
-    rows, times = frame[sampled], times[sampled]
+    rows, valued, times = frame[sampled], times.notna(), times[sampled]
     keys = [times, *([find_column(rows, columns.series)] if columns.series else [])]
     keys += [] if issued is None else [issued[sampled]]
     values = pd.util.hash_pandas_object(pd.concat([find_column(rows, n) for n in columns.target], axis=1), index=False)
@@ -63,7 +101,7 @@ def with_missing_key(
     if within_day := _finer_time(free[helpful], times, columns):
         return columns.model_copy(update={"time": [*columns.time, within_day]})
     # An id recurs from time to time, where a row's number or a measurement does not.
-    ids = [name for name in helpful if 2 * free[name].nunique() <= len(rows)]
+    ids = [name for name in helpful if 2 * free[name].nunique() <= len(rows) and not _has_blanks(frame[name], valued)]
     ids = [name for name in ids if _conflicts(values, [*keys, free[name]]) < conflicts * HARDLY]
     ids.sort(key=lambda name: (free[name].nunique(), numbers.looks_numeric(free[name])))
     if ids and not columns.issued and looks_like_times(free[ids[0]]):
@@ -84,7 +122,8 @@ def with_missing_key(
     remedy = f"Join {ids[0]!r} to that id in one column" if ids else "Name each row's series with --series"
     raise InputError(
         f"most times, such as {times[values.groupby(keys).transform('nunique') > 1].iloc[0]}, have several rows with "
-        f"different values{within}. {remedy}, or combine the rows with --aggregate mean or --aggregate sum."
+        f"different values{within}. {remedy}, or combine the rows with --aggregate mean or --aggregate sum. "
+        "--aggregate count counts them."
     )
 
 
@@ -101,6 +140,10 @@ def _finer_time(free: pd.DataFrame, times: pd.Series, columns: DataParams) -> st
         if re.search(TIME_PARTS, plain_name(name)) and periods_a_day(column):
             return str(name)
     return None
+
+
+def _has_blanks(column: pd.Series, rows: pd.Series) -> bool:
+    return bool(((column.isna() | column.isin([""])) & rows).any())
 
 
 def _is_count(column: pd.Series) -> bool:

@@ -22,6 +22,13 @@ def with_lead(params: Params, grid: TimeGrid) -> Params:
     check_days(grid)
     if grid.zone is None:
         raise InputError("an issue time needs a time zone. Name it with --timezone, or data.timezone in params.yaml.")
+    if grid.open_steps:
+        # Closed hours are no steps, so the distance differs from day to day.
+        days = days_within(grid, range(2 * len(grid.open_steps)))
+        origins = {day: usual_origin(grid, day, window.model_copy(update={"gap": 0})) for day in days}
+        gap = min(own.start - origins[day] - 1 for day, own in days.items())
+        lead = max(own.stop - origins[day] - 1 for day, own in days.items())
+        return changed(params, {"window.gap": gap, "window.horizon": lead - gap})
     until_tomorrow = _steps(ONE_DAY - duration(window.issue_time) + delay_of(window), grid)
     year = pd.date_range(grid.time(0), periods=12, freq="30D")
     shift = np.ptp(year.tz_localize(None) - year.tz_convert(None)) if grid.absolute else timedelta(0)
@@ -31,6 +38,8 @@ def with_lead(params: Params, grid: TimeGrid) -> Params:
 
 
 def check_days(grid: TimeGrid) -> None:
+    if grid.numbered:
+        raise InputError("a day cannot be forecast where times are numbered steps. Give a horizon.")
     if DAY % grid.step:
         raise InputError(f"a day cannot be forecast in steps of {grid.freq!r}. Use steps that divide it, or days.")
 
@@ -67,7 +76,8 @@ def days_within(grid: TimeGrid, stretch: range) -> dict[date, range]:
 
 
 def settling_steps(settling: str | None, grid: TimeGrid) -> int:
-    return _steps(duration(settling), grid) if settling else 0
+    steps = _steps(duration(settling), grid) if settling else 0
+    return -(-steps * grid.steps_a_day // max(DAY // grid.step, 1))
 
 
 def delay_of(window: WindowParams) -> timedelta:

@@ -94,7 +94,7 @@ def _ranks(first: np.ndarray, second: np.ndarray, index: pd.Index) -> pd.Series:
 def changes(history: Table, batch: Table) -> Changes:
     keys = pd.MultiIndex.from_frame(batch.rows[KEY])
     shared = history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())]
-    summed = history.columns.target if history.columns.aggregate == "sum" else []
+    summed = history.columns.target if history.columns.adds_rows else []
     new, known = (_by_key(rows, [rows[name] for name in KEY], summed) for rows in (batch.rows, shared))
     old = known.reindex(index=new.index, columns=new.columns)
     added, revised = new.notna() & old.isna(), new.notna() & old.notna() & (new.astype(object) != old.astype(object))

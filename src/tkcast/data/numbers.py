@@ -13,6 +13,10 @@ from tkcast.errors import InputError
 MISSING = ["", "-", "--", "---", "–", "—", "?", ".", "..", "...", ":", "na", "n/a", "n.a.", "n/e", "#n/a", "nan"]
 MISSING += ["null", "none", "<na>", "nat", "missing", "\\n"]
 SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#nv"]
+# What publishers write among numbers for a value that is withheld, unreliable or not measured.
+WITHHELD = r"[(\[]?(?:[xcsdzwfu]|n\.?[dpc]\.?|na|n/d|n\.?a|k\.a\.|suppressed|withheld|low|\*+|#|/|…)[)\]]?"
+# After a number: provisional, estimated, revised, a break in the series, or a footnote.
+FOOTNOTE = r"(\d) ?(?:\*+|†|\[\w+\]|\([a-z]\)| (?:[per]|ep|be|bp))$"
 FEWEST_VOTES = 0.02
 TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "verdadero"), "1")
 TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso"), "0")
@@ -59,6 +63,7 @@ def as_text(column: pd.Series) -> pd.Series:
         return text
     if len(odd) == text.count() and odd.isin(TRUTHS).all():
         return text.map(TRUTHS).astype("str")
+    odd = odd.str.replace(FOOTNOTE, r"\1", regex=True).str.replace(r"^[<>≤≥]=? ?", "", regex=True)
     # Spreadsheets guard text with a quote or a formula. Accounts write negatives in brackets, or the sign behind.
     odd = odd.str.replace(r"""^'|^="|"$""", "", regex=True)
     if odd.str.replace(rf"[\d.,()+-]|{GROUPING_SPACE}", "", regex=True).nunique() == 1:
@@ -133,6 +138,7 @@ def parse_numbers(column: pd.Series, decimal: str | None, *, wary: bool = False)
     if is_typed(column):
         return pd.Series(column.to_numpy(dtype="float64", na_value=np.nan), index=column.index)
     text = as_text(column)
+    text = text.mask(text.str.fullmatch(WITHHELD, na=False) & fits(text, decimal or ".").any())
     unreadable = text.notna() & ~fits(text, decimal or ".")
     if unreadable.any():
         raise InputError(
@@ -146,7 +152,9 @@ def parse_numbers(column: pd.Series, decimal: str | None, *, wary: bool = False)
             "in a workspace, set it in params.yaml."
         )
     grouping = r"\." if decimal == "," else ","
-    return _as_floats(text.str.replace(f"{grouping}|{GROUPING_SPACE}", "", regex=True).str.replace(",", "."))
+    values = _as_floats(text.str.replace(f"{grouping}|{GROUPING_SPACE}", "", regex=True).str.replace(",", "."))
+    # `<1` lies between 0 and 1.
+    return values.mask(column.astype("str").str.match(r"\s*[<≤]", na=False) & (values > 0), values / 2)
 
 
 def _plain_numbers(column: pd.Series) -> pd.Series | None:

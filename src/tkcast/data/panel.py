@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.grid import TimeGrid
+from tkcast.data.grid import DAY, TimeGrid
 from tkcast.data.table import SERIES, TIME
 from tkcast.data.versions import Versions
 
@@ -59,6 +59,11 @@ class Panel:
         )
         return start, end
 
+    @property
+    def holds_transactions(self) -> bool:
+        """Whether values are sums of sales or the like, of which any size is real, rather than a meter's readings."""
+        return self.columns.adds_rows and (self.grid.events or self.grid.recorded_step >= DAY)
+
     def rows(self, series: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """The row number of each series at each position, which must lie within it."""
         return self.starts[series] + positions - self.first[series]
@@ -75,7 +80,7 @@ class Panel:
         values = self.values.reindex(source).reset_index(drop=True)
         return replace(self, first=first, lengths=lengths, values=values)
 
-    def before(self, position: int) -> "Panel":
+    def before(self, position: int | np.ndarray) -> "Panel":
         return self.reframed(self.first, np.minimum(self.first + self.lengths, position))
 
     def only(self, keep: np.ndarray) -> "Panel":
@@ -112,6 +117,10 @@ class Panel:
         values = self.values.copy()
         values[self.columns.target] = targets
         return replace(self, values=values)
+
+    def without(self, cells: np.ndarray) -> "Panel":
+        """With those target values [row, target] blank."""
+        return self.with_values(np.where(cells, np.nan, self.targets)) if cells.any() else self
 
     def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
         """Each row's value `steps` earlier (later if negative) in its own series, NaN beyond its ends."""

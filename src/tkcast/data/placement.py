@@ -1,12 +1,14 @@
 """Putting a table's rows on a grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from tkcast.data.absent_rows import are_zeros
 from tkcast.data.grid import DAY, TimeGrid
 from tkcast.data.panel import Panel
+from tkcast.data.quality.placeholders import plain_placeholders
 from tkcast.data.rate import find_spacing, infer_grid, irregular_times
 from tkcast.data.resample import READING, Placed, are_events, merge_rows, merge_versions
 from tkcast.data.stamps.zones import issued_in, localise
@@ -31,6 +33,8 @@ class Placement:
     on_days_off: int
     without_events: int
     """Steps whose sum is 0 because they have no row."""
+    placeholders: dict[str, int]
+    """By column: codes such as -9999 that are left out here, of covariates and of rows that are combined."""
 
 
 def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Placement]:
@@ -43,11 +47,13 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     )
     if not (is_open := grid.is_open(times)).all():
         if not is_open.any():
-            raise InputError(f"has rows only for days off, such as {times[0]}, which the step {grid.freq!r} skips.")
+            raise InputError(
+                f"has rows only for days or hours off, such as {times[0]}, which the step {grid.freq!r} skips."
+            )
         rows, times, has_target = rows[is_open], times[is_open], has_target[is_open]
         codes, names = pd.factorize(rows[SERIES], sort=True)
     placed = Placed(codes, times, grid.place(times))
-    if is_new and columns.aggregate == "sum" and are_events(placed, grid):
+    if is_new and columns.adds_rows and (columns.aggregate == "count" or are_events(placed, grid)):
         grid = grid.model_copy(update={"events": True})
     by_series = pd.Series(placed.positions).groupby(codes)
     first, last = by_series.min().to_numpy(), by_series.max().to_numpy()
@@ -56,10 +62,17 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     lengths = last - first + 1
     _check_length(grid, int(lengths.sum()), placed.positions)
     row = (np.cumsum(lengths) - lengths - first)[codes] + placed.positions
+    # A target's own placeholders stay for the cleaning to judge, unless merging rows would hide them.
+    is_merged = grid.resamples or grid.events or np.bincount(row).max() > 1
+    rows, placeholders = _without_placeholders(
+        rows, [*columns.covariates, *(columns.target if is_merged else [])], grid
+    )
     merged = merge_rows(rows.drop(columns=[TIME, SERIES]).set_axis(row), placed, grid, columns)
     panel = Panel(
         grid, columns, list(names), first, lengths, merged.reindex(pd.RangeIndex(lengths.sum())), _versions(table, grid)
     )
+    if is_new and columns.aggregate is None and are_zeros(panel, row):
+        return place_on_grid(replace(table, columns=columns.model_copy(update={"aggregate": "sum"})))
     moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(placed.positions) - times).to_numpy())
     if not (columns.freq or grid.months) and np.count_nonzero(moved >= np.timedelta64(2, "D")) > len(rows) / 2:
         raise irregular_times(times)
@@ -74,6 +87,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         without_events=_zero_where_nothing_happened(
             panel, row[has_target | rows[columns.covariates].isna().all(axis=1)], placed.positions[has_target]
         ),
+        placeholders=placeholders,
     )
 
 
@@ -90,6 +104,14 @@ def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(times)
 
 
+def _without_placeholders(rows: pd.DataFrame, names: list[str], grid: TimeGrid) -> tuple[pd.DataFrame, dict[str, int]]:
+    numeric = rows[rows.columns.intersection(names)].select_dtypes("float64")
+    found = {name: plain_placeholders(column, amounts=grid.events) for name, column in numeric.items()}
+    found = {name: cells for name, cells in found.items() if cells.any()}
+    blanked = rows.assign(**{name: rows[name].mask(cells) for name, cells in found.items()})
+    return blanked, {name: int(cells.sum()) for name, cells in found.items()}
+
+
 def _versions(table: Table, grid: TimeGrid) -> Versions | None:
     if table.versions is None:
         return None
@@ -101,7 +123,7 @@ def _versions(table: Table, grid: TimeGrid) -> Versions | None:
         times = zoned_times(Table(rows, columns), grid)
         return rows.assign(**{TIME: grid.times(grid.place(times)), READING: times})[grid.is_open(times)]
 
-    rows = on_steps(table.versions.assign(**{ISSUED: issued}))
+    rows = on_steps(_without_placeholders(table.versions, columns.covariates, grid)[0].assign(**{ISSUED: issued}))
     if grid.resamples or grid.events:
         rows = merge_versions(rows, on_steps(table.rows), columns)
     return Versions(rows.drop(columns=READING, errors="ignore"), columns.known)

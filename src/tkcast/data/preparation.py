@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams, DecomposeParams, Params, ScaleParams
-from tkcast.data.clean import Cleaner, fit_cleaner
 from tkcast.data.covariates import Encoding, fit_encoding
 from tkcast.data.decompose import Decomposition, fit_decomposition
 from tkcast.data.grid import TimeGrid
 from tkcast.data.panel import Panel
+from tkcast.data.quality.clean import Cleaner, fit_cleaner
+from tkcast.data.quality.norms import Norms, fit_norms
+from tkcast.data.quality.outliers import Fences
 from tkcast.data.scale import Scaler, fit_scaler
 from tkcast.stored import Stored
 
-FEWEST_VALUES = 12
+BY_SERIES = (Cleaner, Fences, Norms, Decomposition, Scaler)
 S = TypeVar("S", bound=Stored)
 
 
@@ -35,41 +37,34 @@ class Preparation(Stored):
 
         Series that were not in the training rows get theirs from their own rows before `history_end`.
         """
-        if panel.series == self.series:
-            return self
+        own = self if panel.series == self.series else self._for_series(panel, history_end, params)
+        if params.clean.faults and own.cleaner.norms is None:
+            # A model of format 1 has none, and takes them from the rows at hand that it could have been fitted on.
+            enough = panel.observed_span[0] + (params.window.lookback or 0)
+            norms = fit_norms(panel.before(np.where(enough <= self.fitted_until, self.fitted_until, history_end)))
+            return own.model_copy(update={"cleaner": own.cleaner.model_copy(update={"norms": norms})})
+        return own
+
+    def _for_series(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
         place = pd.Index(self.series).get_indexer(panel.series)
-        new = place < 0
-        fences, decomposition, scaler = self.cleaner.fences, self.decomposition, self.scaler
+        new, whole = place < 0, self
         if new.any():
             own = self._fit_like(panel.reframed(panel.first, history_end).only(new), params)
             place[new] = len(self.series) + np.arange(new.sum())
-            fences = fences and own.cleaner.fences and _joined(fences, own.cleaner.fences)
-            decomposition, scaler = _joined(decomposition, own.decomposition), _joined(scaler, own.scaler)
-        return self.model_copy(
-            update={
-                "series": panel.series,
-                "cleaner": Cleaner(max_gap=self.cleaner.max_gap, fences=fences and _selected(fences, place)),
-                "decomposition": _selected(decomposition, place),
-                "scaler": _selected(scaler, place),
-            }
-        )
+            whole = _joined(self, own)
+        return _selected(whole, place).model_copy(update={"series": panel.series})
 
     def _fit_like(self, history: Panel, params: Params) -> "Preparation":
         cleaner = fit_cleaner(history, params.clean)
-        values = cleaner.repair(history).values
+        history, values = cleaner.trusted(history), cleaner.repair(history).values
         alike = {"moving_average": self.decomposition.moving_average, "box_cox": self.decomposition.powers is not None}
         longest = self.decomposition.profile.shape[1]
         decomposition = fit_decomposition(history, values, params.decompose.model_copy(update=alike), longest)
+        if (peaks := self.decomposition.peaks) is None or decomposition.peaks is None:
+            none = None if peaks is None else np.zeros((len(history.series), *peaks.shape[1:]))
+            decomposition = decomposition.model_copy(update={"peaks": none})
         scaler = fit_scaler(history, decomposition.components(history, values), params.scale)
         return self.model_copy(update={"cleaner": cleaner, "decomposition": decomposition, "scaler": scaler})
-
-
-def training_rows(panel: Panel, until: int) -> Panel:
-    """The rows before `until`, of the series with enough values there to be scaled by. The others count as new."""
-    head = panel.before(until)
-    counts = np.bincount(head.series_of_row[~np.isnan(head.targets).all(axis=1)], minlength=len(head.series))
-    enough = min(max(2 * next(iter(panel.grid.periods), 0), FEWEST_VALUES), counts.max(initial=0) // 4)
-    return head.only(counts >= max(enough, 1))
 
 
 def decompose_step(training: Panel, cleaner: Cleaner, params: DecomposeParams) -> Decomposition:
@@ -77,7 +72,7 @@ def decompose_step(training: Panel, cleaner: Cleaner, params: DecomposeParams) -
 
 
 def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams) -> Preparation:
-    components = decomposition.components(training, cleaner.repair(training).values)
+    components, trusted = decomposition.components(training, cleaner.repair(training).values), cleaner.trusted(training)
     return Preparation(
         columns=training.columns,
         grid=training.grid,
@@ -85,8 +80,8 @@ def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, 
         fitted_until=int(training.observed_span[1].max()),
         cleaner=cleaner,
         decomposition=decomposition,
-        scaler=fit_scaler(training, components, params),
-        encoding=fit_encoding(training, cleaner.max_gap),
+        scaler=fit_scaler(trusted, components, params),
+        encoding=fit_encoding(trusted, cleaner.max_gap),
     )
 
 
@@ -96,9 +91,13 @@ def prepare(training: Panel, params: Params) -> Preparation:
 
 
 def _joined(first: S, second: S) -> S:
-    arrays = {name: value for name, value in first if isinstance(value, np.ndarray)}
-    return first.model_copy(update={name: np.concatenate([a, getattr(second, name)]) for name, a in arrays.items()})
+    """The arrays of both, series after series, at any depth."""
+    arrays = {name: np.concatenate([a, getattr(second, name)]) for name, a in first if isinstance(a, np.ndarray)}
+    parts = {name: _joined(part, getattr(second, name)) for name, part in first if isinstance(part, BY_SERIES)}
+    return first.model_copy(update=arrays | parts)
 
 
 def _selected(state: S, series: np.ndarray) -> S:
-    return state.model_copy(update={name: value[series] for name, value in state if isinstance(value, np.ndarray)})
+    arrays = {name: value[series] for name, value in state if isinstance(value, np.ndarray)}
+    parts = {name: _selected(part, series) for name, part in state if isinstance(part, BY_SERIES)}
+    return state.model_copy(update=arrays | parts)

@@ -21,6 +21,7 @@ from tkcast.data.grid import (
     nominal_step,
     plain_times,
 )
+from tkcast.data.opening_hours import in_opening_hours
 from tkcast.data.stamps.zones import followed_zone
 from tkcast.data.working_days import on_working_days
 from tkcast.errors import InputError
@@ -61,12 +62,19 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarr
         raise InputError("too few rows: no series has two different times. Add rows, or check --time.")
     if spacing and not spacing.regular and not columns.freq:
         raise irregular_times(times)
+    if spacing and not columns.freq and _on_some_weekdays(times, spacing):
+        spacing = Spacing(DAY, regular=True)
     zone = None if times.tz is None else _zone_name(times)
     follows = followed_zone(pd.Series(times)) if spacing and spacing.step >= DAY - HOUR else None
     local = in_followed_zone(times, follows)
-    offset = _parse_freq(columns.freq) if columns.freq else _offset_for(spacing.step if spacing else 0, local)
+    numbered = columns.time_labels == "steps"
+    if columns.freq:
+        offset = parse_freq(columns.freq)
+    else:
+        assert spacing is not None
+        offset = offsets.Day(spacing.step // DAY) if numbered else _offset_for(spacing.step, local)
     step = nominal_step(offset)
-    recorded = spacing.on_grid_of(step, adding=columns.aggregate == "sum") if spacing else step
+    recorded = spacing.on_grid_of(step, adding=columns.adds_rows) if spacing else step
     anchor = _anchor(local, offset, finer=recorded < 0.75 * step, given=bool(columns.freq))
     if isinstance(offset, offsets.Week):
         offset = offsets.Week(offset.n, weekday=anchor.day_of_week)
@@ -77,10 +85,21 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarr
         recorded_step=recorded,
         follows=follows,
         ending=bool(columns.hour_ending),
+        numbered=numbered,
     )
+    if numbered:
+        return grid
     if grid.working_days or (step == DAY and not columns.freq):
         return on_working_days(grid, times[has_target], columns.holidays)
-    return grid
+    # Where rows are added up, a closed hour has a sum like any other.
+    return grid if columns.adds_rows else in_opening_hours(grid, times[has_target])
+
+
+def _on_some_weekdays(times: pd.DatetimeIndex, spacing: Spacing) -> bool:
+    """Whether rows a few days apart keep to weekdays, as a market's do, and not to a step of that many days."""
+    return (
+        DAY < spacing.step < 7 * DAY and spacing.step % DAY == 0 and times.day_of_week.nunique() < 7 < times.nunique()
+    )
 
 
 def irregular_times(times: pd.DatetimeIndex) -> InputError:
@@ -155,7 +174,7 @@ def _offset_for(step: int, times: pd.DatetimeIndex) -> offsets.BaseOffset:
     return offsets.Day(step // DAY) if step % DAY == 0 else to_offset(pd.Timedelta(microseconds=step))
 
 
-def _parse_freq(freq: str) -> offsets.BaseOffset:
+def parse_freq(freq: str) -> offsets.BaseOffset:
     unit = freq.strip().lstrip("0123456789 ")
     count = freq.strip().removesuffix(unit).strip()
     # 15m is a quarter of an hour to most people, and 1M a month.

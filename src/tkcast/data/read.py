@@ -5,6 +5,7 @@ import lzma
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -12,12 +13,18 @@ import pyarrow as pa
 from tkcast.config.params import DataParams
 from tkcast.data.formats.delimited import read_delimited
 from tkcast.data.formats.parquet import read_parquet
+from tkcast.data.names import has_column
+from tkcast.data.wide import unpivoted
 from tkcast.errors import InputError, blaming
 
-UNREAD = (".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".7z", ".rar", ".tar", ".tgz", ".zst")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+UNREAD = (".numbers", ".json", ".jsonl", ".7z", ".rar", ".tar", ".tgz", ".zst")
 UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, csv.Error, pa.ArrowException)
 # openpyxl and zipfile have no errors of their own for damaged XML, an absent part or a password.
 DAMAGED = (SyntaxError, KeyError, RuntimeError, ValueError)
+
+Frame = Any
+"""A pandas or polars frame, an Arrow table, or another that narwhals reads."""
 
 
 def read_file(path: Path, columns: DataParams | None = None, source: str | None = None) -> pd.DataFrame:
@@ -27,7 +34,7 @@ def read_file(path: Path, columns: DataParams | None = None, source: str | None 
         if not path.is_file():
             raise InputError("no such file. Give the path of a CSV, xlsx or Parquet file.")
         try:
-            frame = _read(path, columns)
+            frame = unpivoted(_read(path, columns), columns)
         except InputError:
             raise
         except (*UNREADABLE, *DAMAGED) as error:
@@ -49,15 +56,35 @@ def _read(path: Path, columns: DataParams) -> pd.DataFrame:
         frame = numbered(read_parquet(path))
         frame.attrs = {}
         return frame
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in WORKBOOKS:
         from tkcast.data.formats.workbook import read_workbook
 
         return read_workbook(path, columns)
     return read_delimited(path, columns)
 
 
-def numbered(frame: pd.DataFrame | pd.Series) -> pd.DataFrame:
+def as_rows(frame: Frame, columns: DataParams) -> pd.DataFrame:
+    """Any table as numbered pandas rows, each of one time. Rows that are counted need no column for their target."""
+    frame = unpivoted(numbered(frame), columns)
+    counted = columns.target if columns.aggregate == "count" else []
+    return frame.assign(**{name: 1.0 for name in counted if not has_column(frame, name)})
+
+
+def as_pandas(frame: Frame) -> pd.DataFrame | pd.Series:
+    """Convert a polars frame, an Arrow table or the like."""
+    if isinstance(frame, pd.DataFrame | pd.Series):
+        return frame
+    import narwhals
+
+    try:
+        return narwhals.from_native(frame).lazy().collect().to_pandas()
+    except TypeError:
+        raise InputError(f"a {type(frame).__name__} is not a table. Give a pandas, polars or Arrow one.") from None
+
+
+def numbered(frame: Frame) -> pd.DataFrame:
     """Number the rows from 1. An index that is named, or is more than numbers, stays as columns."""
+    frame = as_pandas(frame)
     frame = frame.to_frame() if isinstance(frame, pd.Series) else frame
     if frame.index.name in ("line", "row") and frame.index.is_unique:
         return frame

@@ -36,7 +36,7 @@ def are_events(placed: Placed, grid: TimeGrid) -> bool:
 
 def merge_rows(values: pd.DataFrame, placed: Placed, grid: TimeGrid, columns: DataParams) -> pd.DataFrame:
     """The index of `values` is each one's row on the grid."""
-    targets, adding = columns.target, columns.aggregate == "sum"
+    targets, adding = columns.target, columns.adds_rows
     if values.index.is_unique and not grid.resamples:
         return values
     repeated = values.index.duplicated(keep=False)
@@ -73,7 +73,7 @@ def merge_versions(versions: pd.DataFrame, final: pd.DataFrame, columns: DataPar
             rule = "mean" if own[name].dtype == "float64" else "last"
             parts.append(own.groupby([*step, ISSUED], sort=False, dropna=False, as_index=False)[name].agg(rule))
         elif len(own):
-            parts.append(_running(own, final, name, adding=columns.aggregate == "sum" and name in columns.target))
+            parts.append(_running(own, final, name, adding=columns.adds_rows and name in columns.target))
     return pd.concat(parts, ignore_index=True) if parts else versions[:0]
 
 

@@ -12,7 +12,7 @@ from tkcast.data.keys import infer_time_columns, with_missing_key
 from tkcast.data.names import find_column, has_column
 from tkcast.data.notes import describe_notes, find_notes, find_totals
 from tkcast.data.precedent import Precedent
-from tkcast.data.read import numbered
+from tkcast.data.read import as_rows
 from tkcast.data.stamps.columns import in_named_zone, read_stamps
 from tkcast.data.stamps.parse import Stamps, for_each_distinct, parse_stamps
 from tkcast.errors import InputError
@@ -22,7 +22,7 @@ TIME, SERIES = "<time>", "<series>"
 ISSUED, VERSION = "<issued>", "<version>"
 """When a row was issued; and, among merged rows, whether it is one version of a value rather than the final one."""
 ONLY_SERIES = "all"
-INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day")
+INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day", "time_labels", "aggregate")
 FEW_CODES = 10
 
 
@@ -41,7 +41,7 @@ class Table:
 
 def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent | None = None) -> Table:
     """Type the named columns. Without a `precedent`, their own values say how."""
-    frame = numbered(frame)
+    frame = as_rows(frame, columns)
     habits = {key: frame.attrs[key] for key in ("day_first", "decimal") if frame.attrs.get(key) is not None}
     columns = columns.model_copy(update=habits)
     if not len(frame):
@@ -70,7 +70,7 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, precedent: Precedent |
                 "Fill it in or remove the row."
             )
         rows = rows.dropna(subset=SERIES)
-    found = {"day_first": stamps.day_first, "decimal": decimal, "hour_ending": ending}
+    found = {"day_first": stamps.day_first, "decimal": decimal, "hour_ending": ending, "time_labels": stamps.labels}
     columns = columns.model_copy(update=found | {"periods_a_day": stamps.periods_a_day or columns.periods_a_day})
     return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]))
 
@@ -104,6 +104,11 @@ def _parse_values(
     values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
     if columns.baseline and has_column(rows, columns.baseline):
         values[columns.baseline] = find_column(rows, columns.baseline)
+    if columns.aggregate == "count":
+        # A row without a value is still a sale, unless it is there to give known covariates.
+        given = {name: values[name].astype("str").fillna("") != "" for name in columns.target}
+        counted = {name: own | (own.any() and not columns.known) for name, own in given.items()}
+        values |= {name: pd.Series(1.0, rows.index).where(own) for name, own in counted.items()}
     categorical = precedent.categorical if precedent else [n for n in columns.covariates if _is_category(values[n])]
     numeric = {name: column for name, column in values.items() if name not in categorical}
     # Semicolons are the habit of those who write 3.901 for thousands.

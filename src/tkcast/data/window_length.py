@@ -7,21 +7,20 @@ from tkcast.data.panel import Panel
 from tkcast.errors import InputError
 
 CYCLES, LONGEST, WITHOUT_CYCLE, SHORTEST = 7, 720, 96, 4
+FEWEST_ROWS = 4
 
 
 def choose_lookback(training: Panel, params: Params) -> int:
-    """Seven cycles or two horizons, but no more than a third of the training rows."""
+    """Seven cycles or two horizons, or a third of the training rows if that is less; a horizon if they allow it."""
     window = params.window
     starts, ends = training.observed_span
     rows = int((ends - starts).max(initial=0))
-    needed = (window.lookback or _shortest(window.horizon)) + window.lead
-    if rows < needed:
+    if rows < (needed := window.gap + FEWEST_ROWS):
         share = params.split.validation_start
         in_all = f", so {math.ceil(needed / share):,} in all" if isinstance(share, float) else ""
         raise InputError(
-            f"too few rows: the training part has {rows:,} steps of {training.columns.target[0]!r}, and one "
-            f"window needs {needed:,} (look-back {needed - window.lead}, gap {window.gap}, horizon "
-            f"{window.horizon}){in_all}. Add rows, or lower window.horizon or window.lookback."
+            f"too few rows: the training part has {rows:,} steps of {training.columns.target[0]!r}, and needs "
+            f"{needed:,}{in_all}. Add rows{', or lower window.gap' * bool(window.gap)}."
         )
     if window.lookback:
         return window.lookback
@@ -30,8 +29,5 @@ def choose_lookback(training: Panel, params: Params) -> int:
     lookback = min(wanted, LONGEST, (rows - window.lead) // 3)
     if cycle and lookback > cycle:
         lookback -= lookback % cycle
-    return max(lookback, _shortest(window.horizon))
-
-
-def _shortest(horizon: int) -> int:
-    return min(max(horizon, SHORTEST), LONGEST)
+    # Short series are padded, but weights on lags that hardly any window has would stay untrained.
+    return max(lookback, min(window.horizon, LONGEST, 2 * rows // 3), SHORTEST)

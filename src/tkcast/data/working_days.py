@@ -9,7 +9,7 @@ import pandas as pd
 from tkcast.data.grid import MONDAY_TO_FRIDAY, TimeGrid
 from tkcast.data.public_holidays import every_place, holidays_of
 
-FEWEST_DAYS, FEWEST_WEEKDAYS, FEWEST_WEEKS = 11, 4, 4
+FEWEST_DAYS, FEWEST_WEEKDAYS, FEWEST_WEEKS = 11, 2, 4
 FEWEST_HOLIDAYS, EXPLAINED_SHARE, MOST_CLOSED_SHARE = 6, 0.8, 0.15
 STRAY_SHARE = 0.03
 JUDGED_YEARS, YEARS_AHEAD = 3, 30

@@ -1,14 +1,20 @@
-"""The forecast from each series' last value, to any horizon."""
+"""The forecast from each series' origin, to any horizon."""
+
+import logging
 
 import numpy as np
 import pandas as pd
 
+from tkcast.data.future import Ready
 from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows, every_target, reach_of
+from tkcast.data.quality.faults import describe_faults, list_faults
+from tkcast.data.windows import Windows, every_target
 from tkcast.errors import InputError, listing
 from tkcast.evaluation.tables import banded_table
 from tkcast.model.fitted import FittedModel, in_chunks
 from tkcast.model.intervals import Band
+
+log = logging.getLogger(__name__)
 
 LONGEST_HORIZON = 10_000
 
@@ -25,40 +31,47 @@ def checked_horizon(model: FittedModel, horizon: int | None) -> int:
     return horizon or own
 
 
-def forecast_ahead(model: FittedModel, panel: Panel, horizon: int) -> pd.DataFrame:
-    """A banded table."""
-    window, end = model.params.window, panel.observed_span[1]
-    windows, steps = model.windows(panel, end), np.arange(horizon)
-    band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(windows.last_origins(), windows))
+def forecast_ahead(model: FittedModel, ready: Ready, horizon: int) -> pd.DataFrame:
+    """Forecast each series from its origin, as a banded table."""
+    window, end, steps = model.params.window, ready.origins + 1, np.arange(horizon)
+    windows = model.windows(ready.panel, end)
+    panel, rows = windows.panel, windows.panel.rows(np.arange(len(end)), ready.origins)
+    if len(faults := list_faults(windows.recorded, windows.faults, end - windows.lookback)):
+        log.warning("Untrusted values are masked: %s.", describe_faults(faults))
+    band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(rows, windows))
     # A rolled step takes the band of one at the same point of the cycle.
     cycle = next((period for period in panel.grid.periods if period <= window.horizon), window.horizon)
     alike = np.where(steps < window.horizon, steps, window.horizon - cycle + (steps - window.horizon) % cycle)
     band = Band(*(values[:, alike] for values in vars(band).values()))
-    panel = _rolled(model, panel, horizon) if horizon > window.horizon else windows.panel
+    panel = _rolled(model, windows, end, horizon) if horizon > window.horizon else panel
     origins, targets = every_target(panel.rows(np.arange(len(end)), end - 1), windows.sizes.targets)
     if horizon <= window.horizon:
         return banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
-    # Each roll is taken to add an independent error as large as the first one's.
-    growth = np.sqrt(1 + steps // window.horizon)
+    growth = model.calibration.widening(window.gap + 1 + alike, window.gap + 1 + steps)
     forecast = panel.targets[origins[:, None] + window.gap + 1 + steps, targets[:, None]]
-    band = Band(forecast, band.below * growth, band.above * growth, band.floor)
+    band = Band(
+        np.where(steps < window.horizon, band.forecast, forecast), band.below * growth, band.above * growth, band.floor
+    )
     table = banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
     return table.assign(rolled=table["step"] > window.lead)
 
 
-def _rolled(model: FittedModel, panel: Panel, horizon: int) -> Panel:
-    """The end of the panel, with forecasts for its targets from each series' origin on."""
-    window, end = model.params.window, panel.observed_span[1]
-    preparation = model.preparation.for_panel(panel, end, model.params)
-    history = reach_of(preparation, window) + window.lead
-    whole = panel.reframed(end - history, end + window.gap + horizon)
+def _rolled(model: FittedModel, first: Windows, end: np.ndarray, horizon: int) -> Panel:
+    """The end of the trusted rows, with forecasts for its targets from each series' origin on."""
+    window = model.params.window
+    # The model's own forecasts are no faults, however flat.
+    cleaner = first.preparation.cleaner.model_copy(update={"norms": None})
+    preparation = first.preparation.model_copy(update={"cleaner": cleaner})
+    silence = first.silence(*every_target(first.panel.rows(np.arange(len(end)), end - 1), first.sizes.targets))
+    history = first.reach + window.lead + int(silence.max())
+    whole = first.panel.reframed(end - history, end + window.gap + horizon)
     values = whole.targets.copy()
     # Earlier origins fill the gap. The last one is drawn back, so that it needs no covariates past the horizon.
     later = [min(shift, horizon - window.horizon) for shift in range(window.horizon, horizon, window.horizon)]
     shifts = [*range(0, -window.lead, -window.horizon), *later]
     for shift in shifts:
         known = whole.with_values(values) if shift > 0 else whole
-        windows = Windows(known.reframed(end + shift - history, end + shift + window.lead), preparation, window)
+        windows = Windows(known.reframed(end + shift - history, end + shift + window.lead), preparation, model.params)
         origins = windows.panel.rows(np.arange(len(end)), end - 1 + shift)
         forecast = np.concatenate([model.forecast(windows, *chunk) for chunk in in_chunks(origins, windows)])
         forecast = forecast.reshape(len(end), -1, window.horizon).transpose(0, 2, 1)

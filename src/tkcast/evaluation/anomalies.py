@@ -11,6 +11,7 @@ import pandas as pd
 
 from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
+from tkcast.data.split import bounds
 from tkcast.errors import InputError
 from tkcast.evaluation.hindcasts import Hindcasts, laid_over
 from tkcast.model.fitted import FittedModel
@@ -45,11 +46,12 @@ def find_anomalies(
     hindcasts = Hindcasts(model, panel if reference is None else laid_over(reference, panel))
     longest = LONGEST_WHILE if panel.grid.step >= HOUR else 2 * LONGEST_WHILE - 1
     length = min(longest, (model.split.test - model.split.start) // WHILES_IN_DATA // 2 * 2 + 1)
-    found, whole = _scored(hindcasts, model.split.test, length), hindcasts.panel
+    test = bounds(model.split.test_part, hindcasts.panel)[0]
+    found, whole = _scored(hindcasts, test, length), hindcasts.panel
     # A glitch in a look-back spoils the forecasts after it, which would be flagged as well.
     if (glitches := _glitches(found)).any():
         hindcasts.hide(glitches)
-        found = _scored(hindcasts, model.split.test, length)
+        found = _scored(hindcasts, test, length)
     place, score = (
         pd.Index(panel.series).get_indexer(whole.series)[whole.series_of_row],
         np.fmax(found.moment, found.lasting),
@@ -71,10 +73,10 @@ def events_of(anomalies: pd.DataFrame) -> pd.DataFrame:
     return events.sort_values("score", ascending=False, kind="stable").reset_index()
 
 
-def _scored(hindcasts: Hindcasts, test: int, length: int) -> _Scored:
+def _scored(hindcasts: Hindcasts, test: np.ndarray, length: int) -> _Scored:
     errors, series = hindcasts.errors(), hindcasts.panel.series_of_row
     scored = ~np.isnan(errors).all(axis=1)
-    usual = scored & (hindcasts.panel.positions < test)
+    usual = scored & (hindcasts.panel.positions < test[series])
     # A series with too few earlier rows is judged against itself.
     usual |= scored & (np.bincount(series, usual)[series] < FEWEST_USUAL_ROWS)
     shares = errors / (_by_series(errors, series, usual, 0.5) + LEAST_SCALE)

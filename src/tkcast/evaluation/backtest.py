@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import IntervalParams, WindowParams
-from tkcast.data.grid import DAY
+from tkcast.data.as_issued import as_issued
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
+from tkcast.data.split import Stretch, bounds
 from tkcast.data.versions import instants
 from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
-from tkcast.evaluation.as_issued import Schedule, band_as_issued, targets_when_used
+from tkcast.evaluation.schedule import Schedule, targets_when_used
 from tkcast.evaluation.tables import banded_table, with_quantiles
 from tkcast.evaluation.tracker import Tracker, tracking_day
 from tkcast.model.fitted import FittedModel, in_chunks
@@ -38,31 +39,37 @@ class Rolling:
         ahead = positions[self.windows.forecast_rows(origins)]
         return self.schedule.wanted(positions[origins], ahead) if self.schedule else np.ones(ahead.shape, bool)
 
+    def issue_instants(self, origins: np.ndarray) -> np.ndarray | None:
+        return (
+            self.schedule.days["deadline"][self.windows.panel.positions[origins]].to_numpy() if self.schedule else None
+        )
 
-def on_schedule(rolling: Rolling, window: WindowParams, stretch: range, stride: int = 1) -> Rolling:
+
+def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride: int = 1) -> Rolling:
     """With an issue time, one forecast for each day of `stretch`, or for days `stride` steps apart."""
     if not window.issue_time:
         return rolling
-    windows, panel = rolling.windows, rolling.windows.panel
-    schedule = Schedule.of(panel.grid, window, stretch)
-    days, owner = schedule.days[:: max(stride * panel.grid.step // DAY, 1)], panel.series_of_row
+    windows, panel = rolling.windows, rolling.windows.recorded
+    schedule = Schedule.of(panel.grid, window, range(stretch.start, stretch.stop))
+    days, owner = schedule.days[:: max(stride // panel.grid.steps_a_day, 1)], panel.series_of_row
     origins = np.flatnonzero(np.isin(panel.positions, days.index) & (panel.positions >= windows.first_origins[owner]))
     origins = origins[days["stop"][panel.positions[origins]].to_numpy() <= panel.observed_span[1][owner[origins]]]
     return replace(rolling, origins=origins, schedule=schedule)
 
 
-def roll(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> Rolling:
+def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
     """Every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
     if stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
-    usable, _ = with_targets(panel, stretch.stop)
-    if not (usable.observed_span[1] > stretch.start).any():
+    usable, _ = with_targets(panel, bounds(stretch, panel)[1])
+    start = bounds(stretch, usable)[0]
+    if not (usable.observed_span[1] > start).any():
         raise InputError(
             f"has no target values to score from {panel.grid.time(stretch.start)} on, with history before them. "
             "Give rows on both sides of that time."
         )
-    windows = Windows.for_scoring(usable, model.preparation, model.params, stretch.start)
-    origins = windows.scored_origins(stretch.start, stretch.stop, stride)
+    windows = Windows.for_scoring(usable, model.preparation, model.params, start)
+    origins = windows.scored_origins(stretch, stride)
     if not len(origins):
         raise InputError(
             f"has no series with a look-back before {panel.grid.time(stretch.stop - 1)} and values to score after it."
@@ -71,7 +78,7 @@ def roll(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> R
     return Rolling(windows, origins, [name for name in panel.series if name not in scored])
 
 
-def roll_as_issued(model: FittedModel, panel: Panel, stretch: range, stride: int = 1) -> Rolling:
+def roll_as_issued(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
     window = model.params.window
     rolling = on_schedule(
         roll(model, panel, stretch, min(stride, 1) if window.issue_time else stride), window, stretch, stride
@@ -93,7 +100,8 @@ def tracked_bands(
     # The tracker takes in each value at the end of its day, and must not see a later revision.
     labels = targets_when_used(panel, window, reference - (reference - panel.positions) // day * day)
     for origins, targets in in_chunks(ordered, windows):
-        band, rows = band_as_issued(model, windows, origins, targets, rolling.schedule), windows.forecast_rows(origins)
+        parts = as_issued(windows, model.params, origins, targets, rolling.issue_instants(origins))
+        band, rows = Band.joined(model.band(*part) for part in parts), windows.forecast_rows(origins)
         if track:
             widths = tracker.tracked(
                 panel.positions[origins].repeat(window.horizon),
@@ -106,7 +114,9 @@ def tracked_bands(
         yield origins, targets, band
 
 
-def backtest(model: FittedModel, panel: Panel, stretch: range, stride: int, intervals: IntervalParams) -> pd.DataFrame:
+def backtest(
+    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, intervals: IntervalParams
+) -> pd.DataFrame:
     rolling = roll_as_issued(model, panel, stretch, stride)
     windows = rolling.windows
     if rolling.unscored:

@@ -5,8 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from tkcast.config.loading import changed
+from tkcast.config.params import Params
+from tkcast.data.as_issued import as_issued
+from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
+from tkcast.data.preparation import prepare
+from tkcast.data.split import Part, Split, bounds
+from tkcast.data.window_length import FEWEST_ROWS, choose_lookback
 from tkcast.data.windows import Windows
+from tkcast.errors import InputError
 from tkcast.model.threads import one_thread
 from tkcast.training.ridge import fit_ridge, ridge_forecast
 
@@ -33,20 +41,37 @@ class Linear:
         return windows.in_original_units(forecast, origins, targets)
 
 
-@dataclass(frozen=True)
-class Present:
+class Baselines:
+    """Their rows are prepared with default settings, so that they are the same beside every model."""
+
+    def __init__(self, panel: Panel, params: Params, split: Split) -> None:
+        window = params.window.model_copy(update={"lookback": None})
+        plain, training = Params(data=params.data, split=params.split, window=window), split.training_rows(panel)
+        if not np.isin(panel.series, training.series).any() or training.lengths.max() < window.gap + FEWEST_ROWS:
+            raise InputError("the baselines need the training rows. Give all the rows that the model was fitted on.")
+        self.params = changed(plain, {"window.lookback": choose_lookback(training, plain)})
+        self.preparation = prepare(training, self.params)
+        windows = self.windows(with_targets(panel)[0], split.validation_part)
+        self.naive = fit_seasonal_naive(self.preparation.cleaner.trusted(training))
+        with one_thread():
+            self.linear = Linear(fit_ridge(windows, windows.training_origins()))
+
+    def windows(self, panel: Panel, part: Part) -> Windows:
+        return Windows.for_scoring(panel, self.preparation, self.params, bounds(part, panel)[0])
+
+    def forecasts(
+        self, windows: Windows, origins: np.ndarray, targets: np.ndarray, issued: np.ndarray | None
+    ) -> dict[str, np.ndarray]:
+        """By name, from the values that were known at the instants `issued`."""
+        parts = list(as_issued(windows, self.params, origins, targets, issued))
+        methods: dict[str, SeasonalNaive | Linear] = {"seasonal_naive": self.naive, "linear": self.linear}
+        return {name: np.concatenate([method.forecast(*part) for part in parts]) for name, method in methods.items()}
+
+
+def present_forecast(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """The user's own forecast of the first target, where there is one."""
-
-    column: str
-
-    def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        values = windows.panel.values[self.column].to_numpy()[windows.forecast_rows(origins)]
-        return np.where(targets[:, None] == 0, values, np.nan)
-
-
-def fit_linear(windows: Windows, training_end: int) -> Linear:
-    with one_thread():
-        return Linear(fit_ridge(windows, windows.training_origins(training_end)))
+    values = windows.panel.values[windows.panel.columns.baseline].to_numpy()[windows.forecast_rows(origins)]
+    return np.where(targets[:, None] == 0, values, np.nan)
 
 
 def fit_seasonal_naive(training: Panel) -> SeasonalNaive:

@@ -18,7 +18,7 @@ class Hindcasts:
     def __init__(self, model: FittedModel, panel: Panel) -> None:
         self._model, self._rows = model, with_targets(panel)[0]
         windows = model.windows(self._rows, self._rows.observed_span[1])
-        self._windows, self.panel, count = windows, windows.panel, windows.sizes.targets
+        self._windows, self.panel, count = windows, windows.recorded, windows.sizes.targets
         first, end = (bound[self.panel.series_of_row] for bound in self.panel.observed_span)
         age = self.panel.positions - first - (windows.lookback - 1) // 2
         candidates = (age >= 0) & (self.panel.positions + windows.gap + 1 < end)
@@ -44,7 +44,7 @@ class Hindcasts:
         """Forecast again, without those values [row, target] in any look-back."""
         rows = self.panel.with_values(np.where(cells, np.nan, self.panel.targets))
         rows = rows.reframed(self._rows.first, self._rows.first + self._rows.lengths)
-        windows = Windows(rows, self._windows.preparation, self._model.params.window)
+        windows = Windows(rows, self._windows.preparation, self._model.params)
         again = self._count_behind(cells, self._origins, self._targets, windows.lookback) > 0
         self._forecasts[again] = self._forecast(windows, self._origins[again], self._targets[again])
 

@@ -13,7 +13,9 @@ def peak_errors(rows: pd.DataFrame, forecast: pd.Series, grid: TimeGrid) -> dict
     values = rows[["series", "target", "actual"]].assign(forecast=forecast, day=grid.beginnings(positions).normalize())
     values = values.set_axis(pd.RangeIndex(len(rows))).dropna()
     size = values.groupby(["series", "target", "day"])["actual"].transform("size")
-    days = values[size >= (DAY - HOUR) // grid.step].groupby(["series", "target", "day"])[["forecast", "actual"]]
+    days = values[size >= grid.steps_a_day - HOUR / grid.step - 0.5].groupby(["series", "target", "day"])[
+        ["forecast", "actual"]
+    ]
     if not days.ngroups:
         return {}
     height, place = days.max(), days.idxmax()

@@ -7,8 +7,8 @@ import pandas as pd
 
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
+from tkcast.data.split import Part, bounds
 from tkcast.data.windows import Windows
-from tkcast.errors import InputError
 from tkcast.evaluation.backtest import (
     Rolling,
     issued_ahead,
@@ -18,7 +18,7 @@ from tkcast.evaluation.backtest import (
     roll_as_issued,
     tracked_bands,
 )
-from tkcast.evaluation.baselines import Linear, Present, SeasonalNaive, fit_linear, fit_seasonal_naive, mase_unit
+from tkcast.evaluation.baselines import Baselines, mase_unit, present_forecast
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
 from tkcast.evaluation.tables import quantiles_of, with_quantiles
@@ -27,7 +27,6 @@ from tkcast.model.intervals import TAIL, Band
 
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
-Baselines = dict[str, SeasonalNaive | Linear | Present]
 
 
 @dataclass(frozen=True)
@@ -46,6 +45,8 @@ class Scores:
     """For each known column, the share of forecasts that read it as it was issued. The rest read it as observed."""
     naive_period: int
     unscored: list[str]
+    untrusted: int
+    """How many values of the test part are faults, and are not scored."""
 
     @property
     def sample(self) -> pd.DataFrame:
@@ -59,25 +60,33 @@ class Scores:
 class _Part:
     """One pass over the origins of a part."""
 
-    def __init__(self, model: FittedModel, baselines: Baselines, rolling: Rolling, start: int) -> None:
+    def __init__(self, model: FittedModel, baselines: Baselines, rolling: Rolling, part: Part) -> None:
         windows, intervals, panel = rolling.windows, model.params.intervals, rolling.windows.panel
-        self.errors = {name: Errors(windows) for name in ("model", *baselines)}
+        plain, start = baselines.windows(windows.recorded, part), bounds(part, panel)[0]
+        present, within = panel.columns.baseline, panel.positions >= start[panel.series_of_row]
+        has_present = present in panel.values and bool(panel.values[present][within].count())
+        rivals = ["seasonal_naive", "linear", *["present"] * has_present]
+        self.errors = {name: Errors(windows) for name in ("model", *rivals)}
         self.below = np.zeros(len(CHECKED_LEVELS))
         self._kept: list[tuple[np.ndarray, np.ndarray, Band]] = []
-        self._rivals: dict[str, list[np.ndarray]] = {name: [] for name in baselines}
+        self._rivals: dict[str, list[np.ndarray]] = {name: [] for name in rivals}
         for origins, targets, band in tracked_bands(model, rolling, track=intervals.track):
-            actual = panel.targets[windows.forecast_rows(origins), targets[:, None]]
-            actual = np.where(rolling.wanted(origins), actual, np.nan)
+            actual, series = (
+                np.where(rolling.wanted(origins), windows.actual(origins, targets), np.nan),
+                panel.series_of_row[origins],
+            )
             terms = band_terms(band, actual, model.calibration, intervals.quantiles)
             self.errors["model"].add(origins, targets, point_terms(band.forecast, actual) | terms)
             # A tie, as at a floor, counts half.
             quantiles = quantiles_of(band, model.calibration, CHECKED_LEVELS).values()
             self.below += [np.nansum(np.sign(quantile - actual) + 1) / 2 for quantile in quantiles]
-            first = np.maximum(windows.first_origins[panel.series_of_row[origins]], start - windows.gap - 1)
+            first = np.maximum(windows.first_origins, start - windows.gap - 1)[series]
             kept = ((panel.positions[origins] - first) % windows.horizon == 0) | bool(rolling.schedule)
             self._kept.append((origins[kept], targets[kept], Band(*(values[kept] for values in vars(band).values()))))
-            for name, baseline in baselines.items():
-                forecast = baseline.forecast(windows, origins, targets)
+            same = plain.panel.rows(series, panel.positions[origins])
+            forecasts = baselines.forecasts(plain, same, targets, rolling.issue_instants(origins))
+            forecasts |= {"present": present_forecast(windows, origins, targets)} if "present" in rivals else {}
+            for name, forecast in forecasts.items():
                 self.errors[name].add(origins, targets, point_terms(forecast, actual))
                 self._rivals[name].append(forecast[kept])
 
@@ -88,17 +97,10 @@ class _Part:
 
 def score(model: FittedModel, panel: Panel) -> Scores:
     split = model.split
-    rolling = roll_as_issued(model, panel, range(split.test, split.end))
-    windows = rolling.windows
-    if not len(windows.training_origins(split.validation)):
-        raise InputError("the baselines need the training rows. Give all the rows that the model was fitted on.")
-    history = _history(windows, model)
-    naive = fit_seasonal_naive(history.before(split.validation))
-    baselines: Baselines = {"seasonal_naive": naive, "linear": fit_linear(windows, split.validation)}
-    present = panel.columns.baseline
-    if present in panel.values and panel.values[present][panel.positions >= split.test].count():
-        baselines["present"] = Present(present or "")
-    test, unit = _Part(model, baselines, rolling, split.test), mase_unit(history, naive.period)
+    rolling, baselines = roll_as_issued(model, panel, split.test_part), Baselines(panel, model.params, split)
+    windows, naive = rolling.windows, baselines.naive
+    test, unit = _Part(model, baselines, rolling, split.test_part), mase_unit(_history(windows, model), naive.period)
+    tested = windows.panel.positions >= bounds(split.test_part, windows.panel)[0][windows.panel.series_of_row]
     errors, own = test.errors, test.errors["model"].by_series(unit)
     by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
     by_series |= {name: own[name] for name in ("rmse", "mape", "smape", "mase", "coverage")}
@@ -127,6 +129,7 @@ def score(model: FittedModel, panel: Panel) -> Scores:
         as_issued=as_issued,
         naive_period=naive.period,
         unscored=rolling.unscored,
+        untrusted=int(windows.faults.untrusted[tested].sum()),
     )
 
 
@@ -134,19 +137,17 @@ def _history(windows: Windows, model: FittedModel) -> Panel:
     """The rows that give each series its unit of MASE: the training rows, or a new series' first ones."""
     panel = windows.panel
     known = np.isin(panel.series, model.preparation.series)
-    return panel.reframed(panel.first, np.where(known, model.split.validation, windows.first_origins + 1))
+    return panel.reframed(
+        panel.first, np.where(known, bounds(model.split.validation_part, panel)[0], windows.first_origins + 1)
+    )
 
 
 def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, period: int) -> dict[str, dict]:
-    split = model.split
-    panel = with_targets(panel.before(split.test))[0]
-    windows = Windows.for_scoring(panel, model.preparation, model.params, split.validation)
-    rolling = Rolling(windows, windows.scored_origins(split.validation, split.test), [])
-    rolling = on_schedule(rolling, model.params.window, range(split.validation, split.test))
-    errors, unit = (
-        _Part(model, baselines, rolling, split.validation).errors,
-        mase_unit(_history(windows, model), period),
-    )
+    part = model.split.validation_part
+    panel = with_targets(panel.before(bounds(part, panel)[1]))[0]
+    windows = Windows.for_scoring(panel, model.preparation, model.params, bounds(part, panel)[0])
+    rolling = on_schedule(Rolling(windows, windows.scored_origins(part), []), model.params.window, part)
+    errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(windows, model), period)
     return {name: own.overall(unit) for name, own in errors.items()}
 
 

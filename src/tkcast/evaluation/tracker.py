@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from tkcast.config.params import WindowParams
-from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.grid import TimeGrid
 from tkcast.model.intervals import TAIL
 
 # The change in a width's logarithm, for a day on which everything was missed.
@@ -23,7 +23,7 @@ MEMORY_DAYS = 90
 
 def tracking_day(grid: TimeGrid, window: WindowParams) -> int:
     """The steps between updates: a day, or fewer where that would be many horizons."""
-    return min(max(DAY // grid.step, 1), max(4 * window.horizon, 4 * FULL_DAY))
+    return min(grid.steps_a_day, max(4 * window.horizon, 4 * FULL_DAY))
 
 
 class Tracker:

@@ -99,7 +99,7 @@ class Exporter:
     def _windows(self, panel: Panel) -> tuple[Feed, np.ndarray, np.ndarray, np.ndarray]:
         """Inputs, actual values, the model's own forecasts, and the targets' standard deviations."""
         split, windows = self.model.split, self.model.windows(panel, panel.observed_span[1])
-        origins = windows.scored_origins(split.validation, split.test)
+        origins = windows.scored_origins(split.validation_part)
         if not len(origins := origins[windows.has_labels(origins)]):
             raise InputError(
                 f"has no values from {panel.grid.time(split.validation)} to {panel.grid.time(split.test)}, the "
@@ -111,8 +111,12 @@ class Exporter:
             )
         else:
             origins, targets = sample_pairs(origins, windows.sizes.targets, MOST_WINDOWS)
-        actual = windows.panel.targets[windows.forecast_rows(origins), targets[:, None]]
-        spread = panel.by_series(panel.targets).std().to_numpy()[windows.panel.series_of_row[origins], targets, None]
+        actual = windows.actual(origins, targets)
+        spread = (
+            windows.panel.by_series(windows.panel.targets)
+            .std()
+            .to_numpy()[windows.panel.series_of_row[origins], targets, None]
+        )
         forecast = self.model.forecast(windows, origins, targets)
         return feed_of(windows, origins, targets), actual, forecast, np.where(spread > 0, spread, 1)
 

@@ -19,7 +19,7 @@ from tkcast.evaluation.tables import banded_table
 from tkcast.model.fitted import FittedModel
 from tkcast.model.intervals import Band
 
-FORMAT = 1
+FORMAT = 2
 OUTPUT, ORIGINS_AT_ONCE = "forecast", 64
 Feed = dict[str, np.ndarray]
 
@@ -46,16 +46,21 @@ class OnnxForecaster:
                 raise InputError(f"export format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
         self.params = Params.model_validate_json(notes["tkcast.params"])
         self.preparation = Preparation.model_validate_json(notes["tkcast.preparation"])
+        self._related = notes.get("tkcast.related") == "True"
 
     def inputs(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> Inputs:
         """For the forecast from each series' last target value. The rows are read as `Forecaster.predict` does."""
         window, history = self.params.window, read_history(frame, self.preparation)
-        panel = ready_to_forecast(history, self.preparation, future, window.gap, window.horizon)
-        windows = Windows(panel, self.preparation.for_panel(panel, panel.observed_span[1], self.params), window)
-        origins, targets = every_target(windows.last_origins(), windows.sizes.targets)
+        ready = ready_to_forecast(history, self.preparation, self.params, future, window.horizon, related=self._related)
+        windows = Windows(
+            ready.panel, self.preparation.for_panel(ready.panel, ready.origins + 1, self.params), self.params
+        )
+        origins, targets = every_target(
+            windows.panel.rows(np.arange(len(ready.origins)), ready.origins), windows.sizes.targets
+        )
         steps, blank = np.arange(window.gap + 1, window.lead + 1), np.zeros((len(origins), window.horizon))
         index = banded_table(windows.panel, origins, targets, steps, Band(blank, blank, blank, blank)).loc[:, :"step"]
-        return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), index)
+        return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), history.grid.as_written(index))
 
     def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
         inputs = self.inputs(frame, future)
@@ -69,6 +74,7 @@ def notes_of(model: FittedModel) -> dict[str, str]:
         "tkcast.format": str(FORMAT),
         "tkcast.params": model.params.model_dump_json(),
         "tkcast.preparation": model.preparation.model_dump_json(),
+        "tkcast.related": str(model.split.related),
     }
 
 
@@ -79,7 +85,7 @@ def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Feed:
         name: np.ascontiguousarray(values.numpy()) for name, values in vars(windows.batch(origins, targets)).items()
     }
     feed["unit"] = windows.scaler.unit[series, targets, None]
-    feed["baseline"] = windows.baseline[windows.forecast_rows(origins), targets[:, None]]
+    feed["baseline"] = windows.baseline_ahead(origins, targets)
     feed["floor"], feed["ceiling"] = windows.limits(origins, targets)
     return feed if powers is None else feed | {"power": powers[series, targets]}
 

@@ -9,8 +9,10 @@ import pandas as pd
 from torch import Tensor
 
 from tkcast.config.params import Params
+from tkcast.data.as_issued import as_issued
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
+from tkcast.data.quality.faults import Faults
 from tkcast.data.split import Split
 from tkcast.data.windows import Windows, every_target
 from tkcast.model.adapter import Adapter, merged
@@ -52,7 +54,14 @@ class FittedModel:
 
     def windows(self, panel: Panel, history_end: np.ndarray) -> Windows:
         """Series that the model has not seen are scaled by their own rows before `history_end`."""
-        return Windows(panel, self.preparation.for_panel(panel, history_end, self.params), self.params.window)
+        return Windows(panel, self.preparation.for_panel(panel, history_end, self.params), self.params)
+
+    def faults(self, panel: Panel) -> Faults:
+        return self.preparation.for_panel(panel, panel.observed_span[1], self.params).cleaner.faults(panel)
+
+    def forecast_as_issued(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """`forecast`, from the values that were known at the time."""
+        return np.concatenate([self.forecast(*part) for part in as_issued(windows, self.params, origins, targets)])
 
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """[window, step] in original units."""
@@ -78,6 +87,9 @@ class FittedModel:
         floor, ceiling = windows.limits(origins, targets)
         with one_thread():
             widths = self.intervals.widths(features, noise, targets) * (ceiling > floor)[..., None]
+        # After a silence each step lies further from the last value.
+        steps = np.arange(windows.gap + 1, windows.lead + 1)
+        widths *= self.calibration.widening(steps, steps + windows.silence(origins, targets)[:, None])[..., None]
         return Band(forecast, widths[..., 0], widths[..., 1], np.broadcast_to(floor, forecast.shape))
 
 

@@ -20,6 +20,8 @@ COVERAGES = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.98, 0.998])
 LOGISTIC_SHAPE = np.arctanh(COVERAGES) / np.arctanh(1 - 2 * TAIL)
 OWN_FEATURES, HIDDEN = 21, 32
 LEAST_NOISE, FEATURE_LIMIT, WIDEST = 0.01, 4, 6
+# A random walk's errors grow with the power 0.5. However little validation shows, some growth is allowed for.
+LEAST_GROWTH, ASSUMED_GROWTH, MOST_GROWTH, MOST_WIDENING = 0.15, 0.35, 1.0, 10
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,12 @@ class Calibration(Stored):
     """What the network's widths are multiplied by."""
     shape: Array
     """For each of COVERAGES, the half-width of that band in half-widths of the 80% one."""
+    growth: float = ASSUMED_GROWTH
+    """Errors grow with this power of the distance from the last value."""
+
+    def widening(self, steps: np.ndarray, distances: np.ndarray) -> np.ndarray:
+        """How much wider the bands of `steps` are, if they really lie `distances` from the last value."""
+        return np.minimum((distances / steps) ** self.growth, MOST_WIDENING)
 
     def multiples(self, levels: Sequence[float]) -> np.ndarray:
         """For each quantile, how many widths it lies above the forecast, or below it if negative."""
@@ -87,7 +95,7 @@ def describe_windows(
     past = windows.history(origins, targets, windows.lookback // cycle * cycle).reshape(len(origins), -1, cycle)
     changes, steps = np.abs(np.diff(past, axis=1)), np.arange(windows.gap, windows.lead)
     # Values that were carried across a gap look calm, so the training rows' noise stands in for theirs.
-    recorded = windows.recorded(origins, targets)[:, -past[0].size :].reshape(past.shape)
+    recorded = windows.is_recorded(origins, targets)[:, -past[0].size :].reshape(past.shape)
     usual = (windows.scaler.residual_spread[series, targets, None] * unit)[..., None]
     changes = np.where(recorded[:, 1:] & recorded[:, :-1], changes, usual)
     noise = changes.mean(axis=(1, 2))[:, None] + LEAST_NOISE * unit

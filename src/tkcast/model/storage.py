@@ -21,7 +21,7 @@ from tkcast.model.fitted import FittedModel
 from tkcast.model.intervals import Calibration, Intervals, WidthNetwork
 from tkcast.model.network import Network
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 
 

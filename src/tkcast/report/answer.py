@@ -22,7 +22,9 @@ def is_mixed(scores: Scores) -> bool:
 
 def span_text(steps: float, grid: TimeGrid) -> str:
     """A number of steps as a length of time."""
-    if grid.months or grid.working_days:
+    if grid.numbered or grid.open_steps:
+        count, unit = steps, "step"
+    elif grid.months or grid.working_days:
         count, unit = (steps * grid.months, "month") if grid.months else (steps, "working day")
     else:
         total = steps * grid.step
@@ -36,7 +38,7 @@ def answer_section(model: FittedModel, scores: Scores) -> Section:
     own, mixed = test["model"], is_mixed(scores)
     if "mae" not in own:
         return Section(title="The answer", blocks=[Text(kind="lead", text="The test part has no value to score.")])
-    length = max(DAY // grid.step, 1 if window.issue_time else window.horizon)
+    length = max(grid.steps_a_day, 1 if window.issue_time else window.horizon)
     found = {name: compare(scores, name, length) for name in test if name != "model" and "mae" in test[name]}
     best = found.get("present") or min(found.values(), key=lambda comparison: comparison.gain)
     rival = "your present forecast" if best.rival == "present" else f"the {METHODS[best.rival][0]} baseline"

@@ -3,13 +3,14 @@
 import logging
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from tkcast.config.params import Params, WindowParams
-from tkcast.data.future import forecastable, note_new_categories
-from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.future import Ready, note_unknowns, with_known_filled
+from tkcast.data.grid import TimeGrid
 from tkcast.data.lead import check_days, day_positions, deadline_for, usual_origin
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
@@ -21,6 +22,7 @@ from tkcast.model.fitted import FittedModel
 
 log = logging.getLogger(__name__)
 LATE_DATA, OLDER_COVARIATES = "late data", "older covariates"
+FAULTY_DATA, MISSING_COVARIATES = "faulty data", "missing covariates"
 MOST_DAYS_LATE = 60
 HABIT_DAYS, FEWEST_HABIT_DAYS, LEEWAY = 14, 3, pd.Timedelta(hours=2)
 
@@ -75,9 +77,11 @@ def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFr
     usual, end = usual_origin(grid, occasion.day, window), panel.observed_span[1]
     horizon = max(day.stop - int(end.min()) - window.gap, window.horizon)
     panel = _carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
-    panel = forecastable(panel, model.preparation, window.gap, window.gap + horizon)
-    note_new_categories(panel, model.preparation.encoding)
-    table = forecast_ahead(model, panel, horizon)
+    panel, lacking = with_known_filled(
+        panel, model.preparation.encoding, end + window.gap, end + window.gap + horizon, day
+    )
+    note_unknowns(panel, model.preparation)
+    table = forecast_ahead(model, Ready(panel, end - 1), horizon)
     table = table[pd.Series(grid.positions(pd.DatetimeIndex(table["time"]))).between(day.start, day.stop - 1)]
     late = usual - grid.positions(pd.DatetimeIndex(table["origin"]))
     if late.any():
@@ -85,9 +89,13 @@ def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFr
     # A rolled step is widened already.
     growth = np.where(table["step"] > window.lead, 1, np.sqrt(table["step"] / (table["step"] - late)))
     older = _from_older_versions(table, panel.versions, occasion.known_at(grid, window))
-    marks = np.select(
-        [(late > 0) & older, late > 0, older], [f"{LATE_DATA}; {OLDER_COVARIATES}", LATE_DATA, OLDER_COVARIATES], ""
-    )
+    series = pd.Index(panel.series).get_indexer(table["series"])
+    latest = model.faults(panel).untrusted[
+        panel.rows(series, end[series] - 1), pd.Index(panel.columns.target).get_indexer(table["target"])
+    ]
+    blank = lacking[panel.rows(series, grid.positions(pd.DatetimeIndex(table["time"])))]
+    found = {LATE_DATA: late > 0, FAULTY_DATA: latest, OLDER_COVARIATES: older, MISSING_COVARIATES: blank}
+    marks = ["; ".join(compress(found, row)) for row in zip(*found.values(), strict=True)]
     table = table.assign(below=table["below"] * growth, above=table["above"] * growth, fallback=marks)
     return table.drop(columns="rolled", errors="ignore").reset_index(drop=True)
 
@@ -95,7 +103,7 @@ def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFr
 def current_series(panel: Panel, day: range) -> Panel:
     """Those whose readings end within a fortnight of the latest, which must not be too long before the day."""
     panel = with_targets(panel)[0]
-    end, steps_a_day = panel.observed_span[1], DAY // panel.grid.step
+    end, steps_a_day = panel.observed_span[1], panel.grid.steps_a_day
     if not len(end):
         raise InputError(f"there is no reading from before {panel.grid.time(day.start)}. Give a later day.")
     if day.stop - end.max() > min(MOST_DAYS_LATE * steps_a_day, LONGEST_HORIZON // 2):

@@ -9,12 +9,14 @@ from tkcast.config.params import Params
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
+from tkcast.data.split import Stretch, bounds
 from tkcast.data.windows import Windows, every_target, sample_pairs
 from tkcast.errors import InputError
 from tkcast.model.threads import one_thread
+from tkcast.training.recipe import usual_batch_size
 from tkcast.training.ridge import fit_ridge
 
-# Checks should cost a small part of training, whose steps are dearer the smaller its batches are.
+# Checks should cost a small part of training. The sample is the same whatever the model, so that errors compare.
 VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 16, 768
 FURTHEST = 50
 """In spreads from a series' centre."""
@@ -31,21 +33,22 @@ class Examples:
     ridge: Tensor | None
 
 
-def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: range) -> Examples:
+def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
     """Rows before the grid positions in `validation` are for training. Rows after them are cut off."""
-    windows = Windows.for_scoring(with_targets(panel.before(validation.stop))[0], preparation, recipe, validation.start)
-    training = windows.training_origins(validation.start)
+    panel = with_targets(panel.before(bounds(validation, panel)[1]))[0]
+    windows = Windows.for_scoring(panel, preparation, recipe, bounds(validation, panel)[0])
+    training = windows.training_origins()
     if not len(training):
         raise InputError(
             f"too few rows: no training window has a value of {panel.columns.target[0]!r} both in its "
             "look-back and in its horizon. Add rows, or lower window.gap."
         )
-    scored = windows.scored_origins(validation.start, validation.stop)
+    scored = windows.scored_origins(validation)
     scored = scored[windows.has_labels(scored)]
     comparable = _keeps_its_scale(windows, validation)[windows.panel.series_of_row[scored]]
     scored = scored[comparable] if comparable.any() else scored
     most, count = (
-        max(VALIDATION_BATCHES * (recipe.train.batch_size or 0), FEWEST_VALIDATION_SAMPLES),
+        max(VALIDATION_BATCHES * usual_batch_size(panel), FEWEST_VALIDATION_SAMPLES),
         windows.sizes.targets,
     )
     if recipe.model.channel_attention:
@@ -58,9 +61,11 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         )
 
 
-def _keeps_its_scale(windows: Windows, validation: range) -> np.ndarray:
+def _keeps_its_scale(windows: Windows, validation: Stretch) -> np.ndarray:
     """For each series. One that never varied in training, or barely, has errors that would drown all the others'."""
     panel, scaler, owner = windows.panel, windows.scaler, windows.panel.series_of_row
-    distance = np.abs(panel.targets - scaler.centre[owner]) / scaler.unit[owner]
-    distance = panel.by_series(np.where((panel.positions >= validation.start)[:, None], distance, np.nan)).quantile(0.9)
+    distance = np.abs(panel.targets - scaler.centre[owner]) / scaler.yardstick[owner]
+    distance = panel.by_series(
+        np.where((panel.positions >= bounds(validation, panel)[0][owner])[:, None], distance, np.nan)
+    ).quantile(0.9)
     return np.sum((scaler.spread > 0) & (distance.to_numpy() < FURTHEST), axis=1) > 0

@@ -6,8 +6,8 @@ import numpy as np
 
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import Preparation, prepare, training_rows
-from tkcast.data.split import Split
+from tkcast.data.preparation import Preparation, prepare
+from tkcast.data.split import Split, training_rows
 from tkcast.model.fitted import FittedModel
 from tkcast.training.examples import Examples, gather_examples
 from tkcast.training.intervals import with_intervals
@@ -19,7 +19,7 @@ from tkcast.training.workers import run_jobs
 def fit_evaluated(
     panel: Panel, preparation: Preparation, split: Split, recipe: Params
 ) -> tuple[FittedModel, list[History]]:
-    examples = gather_examples(panel, preparation, recipe, range(split.validation, split.test))
+    examples = gather_examples(panel, preparation, recipe, split.validation_part)
     model, histories = _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
     return with_intervals(model, examples), histories
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import Preparation, prepare, training_rows
-from tkcast.data.split import Split
+from tkcast.data.preparation import Preparation, prepare
+from tkcast.data.split import Split, training_rows
 from tkcast.errors import InputError
 from tkcast.training.examples import Examples, gather_examples
 from tkcast.training.results import History
@@ -15,8 +15,10 @@ FEWEST_VALIDATION_WINDOWS, FOLDS_WHEN_SHORT = 30, 3
 
 def gather_folds(panel: Panel, preparation: Preparation, split: Split, recipe: Params) -> list[Examples]:
     """The validation part first. Each further fold validates on the stretch before, and fits on earlier rows."""
-    folds = [gather_examples(panel, preparation, recipe, range(split.validation, split.test))]
+    folds = [gather_examples(panel, preparation, recipe, split.validation_part)]
     wanted = recipe.tune.folds or (1 if count_windows(folds) >= FEWEST_VALIDATION_WINDOWS else FOLDS_WHEN_SHORT)
+    if split.own:
+        wanted = 1  # series that end apart give windows enough, and share no earlier stretch
     length = max(split.test - split.validation, recipe.window.horizon)
     for end in range(split.validation, split.validation - (wanted - 1) * length, -length):
         if end - length < (split.start + split.validation) / 2:

@@ -6,9 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tkcast.data.as_issued import as_issued
 from tkcast.data.windows import Windows, sample_pairs
 from tkcast.model.fitted import FittedModel
-from tkcast.model.intervals import COVERAGES, LOGISTIC_SHAPE, TAIL, Calibration, Intervals, WidthNetwork
+from tkcast.model.intervals import (
+    ASSUMED_GROWTH,
+    COVERAGES,
+    LEAST_GROWTH,
+    LOGISTIC_SHAPE,
+    MOST_GROWTH,
+    TAIL,
+    Calibration,
+    Intervals,
+    WidthNetwork,
+)
 from tkcast.model.threads import one_thread
 from tkcast.training.examples import Examples
 
@@ -18,6 +29,8 @@ MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024,
 UNSEEN_FACTOR = 1.3
 # How many values it takes to count as much as the assumption: for the width, for one step's, and for the shape.
 EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 50
+# Growth shows only if the last step is this many times as far as the first.
+FEWEST_TIMES_FURTHER = 3
 
 
 @dataclass(frozen=True)
@@ -35,20 +48,23 @@ def with_intervals(model: FittedModel, examples: Examples, calibration: Calibrat
     most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
     with one_thread(), torch.random.fork_rng([]):
         torch.manual_seed(model.params.seed)
-        network = _trained(_sample(model, windows, examples.training, most), windows)
+        network = _trained(_sample(model, windows, examples.training, most, training=True), windows)
         calibration = calibration or _calibrated(network, model, examples, most)
     return replace(model, intervals=Intervals(network, calibration))
 
 
-def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int) -> _Sample:
+def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int, *, training: bool) -> _Sample:
     origins, targets = sample_pairs(origins, windows.sizes.targets, most)
-    forecast, features, noise = model.described_forecast(windows, origins, targets)
+    # The bands must hold in production, which has the values of the time and not the final ones.
+    parts = [(windows, origins, targets)] if training else as_issued(windows, model.params, origins, targets)
+    forecasts, features, noise = zip(*(model.described_forecast(*part) for part in parts), strict=True)
     rows = windows.forecast_rows(origins)
-    errors = (windows.panel.targets[rows, targets[:, None]] - forecast) / noise
+    errors = (windows.actual(origins, targets) - np.concatenate(forecasts)) / np.concatenate(noise)
+    errors[windows.is_held_out(origins) & training] = np.nan
     # An exact forecast, such as of no sun at night, is inside any band.
     errors[errors == 0] = np.nan
     distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[~np.isnan(errors)])
-    return _Sample(features, targets, errors, len(distinct))
+    return _Sample(torch.cat(features), targets, errors, len(distinct))
 
 
 def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
@@ -77,7 +93,9 @@ def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
 def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, most: int) -> Calibration:
     horizon = examples.windows.horizon
     sample = (
-        _sample(model, examples.windows, examples.validation_origins, most) if len(examples.validation[0]) else None
+        _sample(model, examples.windows, examples.validation_origins, most, training=False)
+        if len(examples.validation[0])
+        else None
     )
     if sample is None or not sample.distinct_values:
         return Calibration(by_step=np.full(horizon, UNSEEN_FACTOR), shape=LOGISTIC_SHAPE)
@@ -93,7 +111,16 @@ def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, m
     share = sample.distinct_values / (sample.distinct_values + SHAPE_EVIDENCE)
     shape = (1 - share) * LOGISTIC_SHAPE[1:] + share * found / factor
     by_step = relative * _towards(UNSEEN_FACTOR, factor, sample.distinct_values, EVIDENCE)
-    return Calibration(by_step=by_step, shape=np.concatenate([[0], shape]))
+    growth = _growth(widths.mean(axis=(0, 2)) * by_step, examples.windows)
+    return Calibration(by_step=by_step, shape=np.concatenate([[0], shape]), growth=growth)
+
+
+def _growth(widths: np.ndarray, windows: Windows) -> float:
+    """The power of the step that the mean width follows."""
+    steps = np.arange(windows.gap + 1, windows.lead + 1)
+    if steps[-1] < FEWEST_TIMES_FURTHER * steps[0]:
+        return ASSUMED_GROWTH
+    return float(np.clip(np.polyfit(np.log(steps), np.log(widths), 1)[0], LEAST_GROWTH, MOST_GROWTH))
 
 
 def _towards(assumed: np.ndarray | float, found: np.ndarray, count: np.ndarray | int, evidence: int) -> np.ndarray:

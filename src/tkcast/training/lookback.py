@@ -11,8 +11,8 @@ import numpy as np
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import Preparation, training_rows
-from tkcast.data.split import Split
+from tkcast.data.preparation import Preparation
+from tkcast.data.split import Split, bounds
 from tkcast.data.windows import Windows
 from tkcast.model.threads import one_thread
 from tkcast.training.recipe import resolve
@@ -23,18 +23,18 @@ log = logging.getLogger(__name__)
 
 
 def search_lookback(panel: Panel, preparation: Preparation, split: Split, params: Params) -> StageResult | None:
-    training = training_rows(panel, split.validation)
+    training = split.training_rows(panel)
     first, longest = resolve(params, training).window.lookback, (training.lengths.max() - params.window.lead) // 2
     assert first is not None
     lengths = list(dict.fromkeys([first, *(length for length in params.tune.lookbacks if length <= longest)]))
-    panel = panel.before(split.test).only(np.isin(panel.series, preparation.series))
+    panel = panel.before(bounds(split.test_part, panel)[0]).only(np.isin(panel.series, preparation.series))
 
     def windows_of(lookback: int) -> Windows:
-        return Windows(panel, preparation, changed(params, {"window.lookback": lookback}).window)
+        return Windows(panel, preparation, changed(params, {"window.lookback": lookback}))
 
     # Every length is scored on the same origins: those that the longest can use.
     widest = windows_of(max(lengths))
-    origins = widest.training_origins(split.test)
+    origins = widest.training_origins()
     if not len(origins):
         return None
     series, positions = widest.panel.series_of_row[origins], widest.panel.positions[origins]

@@ -136,7 +136,7 @@ class _Run:
             origins, targets = every_target(drawn[part], count) if together > 1 else (drawn[part], chosen[part])
             with keeping_gradients(self.shared, part is not parts[-1]):
                 forecast = self.shared(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
-                loss = forecast_loss(forecast, self.windows.labels(origins, targets, skip_spikes=True), self.params)
+                loss = forecast_loss(forecast, self.windows.labels(origins, targets), self.params)
                 loss = loss * (self.team.size * len(part) / len(drawn))
                 loss.backward()
             losses.append(loss.detach())
@@ -144,19 +144,17 @@ class _Run:
         self.average.update()
         return torch.stack(losses).sum()
 
-    def _validated(self, network: Network) -> tuple[Tensor, Tensor]:
-        """Forecasts and labels of the validation steps that have a recorded value."""
-        origins, targets = self.examples.validation
-        if not len(origins):
-            return torch.empty(0), torch.empty(0)
-        labels = self.windows.labels(origins, targets, skip_spikes=False)
-        return forecasts_of([network], self.windows, origins, targets)[0][~labels.isnan()], labels[~labels.isnan()]
-
     def _validation_error(self, network: Network) -> float | None:
-        forecast, labels = self._validated(network)
-        if not len(labels):
+        """MAE in standard deviations of each series' values, whatever the model makes of them."""
+        origins, targets = self.examples.validation
+        if not len(origins) or np.isnan(actual := self.windows.actual(origins, targets)).all():
             return None
-        return self.team.mean((forecast - labels).abs().mean()).nan_to_num(nan=torch.finfo().max).item()
+        forecast = self.windows.in_original_units(
+            forecasts_of([network], self.windows, origins, targets)[0], origins, targets
+        )
+        unit = self.windows.scaler.yardstick[self.windows.panel.series_of_row[origins], targets, None]
+        error = torch.tensor((np.abs(forecast - actual) / unit)[~np.isnan(actual)].mean(), device=self.windows.device)
+        return self.team.mean(error.float()).nan_to_num(nan=torch.finfo().max).item()
 
     def _gains_from_smoothing(self, network: Network) -> bool:
         """It is assumed to, unless the network alone is plainly better, as when a covariate decides the target."""
@@ -169,7 +167,14 @@ class _Run:
 
     def _calibration(self, network: Network) -> tuple[float, float]:
         """The least-squares line from forecasts to labels, held near the identity where either barely varies."""
-        forecast, labels = self._validated(network) if self.params.calibrate else (torch.empty(0), torch.empty(0))
+        origins, targets = self.examples.validation
+        if not self.params.calibrate or not len(origins):
+            return 1.0, 0.0
+        labels = self.windows.labels(origins, targets, held_out=True)
+        forecast, labels = (
+            forecasts_of([network], self.windows, origins, targets)[0][~labels.isnan()],
+            labels[~labels.isnan()],
+        )
         if not len(labels):
             return 1.0, 0.0
         centred = forecast - forecast.mean()

@@ -30,7 +30,7 @@ def adapt_model(
     """
     panel = with_targets(panel.before(until))[0]
     windows = model.windows(panel, np.full(len(panel.series), until))
-    origins = windows.training_origins(until)
+    origins = windows.training_origins()
     if not len(origins):
         raise InputError("too few rows to adapt on: no window has values in both its look-back and its horizon.")
     chances = _chances(windows, origins, Cadence.of(panel.grid, model.params.window, params), params)
@@ -71,7 +71,7 @@ def _train(
     adam = torch.optim.Adam([factor for own in factors for factor in own.values()], fused=True)
     for step, row in enumerate(drawn):
         pairs = every_target(row, count) if together > 1 else (row, random.integers(count, size=len(row)))
-        batch, labels = windows.batch(*pairs), windows.labels(*pairs, skip_spikes=True)
+        batch, labels = windows.batch(*pairs), windows.labels(*pairs)
         for network, own in zip(networks, factors, strict=True):
             forecast_loss(network(batch), labels, recipe).backward()
             torch.nn.utils.clip_grad_norm_(own.values(), recipe.clip, foreach=True)

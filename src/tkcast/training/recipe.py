@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from tkcast.config.loading import changed
-from tkcast.config.params import ModelParams, Params
+from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.data.periods import autocorrelation_peaks
+from tkcast.data.quality.clean import without_faults
 from tkcast.data.window_length import choose_lookback
 
 TOKENS, MOST_TOKENS = 8, 12
@@ -19,7 +20,7 @@ FEWEST_OFFSETS, MOST_OFFSETS = 3, 5
 
 def resolve(params: Params, training: Panel) -> Params:
     lookback = choose_lookback(training, params)
-    offsets = params.model.offsets or offset_candidates(training, params.model)[0]
+    offsets = params.model.offsets or offset_candidates(training, params)[0]
     return changed(
         params,
         {
@@ -27,13 +28,14 @@ def resolve(params: Params, training: Panel) -> Params:
             "model.patch": min(params.model.patch or _patch(lookback, training.grid.periods), lookback),
             "model.offsets": offsets,
             "model.shifts": params.model.shifts or (2 if len(training.values) < MANY_ROWS else 4),
-            "train.batch_size": params.train.batch_size or _batch_size(training),
+            "train.batch_size": params.train.batch_size or usual_batch_size(training),
         },
     )
 
 
-def offset_candidates(training: Panel, model: ModelParams) -> list[list[int]]:
+def offset_candidates(training: Panel, params: Params) -> list[list[int]]:
     """Sets of offsets worth trying, the likeliest first: the calendar's cycles and those that the rows show."""
+    training = without_faults(training, params.clean)
     natural = [period for period in training.grid.periods if 2 * period <= training.lengths.max()]
     spread = training.by_series(training.targets).std().to_numpy()[training.series_of_row]
     peaks = autocorrelation_peaks(training, training.targets / np.where(spread > 0, spread, 1))
@@ -41,13 +43,13 @@ def offset_candidates(training: Panel, model: ModelParams) -> list[list[int]]:
     base = cycles[:2]
     extras = [*cycles[2:], *(cycle // 2 for cycle in cycles[:1]), *(2 * cycle for cycle in cycles[:1])]
     sets = [base, cycles[:1], *([*base, extra] for extra in extras), [*base, *extras], [*base, 2, 4], []]
-    if "position" in model.embeddings:
+    if "position" in params.model.embeddings:
         # Places divided by a cycle are coarse, so finer scales go with them.
         sets.insert(0, [*SHORT_OFFSETS, *cycles[:1]])
     return [list(offsets) for offsets in dict.fromkeys(map(_completed, sets))]
 
 
-def _batch_size(training: Panel) -> int:
+def usual_batch_size(training: Panel) -> int:
     """A batch should hold a few windows of each series and target. Covariates make each window dear."""
     if training.columns.covariates or training.columns.holidays:
         return SMALLEST_BATCH * min(len(training.series) * len(training.columns.target), 2)

@@ -9,7 +9,7 @@ class Check(Stored):
     step: int
     training_loss: float | None
     validation_error: float | None
-    """Mean absolute error in scaled units; None without validation windows."""
+    """Mean absolute error in standard deviations of each series' values; None without validation windows."""
 
 
 class History(Stored):

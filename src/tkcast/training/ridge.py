@@ -40,9 +40,7 @@ def smoothing_share(windows: Windows, origins: np.ndarray, params: ModelParams) 
     if not share or not params.skip or params.instance_norm == "difference":
         return 0.0
     pairs = sample_pairs(origins, windows.sizes.targets, ENOUGH_WINDOWS)
-    errors = ridge_forecast(_smoothing(windows), windows.batch(*pairs), params) - windows.labels(
-        *pairs, skip_spikes=True
-    )
+    errors = ridge_forecast(_smoothing(windows), windows.batch(*pairs), params) - windows.labels(*pairs)
     ratio = np.sqrt(
         errors.square().nanmean().nan_to_num().item() / max(held_out_error(windows, origins, params), 1e-12)
     )
@@ -58,7 +56,7 @@ def held_out_error(windows: Windows, origins: np.ndarray, params: ModelParams) -
     folds, squares, count = _folds(windows, origins, FOLDS + 1), 0.0, 0
     for fold, weights in zip(folds, _cross_validated(windows, folds, params)[1], strict=True):
         for chunk in _chunks(fold):
-            error = ridge_forecast(weights, windows.batch(*chunk), params) - windows.labels(*chunk, skip_spikes=True)
+            error = ridge_forecast(weights, windows.batch(*chunk), params) - windows.labels(*chunk)
             squares, count = squares + error.square().nansum().item(), count + int(error.isfinite().sum())
     return squares / max(count, 1)
 
@@ -103,7 +101,11 @@ def _moments(windows: Windows, pairs: Pairs, params: ModelParams) -> tuple[Tenso
         past = normalise(batch.past, batch, params)
         # A wild window counts by its spread, not its variance, so that a few of them do not decide the fit.
         scale = past.spread / (past.spread + CALM_SPREAD).sqrt()
-        inputs, labels = past.values * scale, past.apply(windows.labels(*chunk, skip_spikes=True)) * scale
+        inputs, labels = past.values * scale, past.apply(windows.labels(*chunk)) * scale
+        if (held_out := torch.tensor(windows.is_held_out(chunk[0]))).any():
+            # Few windows of a short series reach the far steps. Seasonal smoothing stands in for the rest.
+            assumed = 0 if past.differenced else inputs @ _smoothing(windows).T
+            labels = torch.where(held_out, assumed, labels)
         # Each window counts by the share of its labels that exist, and those stand in for the rest.
         gram += (inputs * labels.isfinite().float().mean(1, keepdim=True)).T @ inputs
         cross += inputs.T @ labels.nan_to_num()

@@ -16,7 +16,7 @@ import optuna
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
-from tkcast.data.preparation import Preparation, training_rows
+from tkcast.data.preparation import Preparation
 from tkcast.data.split import Split
 from tkcast.training.examples import Examples
 from tkcast.training.fit import member_seed
@@ -53,7 +53,7 @@ def search(
     """A `journal` must be named for the data and settings: a search resumes from whatever it holds."""
     if not params.tune.enabled:
         return SearchResult(skipped="tune.enabled is false")
-    training = training_rows(panel, split.validation)
+    training = split.training_rows(panel)
     lookback = search_lookback(panel, preparation, split, params) if params.tune.lookbacks else None
     params = changed(params, lookback.winner.settings) if lookback else params
     # Trials run side by side, which gains more than spreading each over several devices.

@@ -40,7 +40,7 @@ def _time_scales(recipe: Params, training: Panel) -> SearchStage:
     model = recipe.model
     space: dict[str, BaseDistribution] = {}
     if {"phase", "position"} & set(model.embeddings):
-        space["model.offsets"] = _among([model.offsets, *offset_candidates(training, model)])
+        space["model.offsets"] = _among([model.offsets, *offset_candidates(training, recipe)])
     if "shifted" in model.embeddings:
         space["model.shifts"] = IntDistribution(1, max(4, model.shifts or 1))
         space["model.shift_step"] = _among([model.shift_step, 1, 2, 4, *training.grid.periods[:1]])

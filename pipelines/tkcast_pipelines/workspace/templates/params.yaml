@@ -1,5 +1,5 @@
 # The settings of this workspace. `auto` follows from the data or from model.preset. Lengths are in time steps.
-format: 1  # the version of this file's layout
+format: 2  # the version of this file's layout
 name: tkcast  # of the MLflow experiment and the registered model
 seed: 0  # the same data, settings and seed give the same numbers on one machine
 
@@ -16,21 +16,28 @@ data:
   timezone:  # such as Europe/Berlin; empty leaves times as they are written
   holidays:  # public holidays as a covariate, such as US or AU-VIC
   freq: auto  # the step, such as 15min, h, D, B or MS
-  aggregate: auto  # of the targets in rows that share a step: mean (auto) or sum
+  aggregate: auto  # of the rows that share a step: mean, sum or count; under the last two, a step without a row is 0
+  time_labels: auto  # where times are not dates: weeks, fiscal_years, four_weeks (13 a year) or steps
   hour_ending: auto  # true if a stamp marks the end of its interval, as 24:00 does
   periods_a_day: auto  # where a second time column numbers them from 1, such as 48 half-hours
   day_first: auto  # true reads 02/03/2024 as 2 March
   decimal: auto  # the decimal mark, "." or ","
   encoding: auto  # of files that are not Unicode, such as cp1251 or shift_jis; auto is cp1252
 
+validate:
+  rules: []  # Great Expectations that stop a run or a batch, such as [{type: expect_column_values_to_be_between, column: humidity, max_value: 100}]
+
 split:
   validation_start: 0.7  # a fraction of the time covered, or a time such as 2024-06-01 00:00
   test_start: 0.8  # the same; test rows are only ever scored
+  related: auto  # true keeps all series on one calendar; false holds out and forecasts each from its own end
 
 clean:
   max_gap: auto  # the longest gap that is interpolated: 6 hours, or one step if that is longer
   outliers: true  # replace isolated spikes by the mean of their neighbours
   iqr_factor: 3.0  # how far out a spike lies, in interquartile ranges
+  faults: true  # mask placeholders such as -9999, stuck readings and the like
+  level_shifts: true  # after a clear step to a new level, forecast from that level
 
 decompose:
   moving_average: auto  # the trailing mean that gives the trend: 25 for hourly data

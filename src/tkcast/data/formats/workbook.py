@@ -1,11 +1,11 @@
-"""An xlsx workbook as a frame of text."""
+"""A workbook as a frame of text."""
 
 import logging
 import warnings
 import zipfile
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
-from typing import Any
 
 import openpyxl
 import pandas as pd
@@ -20,16 +20,17 @@ MAX_UNPACKED = 2**29
 SHEET_ROWS = 2**20
 SHEET = "sheet"
 
+Cells = dict[int, list[str]]
+
 
 def read_workbook(path: Path, columns: DataParams) -> pd.DataFrame:
     """The longest visible sheet with the columns, and any with the same header, told apart by a column `sheet`."""
-    with zipfile.ZipFile(path) as archive:
-        # zipfile reads no further than these sizes, so they cannot understate.
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
-            raise InputError(f"unpacks to more than the limit of {MAX_UNPACKED // 2**20} MiB. Save it as CSV.")
-    with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
-        cells = {sheet.title: _cells(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"}
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            # zipfile reads no further than these sizes, so they cannot understate.
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED:
+                raise InputError(f"unpacks to more than the limit of {MAX_UNPACKED // 2**20} MiB. Save it as CSV.")
+    cells = _xlsx_sheets(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _other_sheets(path)
     tables = {title: _table(rows, columns) for title, rows in cells.items() if rows}
     if not tables:
         raise InputError("is empty. It needs a header and rows of times and values.")
@@ -50,13 +51,34 @@ def read_workbook(path: Path, columns: DataParams) -> pd.DataFrame:
     return pd.concat(parts)
 
 
-def _cells(sheet: Any) -> dict[int, list[str]]:
+def _xlsx_sheets(path: Path) -> dict[str, Cells]:
+    """openpyxl streams its rows. calamine holds a sheet's whole rectangle, which one far cell makes enormous."""
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
+        sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        for sheet in sheets:
+            sheet.reset_dimensions()  # some programs state them wrongly
+        return {sheet.title: _cells(sheet.title, sheet.iter_rows(values_only=True)) for sheet in sheets}
+
+
+def _other_sheets(path: Path) -> dict[str, Cells]:
+    """Read .xls, .xlsb and .ods."""
+    import python_calamine as calamine
+
+    try:
+        with calamine.CalamineWorkbook.from_path(path) as book:
+            titles = [own.name for own in book.sheets_metadata if own.visible == calamine.SheetVisibleEnum.Visible]
+            return {title: _cells(title, book.get_sheet_by_name(title).to_python(False)) for title in titles}
+    except calamine.CalamineError as error:
+        raise ValueError(error) from None
+
+
+def _cells(title: str, values: Iterable[Sequence[object]]) -> Cells:
     """The rows that hold anything, by their number."""
-    sheet.reset_dimensions()  # some programs state them wrongly
     rows, widest = {}, 0
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    for number, row in enumerate(values, 1):
         if number > SHEET_ROWS:
-            raise InputError(f"sheet {sheet.title!r} has more than the {SHEET_ROWS:,} rows that a sheet can have.")
+            raise InputError(f"sheet {title!r} has more than the {SHEET_ROWS:,} rows that a sheet can have.")
         cells = list(map(_as_text, row))
         while cells and not cells[-1]:
             cells.pop()
@@ -66,7 +88,7 @@ def _cells(sheet: Any) -> dict[int, list[str]]:
     return rows
 
 
-def _table(rows: dict[int, list[str]], columns: DataParams) -> pd.DataFrame:
+def _table(rows: Cells, columns: DataParams) -> pd.DataFrame:
     numbers, cells = list(rows), list(rows.values())
     header = header_row(cells[:SAMPLE_ROWS], columns.names)
     names = cells[header]
@@ -83,6 +105,8 @@ def _as_text(value: object) -> str:
     if isinstance(value, timedelta):
         minutes, seconds = divmod(round(value.total_seconds()), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))  # an id or a year
     if isinstance(value, float) and repr(value)[-4:-3] == "." and "e" not in repr(value):
         return f"{value!r}0"  # so that its three decimals cannot pass for thousands
     return "" if value is None else str(value).strip()

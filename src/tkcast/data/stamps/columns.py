@@ -1,6 +1,7 @@
 """Stamps in one column or spread over several: a date and a time of day, or a year, a month and so on."""
 
 import re
+from dataclasses import replace
 
 import pandas as pd
 
@@ -13,6 +14,8 @@ from tkcast.errors import InputError
 
 ENDING_NAME = r"(?:hour|interval|period)[ _-]?end(?:ing)?\b.*|he"
 PERIODS = (48, 96, 288)
+YEAR = r"(?i)\d{4}|fy ?\d+|\d{4}/\d+"
+PART_MARKS = {r"quarter|qtr": "Q", r"week|\bwk\b|\bkw\b": "W", r"period": "P", r"half": "H"}
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
 
 
@@ -20,15 +23,15 @@ def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp 
     named_ending = any(re.fullmatch(ENDING_NAME, plain_name(part.name)) for part in parts)
     if len(parts) > 1 and pd.api.types.is_datetime64_any_dtype(parts[0]) and all((p == 0).all() for p in parts[1:]):
         parts = parts[:1]  # as `merge.as_raw` leaves them
-    if len(parts) > 1 and _as_text(parts[0][:200]).str.fullmatch(r"\d{4}").mean() > 0.5:
+    if len(parts) > 1 and _as_text(parts[0][:200]).str.fullmatch(YEAR).mean() > 0.5:
         parts = _from_calendar_parts(parts)
     if len(parts) == 3:
         parts = [parts[0], (_as_text(parts[1]) + ":" + _as_text(parts[2]).str.zfill(2)).rename(parts[1].name)]
     if len(parts) > 2:
         raise InputError("--time takes one column, a date and a time of day, or a year, a month, a day and so on.")
-    found = parse_stamps(parts[0], columns.day_first, near)
+    found = parse_stamps(parts[0], columns.day_first, near, columns.time_labels)
     if len(parts) == 1:
-        return Stamps(in_named_zone(found.times, parts[0], columns), found.day_first, found.ending or named_ending)
+        return replace(found, times=in_named_zone(found.times, parts[0], columns), ending=found.ending or named_ending)
     if count := columns.periods_a_day or periods_a_day(parts[1]):
         return Stamps(_with_period(found.times, parts[1], count, columns.timezone), found.day_first, False, count)
     seconds = time_of_day(parts[1])
@@ -71,8 +74,8 @@ def _from_calendar_parts(parts: list[pd.Series]) -> list[pd.Series]:
     if len(parts) > len(CALENDAR_PARTS):
         raise InputError(f"--time takes at most these columns: {', '.join(CALENDAR_PARTS)}.")
     year, within, *rest = map(_as_text, parts)
-    if mark := {"quarter": "Q", "qtr": "Q", "week": "W"}.get(plain_name(within.name)):
-        within = mark + within.str.lstrip(mark + mark.lower())
+    if mark := next((mark for name, mark in PART_MARKS.items() if re.search(name, plain_name(within.name))), None):
+        within = mark + within.str.replace(r"^\D+", "", regex=True)
     date = (year + "-" + within + "-" + rest[0] if rest else year + "-" + within).rename(year.name)
     return [date, *rest[1:]]
 

@@ -24,8 +24,7 @@ RESPELLINGS = {
     r"^(\d{4}) ([A-Za-z]{3})$": r"\2 \1",
     r"^([A-Za-z]{3} \d{4})$": r"1 \1",
 }
-QUARTERS = (r"(?i)^(?P<year>\d{4})[ /-]?Q(?P<n>[1-4])$", r"(?i)^Q(?P<n>[1-4])[ /-]?(?P<year>\d{4})$")
-ISO_WEEK = r"(?i)^(\d{4})[ -]?W(\d\d?)$"
+DOTTED = r"\d\d?\.\d\d?\.\d{4}"
 
 
 def parse_dates(
@@ -52,6 +51,8 @@ def parse_dates(
         day_first = bool(by_day.count() > by_month.count())
     elif day_first is None:
         day_first = _only_sensible_order(by_day.dropna(), by_month.dropna(), near)
+    if day_first is None and plain.str.fullmatch(DOTTED).mean() > 0.5:
+        day_first = True  # wherever dates are written with dots
     if day_first is None:
         example = dates[((by_day != by_month) & by_day.notna() & by_month.notna()).idxmax()]
         raise InputError(
@@ -79,9 +80,7 @@ def _only_sensible_order(by_day: pd.Series, by_month: pd.Series, near: pd.Timest
 def _respelled(dates: pd.Series) -> pd.Series:
     for pattern, replacement in RESPELLINGS.items():
         dates = dates.str.replace(pattern, replacement, regex=True)
-    for pattern in QUARTERS:
-        dates = dates.str.replace(pattern, lambda m: f"{m['year']}-{3 * int(m['n']) - 2}-01", regex=True)
-    return dates.str.replace(ISO_WEEK, r"\1-W\2-1", regex=True)
+    return dates
 
 
 def _with_centuries(dates: pd.Series, pattern: str) -> pd.Series:

@@ -8,10 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tkcast.config.params import TimeLabels
 from tkcast.data.numbers import located, plain_digits
 from tkcast.data.stamps.clock import CLOCK, DAY_SECONDS, as_duration, marks_ends, seconds_of_day
 from tkcast.data.stamps.counted import parse_counted
 from tkcast.data.stamps.dates import parse_dates
+from tkcast.data.stamps.labels import parse_labels
 from tkcast.data.stamps.zones import OFFSET, offset_seconds, with_offsets
 from tkcast.errors import InputError
 
@@ -41,20 +43,23 @@ class Stamps:
     ending: bool = False
     """Whether they show that each marks the end of its interval."""
     periods_a_day: int | None = None
+    labels: TimeLabels | None = None
 
 
-def parse_stamps(column: pd.Series, day_first: bool | None, near: pd.Timestamp | None = None) -> Stamps:
+def parse_stamps(
+    column: pd.Series, day_first: bool | None, near: pd.Timestamp | None = None, labels: TimeLabels | None = None
+) -> Stamps:
     """`near` is a wall-clock time that these rows should adjoin, if one is known."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_timestamp(column.dtype.pyarrow_dtype):
         column = pa.array(column).to_pandas().set_axis(column.index).rename(column.name)
     if pd.api.types.is_datetime64_any_dtype(column) and not isinstance(column.dtype, pd.ArrowDtype):
-        found = Stamps(column, day_first)
+        found = Stamps(column, day_first, labels=labels)
     else:
-        found = _parse_text(column.astype("str").str.strip(), day_first, near)
+        found = _parse_text(column.astype("str").str.strip(), day_first, near, labels)
     times = found.times
-    if times.min().year < EARLIEST_YEAR or times.max().year > LATEST_YEAR:
+    if found.labels != "steps" and (times.min().year < EARLIEST_YEAR or times.max().year > LATEST_YEAR):
         far = (times.dt.year < EARLIEST_YEAR) | (times.dt.year > LATEST_YEAR)
         raise InputError(
             f"{located(column, far)}, outside the years {EARLIEST_YEAR} to {LATEST_YEAR}. Correct that row."
@@ -71,7 +76,8 @@ def looks_like_times(column: pd.Series) -> bool:
     if text.empty or text.str.fullmatch(r"[+-]?\d{1,7}(?:[.,]\d+)*").mean() > 0.5 > text.str.count(r"\.").eq(2).mean():
         return False
     try:
-        return bool(_parse_text(text, False, None).times.notna().mean() > 0.5)
+        found = _parse_text(text, False, None, None)
+        return bool(found.labels != "steps" and found.times.notna().mean() > 0.5)
     except InputError:
         return True
 
@@ -82,7 +88,11 @@ def for_each_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) 
     return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, name=text.name)
 
 
-def _parse_text(text: pd.Series, day_first: bool | None, near: pd.Timestamp | None) -> Stamps:
+def _parse_text(
+    text: pd.Series, day_first: bool | None, near: pd.Timestamp | None, labels: TimeLabels | None
+) -> Stamps:
+    if labelled := parse_labels(text, labels):
+        return Stamps(labelled[0], day_first, labels=labelled[1])
     # Arrow reads a column of nothing but ISO 8601 many times faster than anything else can.
     with contextlib.suppress(pa.ArrowInvalid):
         kind = pa.timestamp("us", "UTC" if text.str.endswith("Z").all() else None)

@@ -10,7 +10,6 @@ import pandas as pd
 from tkcast.data.panel import Panel
 from tkcast.data.placement import zoned_times
 from tkcast.data.table import SERIES, Table
-from tkcast.errors import InputError
 
 SMALLEST_FACTOR, UNMISTAKABLE_FACTOR = 8, 50
 RECENT_CYCLES, FEWEST_STEPS = 3, 6
@@ -23,8 +22,9 @@ TEMPERATURE_SCALES = {
 FEWEST_DEGREES = 15
 
 
-def check_units(merged: Panel, batch: Table) -> None:
-    """`merged` is the history with `batch` laid over it."""
+def changed_units(merged: Panel, batch: Table) -> dict[str, str]:
+    """The columns whose unit seems to have changed, with the signs of it. `merged` is the history with `batch`."""
+    causes = {}
     times = zoned_times(batch, merged.grid)
     is_open = merged.grid.is_open(times)
     positions, batch = merged.grid.place(times[is_open]), Table(batch.rows[is_open], batch.columns)
@@ -34,9 +34,10 @@ def check_units(merged: Panel, batch: Table) -> None:
         fresh[rows[column.notna()]] = True
         if fresh.any() and name not in (*merged.columns.static, merged.columns.baseline):
             usual = _usual(merged, merged.values[name])
-            if "temp" in name.casefold():
-                _check_temperature(merged, name, usual, fresh)
-            _check_factor(merged, name, usual, fresh)
+            scale = _other_scale(merged, name, usual, fresh) if "temp" in name.casefold() else None
+            if cause := scale or _other_factor(merged, name, usual, fresh):
+                causes[name] = cause
+    return causes
 
 
 def _usual(panel: Panel, column: pd.Series) -> pd.Series:
@@ -47,12 +48,12 @@ def _usual(panel: Panel, column: pd.Series) -> pd.Series:
     return pd.concat([carried.shift(lag) for lag in range(1, RECENT_CYCLES + 1)], axis=1).median(axis=1)
 
 
-def _check_factor(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) -> None:
+def _other_factor(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) -> str | None:
     column, owner = panel.values[name], pd.Series(panel.series_of_row)
     jumps = np.log((column / usual).abs().where((column != 0) & (usual != 0))).dropna()
     new, old = jumps[fresh[jumps.index]], jumps[~fresh[jumps.index]]
     if new.empty:
-        return
+        return None
     # A median over a cycle lets a spike through, for the cleaning to repair.
     length = min(max(next(iter(panel.grid.periods), 1), FEWEST_STEPS), int(new.groupby(owner).size().median()))
     new, old = (part.groupby(owner).rolling(length).median().dropna() for part in (new, old))
@@ -69,20 +70,21 @@ def _check_factor(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) 
         recovered = lasting.groupby(owner).median() > 2 / SMALLEST_FACTOR
         odd = odd[(odd > 0) | ~odd.index.get_level_values(0).isin(recovered.index[recovered])]
     if odd.empty:
-        return
+        return None
     # One series among many may really boom.
     widespread = 2 * len(odd.index.unique(0)) >= len(new.index.unique(0))
     if widespread or odd.abs().max() > np.log(UNMISTAKABLE_FACTOR):
         (series, row), factor = odd.abs().idxmax(), np.exp(odd[odd.abs().idxmax()])
         where = f" in series {panel.series[series]!r}" if panel.columns.series else ""
-        raise InputError(
+        return (
             f"column {name!r} is {factor:.2g} times its usual size{where} around "
             f"{panel.grid.time(panel.positions[row])}, as if its unit had changed."
         )
+    return None
 
 
-def _check_temperature(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) -> None:
-    """These scales differ by an offset, so the ratio of their readings says little."""
+def _other_scale(panel: Panel, name: str, usual: pd.Series, fresh: np.ndarray) -> str | None:
+    """Temperature scales differ by an offset, so the ratio of their readings says little."""
     column, cycle = panel.values[name], max(next(iter(panel.grid.periods), 1), FEWEST_STEPS)
     strange = fresh & ~column.between(column[~fresh].min(), column[~fresh].max())
     for scale, convert in TEMPERATURE_SCALES.items():
@@ -90,4 +92,5 @@ def _check_temperature(panel: Panel, name: str, usual: pd.Series, fresh: np.ndar
         explained = strange & (distance > FEWEST_DEGREES) & (distance > 3 * (convert(column) - usual).abs())
         if explained.sum() >= min(cycle, fresh.sum()) / 2 and not fresh.all():
             time = panel.grid.time(panel.positions[explained.to_numpy().argmax()])
-            raise InputError(f"column {name!r} reads like {scale}, from {time} on, as if its unit had changed.")
+            return f"column {name!r} reads like {scale}, from {time} on, as if its unit had changed."
+    return None

@@ -10,8 +10,10 @@ import numpy as np
 
 from tkcast.config.params import CleanParams
 from tkcast.data.grid import HOUR
-from tkcast.data.outliers import Fences, find_spikes, fit_fences
 from tkcast.data.panel import Panel
+from tkcast.data.quality.faults import PLACEHOLDER, Faults, find_faults
+from tkcast.data.quality.norms import Norms, fit_norms
+from tkcast.data.quality.outliers import Fences, find_spikes, fit_fences
 from tkcast.stored import Stored
 
 
@@ -20,33 +22,62 @@ class Repairs:
     """[row, target]."""
 
     values: np.ndarray
-    """With every repair made; NaN in gaps too long to bridge."""
+    """With every repair made; NaN in gaps too long to bridge, and for faults."""
     delay: np.ndarray
     """Steps after its row at which a repair is known; 0 where there is none."""
     spikes: np.ndarray
+    faults: Faults
 
 
 class Cleaner(Stored):
     max_gap: int
     fences: Fences | None
+    norms: Norms | None = None
+    hindsight: int | None = None
+    """The position after the rows that it was fitted on. Among those, a later peak shows an earlier one to be real."""
+
+    def faults(self, panel: Panel) -> Faults:
+        return find_faults(panel, self.norms, self.hindsight) if self.norms else Faults.none(panel.targets.shape)
+
+    def trusted(self, panel: Panel) -> Panel:
+        """Blank the readings that are faults, as far as the whole panel shows."""
+        return panel.without(self.faults(panel).untrusted)
 
     def repair(self, panel: Panel) -> Repairs:
-        values, delay = bridge_gaps(panel, panel.targets, self.max_gap)
+        faults = self.faults(panel)
+        readings = panel.without(faults.kind == PLACEHOLDER)
+        # A reading that is in doubt as it arrives holds up no bridge.
+        bridged, delay = bridge_gaps(panel, np.where(faults.at_once, np.nan, panel.targets), self.max_gap)
+        is_gap = np.isnan(readings.targets)
+        values, delay = np.where(is_gap, bridged, np.where(faults.untrusted, np.nan, panel.targets)), delay * is_gap
         spikes = np.zeros(values.shape, bool)
         if self.fences:
-            spikes = find_spikes(panel, self.fences)
+            spikes = find_spikes(readings, self.fences, self.hindsight)
+            # A sound reading between two faults is no spike, and a lone placeholder is one.
+            doubted = faults.at_once * 1.0
+            spikes |= (faults.kind == PLACEHOLDER) & (delay == 1) & ~np.isnan(panel.shifted(readings.targets, 1))
+            spikes &= (panel.shifted(doubted, 1) == 0) & (panel.shifted(doubted, -1) == 0)
             rows, targets = np.nonzero(spikes)
             values[rows, targets] = (panel.targets[rows - 1, targets] + panel.targets[rows + 1, targets]) / 2
             delay[spikes] = 1
-        return Repairs(values, delay, spikes)
+        return Repairs(values, delay, spikes, faults)
 
 
 def fit_cleaner(training: Panel, params: CleanParams) -> Cleaner:
     six_hours = max(6 * HOUR // training.grid.step, 1)
-    return Cleaner(
+    cleaner = Cleaner(
         max_gap=min(six_hours, 30_000) if params.max_gap is None else params.max_gap,
-        fences=fit_fences(training, params.iqr_factor) if params.outliers else None,
+        fences=None,
+        norms=fit_norms(training) if params.faults else None,
+        hindsight=int(training.observed_span[1].max()) if len(training.series) else None,
     )
+    fences = fit_fences(cleaner.trusted(training), params.iqr_factor) if params.outliers else None
+    return cleaner.model_copy(update={"fences": fences})
+
+
+def without_faults(panel: Panel, params: CleanParams) -> Panel:
+    """Blank the readings that are faults by the panel's own norms."""
+    return fit_cleaner(panel, params.model_copy(update={"outliers": False})).trusted(panel)
 
 
 def bridge_gaps(panel: Panel, values: np.ndarray, max_gap: int) -> tuple[np.ndarray, np.ndarray]:

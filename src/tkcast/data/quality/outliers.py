@@ -7,13 +7,15 @@ shifts and rush hours are not spikes. Judging row t needs row t + 1 and nothing 
 
 import numpy as np
 
-from tkcast.data.calendar import special_days
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
+from tkcast.data.quality.peaks import RECENT_CYCLES, are_real_peaks
 from tkcast.stored import Array, Stored
 
-RECENT_CYCLES = 7
 INTERMITTENT_ZERO_SHARE = 0.3
+# Daily values whose top twentieth lies this many times as far from their median as the bottom one, and at this many
+# times that median, are sums of few sales. A large one is then no surprise.
+LUMPY = 2
 
 
 class Fences(Stored):
@@ -26,24 +28,33 @@ class Fences(Stored):
 
 def fit_fences(training: Panel, iqr_factor: float) -> Fences:
     values = training.targets
-    lower, upper = _quartiles(training, values - training.shifted(values, 1))
+    lower, upper = _quantiles(training, values - training.shifted(values, 1), 0.25, 0.75)
     margin = np.maximum(upper, -lower) + iqr_factor * (upper - lower)
     zero_share = training.by_series(np.where(np.isnan(values), np.nan, values == 0)).mean().to_numpy()
     margin = np.where((upper > lower) & (zero_share < INTERMITTENT_ZERO_SHARE), margin, 0)
-    lower, upper = _quartiles(training, values)
+    if training.grid.step >= DAY:
+        bottom, median, top = _quantiles(training, values, 0.05, 0.5, 0.95)
+        margin = np.where((top - median > LUMPY * (median - bottom)) & (top > LUMPY * median), 0, margin)
+    lower, upper = _quantiles(training, values, 0.25, 0.75)
     reach = iqr_factor * (upper - lower)
     return Fences(margin=margin, low=lower - reach, high=upper + reach)
 
 
-def find_spikes(panel: Panel, fences: Fences) -> np.ndarray:
-    """[row, target], true at spikes."""
+def find_spikes(panel: Panel, fences: Fences, hindsight: int | None = None) -> np.ndarray:
+    """[row, target], true at spikes. Rows before the position `hindsight` may show that an earlier peak is real."""
     values, owner = panel.targets, panel.series_of_row
+    if panel.holds_transactions:
+        return np.zeros(values.shape, bool)
     before, after = panel.shifted(values, 1), panel.shifted(values, -1)
     bump = values - (before + after) / 2
     margin = fences.margin[owner]
     # Readings beside a spike bump too, but their own neighbours disagree.
     height = np.minimum(np.abs(values - before), np.abs(values - after))
     spikes = (margin > 0) & (height > margin) & (np.abs(after - before) < height)
+    if panel.grid.step >= DAY:
+        # A holiday is a single step here, so only a value far outside the usual range counts.
+        spikes &= (values < fences.low[owner]) | (values > fences.high[owner])
+
     rows, targets = np.nonzero(spikes)
     cycle = next(iter(panel.grid.periods), None)
     if cycle:
@@ -53,12 +64,11 @@ def find_spikes(panel: Panel, fences: Fences) -> np.ndarray:
         # The second largest, so that one earlier spike does not excuse the next.
         alike = np.sort(np.nan_to_num(earlier * np.sign(bump[rows, targets])[:, None]), axis=1)[:, -2]
         spikes[rows, targets] = np.abs(bump[rows, targets]) - alike > margin[rows, targets]
-    if panel.grid.step >= DAY:
-        # A holiday is a single step here, so only an unexplained value far outside the usual range counts.
-        spikes &= ((values < fences.low[owner]) | (values > fences.high[owner])) & ~special_days(panel)[:, None]
+    rows, targets = np.nonzero(spikes)
+    spikes[rows, targets] = ~are_real_peaks(panel, rows, targets, (values - before)[rows, targets], hindsight)
     return spikes
 
 
-def _quartiles(panel: Panel, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _quantiles(panel: Panel, values: np.ndarray, *levels: float) -> list[np.ndarray]:
     groups = panel.by_series(values)
-    return groups.quantile(0.25).fillna(0).to_numpy(), groups.quantile(0.75).fillna(0).to_numpy()
+    return [groups.quantile(level).fillna(0).to_numpy() for level in levels]

@@ -1,0 +1,1 @@
+"""Which values can be trusted, and the repairs that a look-back gets."""

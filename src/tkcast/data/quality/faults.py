@@ -1,0 +1,243 @@
+"""Which readings cannot be trusted, and from which origin on that is known.
+
+A placeholder shows at once, a stuck meter only after a few readings, and what goes on for weeks is how the series now
+behaves. So each verdict holds for a stretch of origins, and depends on no reading after them.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.panel import Panel
+from tkcast.data.quality.norms import FEWEST_STUCK, TIMES_THE_USUAL_RUN, Days, Norms, is_at_a_limit
+from tkcast.data.quality.peaks import are_real_peaks
+from tkcast.data.quality.placeholders import HUGE, TIMES_THE_LARGEST, is_code
+from tkcast.data.quality.readings import Readings
+
+KINDS = ("", "placeholder", "out of scale", "stuck", "noise", "unconfirmed")
+PLACEHOLDER, OUT_OF_SCALE, STUCK, NOISE, UNCONFIRMED = range(1, len(KINDS))
+FOR_GOOD = np.iinfo(np.int32).max
+# In days: what goes on for longer is believed. A live meter hardly ever stands still at a value other than 0.
+LONGEST_FAULT, LONGEST_STUCK = 14, 56
+FEWEST_TO_LAST = 3
+# Times the largest value so far. The first is for a steady series within a day; one with peaks gets more room.
+FEWEST_TIMES, TIMES_AT_ONCE, MOST_TIMES = 5, 50, 1000
+# A leap that lands a whole range beyond the range, or at under this share of its lowest value, awaits more readings.
+DROPOUT = 0.25
+MOST_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Faults:
+    """[row, target]. Times are in steps after the reading."""
+
+    kind: np.ndarray
+    since: np.ndarray
+    until: np.ndarray
+    """A fault is masked for origins from the first up to the second."""
+    held: np.ndarray
+    """A reading that awaits confirmation is masked for origins before this."""
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...]) -> "Faults":
+        return cls(np.zeros(shape, np.int8), *(np.zeros(shape, np.int32) for _ in range(3)))
+
+    @property
+    def untrusted(self) -> np.ndarray:
+        """As of the last reading."""
+        return self.untrusted_at(...)
+
+    def untrusted_at(self, cells: Any) -> np.ndarray:
+        return (self.until[cells] == FOR_GOOD) | (self.held[cells] == FOR_GOOD)
+
+    @property
+    def ever(self) -> np.ndarray:
+        return (self.until > self.since) | (self.held > 0)
+
+    @property
+    def at_once(self) -> np.ndarray:
+        """Those that are masked as they arrive."""
+        return is_masked(0, self.since, self.until, self.held)
+
+    def mark(self, readings: Readings, found: np.ndarray, kind: int, known: np.ndarray, believed: np.ndarray) -> None:
+        """Record the `found` readings, with the rows at which that is `known`, and at which they are `believed`."""
+        cells, rows = (readings.rows[found], readings.targets[found]), readings.rows[found]
+        since, until = np.maximum(known[found] - rows, 0), _steps_until(believed[found], rows)
+        is_new = self.kind[cells] == 0
+        self.kind[cells] = np.where(is_new, kind, self.kind[cells])
+        self.since[cells] = np.where(is_new, since, np.minimum(since, self.since[cells]))
+        self.until[cells] = np.maximum(until, self.until[cells])
+
+
+def is_masked(age: Any, since: Any, until: Any, held: Any) -> Any:
+    """For an origin `age` steps after each reading. Of arrays or tensors."""
+    return ((since <= age) & (age < until)) | (age < held)
+
+
+def find_faults(panel: Panel, norms: Norms, hindsight: int | None = None) -> Faults:
+    """Rows before the position `hindsight` may show that an earlier peak is real."""
+    faults, readings = Faults.none(panel.targets.shape), Readings.of(panel)
+    if not len(readings.values):
+        return faults
+    if not panel.holds_transactions:
+        placeholders = _placeholders(readings, norms)
+        faults.mark(readings, placeholders, PLACEHOLDER, readings.rows, np.full(len(placeholders), FOR_GOOD))
+        readings = readings.where(~placeholders)
+    if len(readings.values) and not panel.holds_transactions:
+        _mark_out_of_scale(faults, readings, norms, panel.grid)
+        _mark_stuck(faults, readings, norms, panel.grid)
+        _mark_noise(faults, readings, norms, panel)
+    if len(readings.values):
+        _hold_leaps(faults, readings, norms, panel, hindsight)
+    return faults
+
+
+def list_faults(panel: Panel, faults: Faults, start: int | np.ndarray | None = None) -> pd.DataFrame:
+    """A row for each series, target and kind with untrusted readings from position `start` on, the most first."""
+    first = panel.first if start is None else np.broadcast_to(start, len(panel.series))
+    rows, targets = np.nonzero(faults.untrusted & (panel.positions >= first[panel.series_of_row])[:, None])
+    cells = pd.DataFrame(
+        {
+            "series": pd.Index(panel.series).take(panel.series_of_row[rows]),
+            "target": pd.Index(panel.columns.target).take(targets),
+            "kind": np.take(KINDS, np.where(faults.until == FOR_GOOD, faults.kind, UNCONFIRMED)[rows, targets]),
+            "position": panel.positions[rows],
+            "value": panel.targets[rows, targets],
+        }
+    )
+    figures = {"first": ("position", "min"), "last": ("position", "max"), "example": ("value", "last")}
+    listed = cells.groupby(["series", "target", "kind"], as_index=False).agg(values=("value", "size"), **figures)
+    labels = {edge: [panel.grid.label(position) for position in listed[edge]] for edge in ("first", "last")}
+    return listed.assign(**labels).sort_values("values", ascending=False, kind="stable", ignore_index=True)
+
+
+def describe_faults(listed: pd.DataFrame) -> str:
+    """The rows of `list_faults` in words."""
+
+    def words(fault: dict[str, Any]) -> str:
+        where = f" in series {fault['series']!r}" * (fault["series"] != "all")
+        when = f"at {fault['first']}" if fault["values"] == 1 else f"from {fault['first']} to {fault['last']}"
+        return f"{fault['values']:,} of {fault['target']!r}{where} {when} ({fault['kind']}: {fault['example']:g})"
+
+    rest = listed["values"][MOST_LISTED:].sum()
+    return "; ".join([*map(words, listed[:MOST_LISTED].to_dict("records")), *[f"and {rest:,} more"] * bool(rest)])
+
+
+def _placeholders(readings: Readings, norms: Norms) -> np.ndarray:
+    """Codes outside the series' range, which it leapt to."""
+    values, low, high = readings.values, readings.own(norms.low), readings.own(norms.high)
+    outside = (values < low) | (values > high)
+    if not outside.any():
+        return outside
+    first = readings.runs(values != readings.previous)[0]
+    leapt = ~(np.abs(values - readings.previous[first]) <= readings.own(norms.jump))
+    # A price may well rise to 999 and stay there.
+    never_rests = (norms.stuck > 0) & (norms.stuck <= max(FEWEST_STUCK, 3 * TIMES_THE_USUAL_RUN))
+    apart = (values < 0) | readings.own(never_rests) | ((values > TIMES_THE_LARGEST * high) & (high > 0))
+    negative_code = (values < 0) & (values % 1 == 0) & (low >= 0) & (high > 0)
+    return outside & leapt & ((is_code(values) & apart) | negative_code | (np.abs(values) >= HUGE))
+
+
+def _mark_out_of_scale(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid) -> None:
+    values, size = readings.values, np.maximum(np.abs(norms.low), np.abs(norms.high))
+    peakedness = size / np.where(norms.usual > 0, norms.usual, np.nan)
+    times = np.fmin(FEWEST_TIMES * peakedness, MOST_TIMES)
+    # A day's sales may really be ten times the usual, and so may a value that has never moved.
+    times = np.where((grid.step < DAY) & (norms.high > norms.low), times, np.maximum(times, TIMES_AT_ONCE))
+    size, low = readings.own(np.where(size > 0, size, np.nan)), readings.own(norms.low)
+    wild = (np.abs(values) > TIMES_AT_ONCE * size) | ((low >= 0) & (values < -size))
+    found = (np.abs(values) > readings.own(times) * size) | ((low >= 0) & (values < -size))
+    found |= (tiny := (values > 0) & (values < low / TIMES_AT_ONCE) & (grid.step < DAY))
+    if not found.any():
+        return
+    first, last = readings.runs(found != np.roll(found, 1))
+    # Growth gets there step by step.
+    found &= ~(np.abs(values - readings.previous) <= np.fmin(np.abs(values), np.abs(readings.previous)))[first]
+    # A storm may empty the streets for hours.
+    shown = first + np.select([wild[first], tiny[first]], [0, grid.steps_a_day // 2], FEWEST_TO_LAST - 1)
+    believed = _row_within(readings, first + _patience(grid, LONGEST_FAULT), last)
+    faults.mark(readings, found & (shown <= last), OUT_OF_SCALE, _row_within(readings, shown, last), believed)
+
+
+def _mark_stuck(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid) -> None:
+    is_zero = readings.values == 0
+    # A whole day of nothing is a shop that is closed, and a month's figure may stay as it is.
+    at_a_limit = is_at_a_limit(readings, norms.low, norms.high)
+    shortest = np.where(at_a_limit, readings.own(norms.stuck_at_a_limit), readings.own(norms.stuck))
+    shortest[is_zero & (grid.step >= DAY)] = 0
+    first, last = readings.runs(readings.values != readings.previous)
+    shown = first + shortest.astype(int) - 1
+    if grid.step <= DAY and (found := (shortest > 0) & (shown <= last)).any():
+        patience = np.where(is_zero, _patience(grid, LONGEST_FAULT), _patience(grid, LONGEST_STUCK))
+        found &= shortest <= patience
+        faults.mark(
+            readings, found, STUCK, _row_within(readings, shown, last), _row_within(readings, first + patience, last)
+        )
+
+
+def _mark_noise(faults: Faults, readings: Readings, norms: Norms, panel: Panel) -> None:
+    if not norms.rough.any():
+        return
+    days, length = Days.of(readings, panel), panel.grid.steps_a_day
+    rough, quiet = norms.rough.ravel()[days.pairs], norms.quiet.ravel()[days.pairs]
+    end_of_day = readings.rows + length - 1 - panel.positions[readings.rows] % length
+    # A day is judged once it is over.
+    is_over = np.bincount(days.of_reading, end_of_day == readings.rows) > 0
+    is_over[:-1] |= days.pairs[1:] == days.pairs[:-1]
+    noisy = (rough > 0) & (days.roughness > rough) & (days.spread >= quiet) & is_over
+    if not noisy.any():
+        return
+    ends = np.flatnonzero(np.diff(days.of_reading, append=len(noisy)))
+    judged = np.where(end_of_day == readings.rows, readings.rows, np.roll(readings.rows, -1))[ends]
+    follows = np.diff(days.pairs, prepend=-1) == 0
+    begins = ~(noisy & np.roll(noisy, 1) & follows)
+    first = np.flatnonzero(begins)[np.cumsum(begins) - 1]
+    last = np.append(np.flatnonzero(begins)[1:], len(noisy))[np.cumsum(begins) - 1] - 1
+    believed = np.where(last - first >= LONGEST_FAULT, judged[np.minimum(first + LONGEST_FAULT, last)], FOR_GOOD)
+    faults.mark(readings, noisy[days.of_reading], NOISE, judged[days.of_reading], believed[days.of_reading])
+    # Noise that lasts begins and ends within the days on either side.
+    lasting = noisy & (np.arange(len(noisy)) > first)
+    after, before = (
+        np.roll(lasting & (believed > judged), 1) & follows,
+        np.roll(lasting & (first == np.roll(first, 1)), -2),
+    )
+    before &= ~noisy & np.roll(follows, -1)
+    for edge, known, shift in ((after, np.roll(judged, 1), 1), (before, np.roll(judged, -2), -2)):
+        faults.mark(
+            readings, edge[days.of_reading], NOISE, known[days.of_reading], np.roll(believed, shift)[days.of_reading]
+        )
+
+
+def _hold_leaps(faults: Faults, readings: Readings, norms: Norms, panel: Panel, hindsight: int | None) -> None:
+    """A leap far out of range may be a glitch or a new level. Only the next readings tell."""
+    size = np.maximum(np.abs(norms.low), np.abs(norms.high))
+    values, low, high = readings.values, readings.own(norms.low), readings.own(norms.high)
+    width = readings.own(np.where(size > 0, np.maximum(norms.high - norms.low, DROPOUT * size), np.nan))
+    found = (values > high + width) | (values < low - width) | ((low > 0) & (values < DROPOUT * low))
+    if not found.any():
+        return
+    first, last = readings.runs(found != np.roll(found, 1))
+    leaps = np.flatnonzero(found & (first == np.arange(len(first))) & (np.abs(values - readings.previous) > width / 2))
+    heights = values[leaps] - readings.previous[leaps]
+    leaps = leaps[~are_real_peaks(panel, readings.rows[leaps], readings.targets[leaps], heights, hindsight)]
+    needed = FEWEST_STUCK if panel.grid.step < DAY else FEWEST_TO_LAST if panel.grid.step == DAY else 2
+    deciding = np.minimum(first + needed - 1, last + 1)
+    decided = _row_within(readings, deciding, readings.runs(readings.is_first)[1])
+    held = np.isin(first, leaps) & (np.arange(len(first)) < deciding)
+    faults.held[readings.rows[held], readings.targets[held]] = _steps_until(decided[held], readings.rows[held])
+
+
+def _patience(grid: TimeGrid, days: int) -> int:
+    return days * grid.steps_a_day if grid.step <= DAY else FEWEST_TO_LAST
+
+
+def _row_within(readings: Readings, places: np.ndarray, last: np.ndarray) -> np.ndarray:
+    """The rows of those readings, or FOR_GOOD where they lie beyond the `last` ones."""
+    return np.where(places <= last, readings.rows[np.minimum(places, last)], FOR_GOOD)
+
+
+def _steps_until(later: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.where(later == FOR_GOOD, FOR_GOOD, np.maximum(later - rows, 0))

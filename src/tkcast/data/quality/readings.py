@@ -1,0 +1,69 @@
+"""A panel's target values in one line, series after series and target after target, without the blanks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.panel import Panel
+
+
+@dataclass(frozen=True)
+class Readings:
+    values: np.ndarray
+    rows: np.ndarray
+    targets: np.ndarray
+    pairs: np.ndarray
+    """Each one's series and target, as a place in a flattened [series, target]."""
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, panel: Panel) -> "Readings":
+        targets, rows = np.nonzero(~np.isnan(panel.targets.T))
+        shape = len(panel.series), panel.targets.shape[1]
+        return cls(panel.targets[rows, targets], rows, targets, panel.series_of_row[rows] * shape[1] + targets, shape)
+
+    def where(self, keep: np.ndarray) -> "Readings":
+        if keep.all():
+            return self
+        return Readings(self.values[keep], self.rows[keep], self.targets[keep], self.pairs[keep], self.shape)
+
+    @cached_property
+    def is_first(self) -> np.ndarray:
+        return np.diff(self.pairs, prepend=-1) != 0
+
+    @cached_property
+    def previous(self) -> np.ndarray:
+        """The reading before each one; NaN for the first."""
+        return np.where(self.is_first, np.nan, np.roll(self.values, 1))
+
+    def own(self, figures: np.ndarray) -> np.ndarray:
+        """Each reading's figure, from an array [series, target]."""
+        return figures.ravel()[self.pairs]
+
+    def reduced(self, how: np.ufunc, values: np.ndarray) -> np.ndarray:
+        """[series, target]: such as the largest of each one's `values`. NaN where there is no reading."""
+        starts, result = np.flatnonzero(self.is_first), np.full(self.shape, np.nan)
+        if len(starts):
+            result.ravel()[self.pairs[starts]] = how.reduceat(values, starts)
+        return result
+
+    def quantile(self, values: np.ndarray, level: float) -> np.ndarray:
+        """[series, target]."""
+        return quantile_by_pair(values, self.pairs, self.shape, level)
+
+    def runs(self, begins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each reading, the first and the last of its run. One begins with each series, and where told."""
+        begins = begins | self.is_first
+        starts, number = np.flatnonzero(begins), np.cumsum(begins) - 1
+        return starts[number], np.append(starts[1:], len(begins))[number] - 1
+
+
+def quantile_by_pair(values: np.ndarray, pairs: np.ndarray, shape: tuple[int, int], level: float) -> np.ndarray:
+    """[series, target], from a sample if the series are long."""
+    count = shape[0] * shape[1]
+    if len(values) > (most := 20_000 * count):
+        drawn = np.random.default_rng(0).integers(len(values), size=most)
+        values, pairs = values[drawn], pairs[drawn]
+    return pd.Series(values).groupby(pairs).quantile(level).reindex(range(count)).to_numpy().reshape(shape)

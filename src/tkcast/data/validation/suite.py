@@ -1,0 +1,176 @@
+"""The built-in rules and the user's own as one Great Expectations suite, whose result decides.
+
+The built-in ones are expectations of a small table with a row for each column. On the rows themselves they would be
+slow for wide tables, and would pass infinity and empty columns.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import great_expectations as gx
+import pandas as pd
+from great_expectations.data_context.types.base import ProgressBarsConfig
+from great_expectations.expectations.expectation import (
+    ColumnMapExpectation,
+    ColumnPairMapExpectation,
+    MulticolumnMapExpectation,
+)
+from great_expectations.expectations.registry import get_expectation_impl, list_registered_expectation_implementations
+
+from tkcast.data import numbers
+from tkcast.data.merge import as_raw
+from tkcast.data.names import find_column, has_column
+from tkcast.data.table import SERIES, TIME, Table
+from tkcast.data.validation.rules import Finding
+from tkcast.errors import InputError, blaming, listing, nearest
+
+log = logging.getLogger(__name__)
+
+ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
+COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
+FIRST_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: list[dict[str, Any]]
+    """Without ids and times, so that the same data gives the same file."""
+
+    @property
+    def broken(self) -> list[dict[str, Any]]:
+        return [result for result in self.results if not result["success"]]
+
+    def report(self) -> dict[str, Any]:
+        counts = {"evaluated_expectations": len(self.results), "unsuccessful_expectations": len(self.broken)}
+        counts["successful_expectations"] = len(self.results) - len(self.broken)
+        return {"success": not self.broken, "statistics": counts, "results": self.results}
+
+    def enforce(self) -> None:
+        """Raise InputError for the critical rules that are broken, and warn of the others."""
+        if stopping := [result["cause"] for result in self.broken if result["severity"] == "critical"]:
+            raise InputError(" Also, ".join(stopping))
+        for result in self.broken:
+            log.warning("Expected %s %s. %s", listing(result["columns_at_fault"]), result["expected"], result["cause"])
+
+
+def run_suite(
+    built_in: Sequence[Finding], rules: Sequence[dict[str, Any]], table: Table, batch: Table | None = None
+) -> Outcome:
+    """Check the user's `rules` on `table`. If there is a `batch`, those that go row by row look at its rows alone."""
+    context = gx.get_context(mode="ephemeral")
+    context.variables.progress_bars = ProgressBarsConfig(globally=False)
+    whole = (
+        context.data_sources.add_pandas("tkcast")
+        .add_dataframe_asset("rows")
+        .add_batch_definition_whole_dataframe("all")
+    )
+    names = list(dict.fromkeys(name for finding in built_in for name in finding.causes)) or [""]
+    faults = pd.DataFrame({f.rule.expected: [int(name in f.causes) for name in names] for f in built_in})
+    expectations = [
+        gx.expectations.ExpectColumnValuesToBeBetween(column=f.rule.expected, max_value=0, severity=f.rule.severity)
+        for f in built_in
+    ]
+    suite = gx.ExpectationSuite("built in", expectations)
+    checks = whole.get_batch({"dataframe": faults}).validate(suite).results if built_in else []
+    held = {check.expectation_config.kwargs["column"]: check.success for check in checks}
+    results = [
+        {
+            "expected": finding.rule.expected,
+            "severity": finding.rule.severity,
+            "success": bool(held[finding.rule.expected]),
+            "columns_at_fault": list(finding.causes),
+            "cause": " ".join(list(finding.causes.values())[: 1 if finding.stops else FIRST_ROWS]),
+        }
+        for finding in built_in
+    ]
+    for number, rule in enumerate(rules, 1):
+        with blaming(f"rule {number} of validate.rules"):
+            kind = _expectation_class(rule["type"])
+        subject = batch if batch and issubclass(kind, ROW_BY_ROW) else table
+        if result := _check_own(whole, number, rule, subject, lenient=batch is not None):
+            results.append(result)
+    return Outcome(results)
+
+
+def _expectation_class(name: str) -> Any:
+    known = [own.expectation_type for own in list_registered_expectation_implementations()]
+    if name not in known:
+        guess = nearest(name, known)
+        raise InputError(f"there is no expectation {name!r}." + f" Did you mean {guess!r}?" * bool(guess))
+    return get_expectation_impl(name)
+
+
+def _check_own(whole: Any, number: int, rule: dict[str, Any], table: Table, *, lenient: bool) -> dict[str, Any] | None:
+    """None if the rule does not apply. If `lenient`, the table may lack its columns, as a weather feed has no load."""
+    arguments = {key: value for key, value in rule.items() if key != "type"}
+    named = [name for key in COLUMN_KEYS if key in rule for name in pd.Series(rule[key]).astype("str")]
+    rows = as_raw(Table(table.rows, table.columns))
+    if lenient and not all(has_column(rows, name) for name in named):
+        return None
+    shown = f"{rule['type']}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
+    with blaming(f"rule {number} of validate.rules"):
+        spelled = {name: str(find_column(rows, name).name) for name in named}
+        arguments |= {key: _respelled(rule[key], spelled) for key in COLUMN_KEYS if key in rule}
+        rows = _with_numbers(rows, table, list(rows.columns if "row_condition" in rule else spelled.values()))
+        if set(spelled.values()) & {*table.columns.target, *table.columns.observed}:
+            # Rows that only bring covariates for the steps ahead have no readings yet.
+            has_target = (
+                table.rows[table.rows.columns.intersection([*table.columns.target, *table.columns.observed])]
+                .notna()
+                .any(axis=1)
+            )
+            rows = rows[(table.rows[TIME] <= table.rows[TIME][has_target].max()).to_numpy()]
+        if rows.empty:
+            return None
+        try:
+            expectation = get_expectation_impl(rule["type"])(**arguments)
+        except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
+            raise InputError(f"{shown} has a mistake: {' '.join(str(error).split())[:300]}.") from None
+        check = whole.get_batch({"dataframe": rows.reset_index(drop=True)}).validate(
+            expectation, result_format="SUMMARY"
+        )
+        if failure := _failure_of(check.exception_info):
+            raise InputError(f"{shown} cannot be checked: {failure[:300].rstrip('.')}.")
+    places = [place for place in check.result.get("partial_unexpected_index_list") or [] if isinstance(place, int)]
+    examples = [_example(table, rows.iloc[place], list(spelled.values())) for place in sorted(places)[:FIRST_ROWS]]
+    found = f"it found {check.result.get('observed_value')}"[:200]
+    if count := check.result.get("unexpected_count"):
+        found = f"{count:,} row{'s' * (count > 1)}" + f", first {'; '.join(examples)}" * bool(examples)
+    return {
+        "expected": f"to meet {shown}",
+        "severity": getattr(expectation.severity, "value", expectation.severity),
+        "success": bool(check.success),
+        "columns_at_fault": [] if check.success else list(spelled.values()),
+        "cause": ""
+        if check.success
+        else f"rule {number} of validate.rules, {shown}, is broken: {found}. Correct the data or the rule.",
+    }
+
+
+def _respelled(names: Any, spelled: dict[str, str]) -> Any:
+    return [spelled[str(name)] for name in names] if isinstance(names, list) else spelled[str(names)]
+
+
+def _with_numbers(rows: pd.DataFrame, table: Table, names: list[str]) -> pd.DataFrame:
+    """Columns without a role are still text."""
+    text = [name for name in dict.fromkeys(names) if name not in table.columns.names and rows[name].dtype == "str"]
+    numeric = {
+        name: rows[name] for name in text if numbers.is_number(rows[name])[numbers.as_text(rows[name]).notna()].all()
+    }
+    return rows.assign(**numbers.parse_columns(numeric, table.columns.decimal, {}, wary=False)[0])
+
+
+def _failure_of(info: dict[str, Any]) -> str | None:
+    """Great Expectations reports an error in place of raising it, for the whole check or for one of its metrics."""
+    raised = (
+        [info] if info.get("raised_exception") else [own for own in info.values() if hasattr(own, "raised_exception")]
+    )
+    return " ".join(str(raised[0]["exception_message"]).split()) if raised else None
+
+
+def _example(table: Table, row: pd.Series, names: list[str]) -> str:
+    keys = table.rows.loc[row.name]
+    where = f"{keys[TIME]}" + f", series {keys[SERIES]!r}" * bool(table.columns.series)
+    return f"{table.rows.index.name or 'row'} {row.name} ({where}): {', '.join(str(row[name])[:60] for name in names)}"
