@@ -118,3 +118,23 @@ def workbook(sheets):
     with io.BytesIO() as content:
         book.save(content)
         return content.getvalue()
+
+
+QUICK = {"tune.enabled": False, "train.members": 1, "train.steps": 60, "train.checks": 2}
+
+
+def quick(settings=None, target="y", **keywords):
+    """With the default window and network, briefly trained."""
+    return Forecaster(target, settings=QUICK | (settings or {}), **keywords)
+
+
+def daily_sales(days=500, level=100.0, start="2022-01-03", seed=0):
+    """A weekly cycle of a fifth of the level, and 3% of noise."""
+    time, noise = pd.date_range(start, periods=days), np.random.default_rng(seed).normal(size=days)
+    return pd.DataFrame(
+        {"time": time, "y": level * (1 + 0.2 * np.sin(2 * np.pi * time.day_of_week / 7) + 0.03 * noise)}
+    )
+
+
+def band_width(table):
+    return (table["q0.9"] - table["q0.1"]).mean()

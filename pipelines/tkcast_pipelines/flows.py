@@ -10,13 +10,13 @@ from prefect.states import Completed, State
 
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
-from tkcast.data.write import write_table
 from tkcast.errors import InputError
 from tkcast.progress import show_progress
 from tkcast_pipelines.credentials import redact_output
 from tkcast_pipelines.production.ingestion import ingest_inbox
 from tkcast_pipelines.production.notices import notify, notify_decisions, notify_failure
 from tkcast_pipelines.production.preflight import checked_params
+from tkcast_pipelines.servers.orchestration import follow_issue_time
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import push, reproduce, version_raw_data
@@ -56,6 +56,7 @@ def retrain(workspace: str = ".", quick: bool = False, settings: dict[str, Any] 
     place = Workspace.around(Path(workspace))
     with place.writing():
         params_json = checked_params(place, settings or {}, quick=quick).model_dump_json()
+        follow_issue_time(place)
         version_data(place.root)
         reproduce_stage.with_options(name="configure")(place.root, "configure", params_json)
         for number, stage in enumerate(STAGES, 1):
@@ -72,6 +73,7 @@ def retrain(workspace: str = ".", quick: bool = False, settings: dict[str, Any] 
 def ingest(workspace: str = ".") -> None:
     """Take in the drop folder, then judge the champion on the new rows. It fails if a file was set aside."""
     place = Workspace.around(Path(workspace))
+    follow_issue_time(place)
     outcomes = list(ingest_inbox(place))
     for outcome in outcomes:
         get_run_logger().info("%s: %s", outcome.file, outcome.summary)
@@ -96,29 +98,19 @@ def adapt(workspace: str = ".") -> None:
 @flow(name="tkcast-forecast", on_failure=[notify_failure], on_crashed=[notify_failure])
 def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     """Forecast with the champion, into the outbox: `day` if there is an issue time. It waits for no other run."""
+    from tkcast.routine.day import occasion_of
+    from tkcast_pipelines.production.submitting import submit, submit_next
+
     place = Workspace.around(Path(workspace))
     params = load_params(place.params)
-    if params.window.issue_time:
-        return _submit(place, params, day)
-    from tkcast.routine.asked import Asked
-    from tkcast_pipelines.production import upkeep
-
-    table, _ = upkeep.forecast(place, params, Asked())
-    out = place.outbox / f"forecast-{table['origin'].max():%Y%m%dT%H%M%S}.csv"
-    write_table(table, out)
-    get_run_logger().info("Wrote %d rows to %s.", len(table), out)
-    return None
-
-
-def _submit(place: Workspace, params: Params, day: str) -> State | None:
-    from tkcast.routine.day import LATE_DATA, occasion_of
-    from tkcast_pipelines.production.submitting import submit
-
-    submission = submit(place, params, occasion_of(day, params))
+    submission = (
+        submit(place, params, occasion_of(day, params)) if params.window.issue_time else submit_next(place, params)
+    )
     get_run_logger().info(submission.describe())
+    follow_issue_time(place)
     if not submission.faults:
         return None
-    only_late_data = len(submission.faults) == 1 and LATE_DATA in submission.fallbacks
+    only_late_data = len(submission.faults) == 1 and submission.is_stale
     notify(place, "stale-data" if only_late_data else "fallback", submission.describe())
     return Completed(name="Degraded", message=submission.describe())
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from tkcast.config.loading import Settings, changed, make_params
 from tkcast.config.params import IntervalParams
+from tkcast.data.calendar import check_holidays
 from tkcast.data.dataset import check_own_rules, load_dataset, note_dropped
 from tkcast.data.future import ready_to_forecast
 from tkcast.data.lead import with_lead
@@ -78,6 +79,7 @@ class Forecaster:
 
         panel, split = load_dataset(frame, self.params)
         check_own_rules(frame, self.params)
+        check_holidays(panel)
         self.params, training = with_lead(self.params, panel.grid), split.training_rows(panel)
         preparation = prepare(training, self.params)
         note_dropped(preparation.encoding)

@@ -20,6 +20,7 @@ from tkcast.data.dataset import read_table
 from tkcast.data.lead import days_within, deadline_for, usual_origin, with_lead
 from tkcast.data.merge import as_raw
 from tkcast.data.placement import place_on_grid, zoned_times
+from tkcast.data.quality.clean import without_faults
 from tkcast.data.split import rolled
 from tkcast.data.versions import Versions, instants
 from tkcast.errors import InputError, blaming, listing
@@ -82,6 +83,7 @@ class _History:
         table = read_table(frame, params)
         self.table, self.panel = table, place_on_grid(table)[0]
         self.grid, params = self.panel.grid, with_lead(params, self.panel.grid)
+        self.trusted = without_faults(self.panel, params.clean)
         self.window, self.positions = params.window, self.grid.place(zoned_times(table, self.grid))
         first, end = self.grid.first_position_from(start), int(self.panel.observed_span[1].max())
         # A clock stands just after its origin. The first forecast begins at `start`.
@@ -96,7 +98,9 @@ class _History:
                 f"a replay from {start} needs rows before that time, and a horizon of them after it. The data runs "
                 f"from {self.grid.time(self.panel.first.min())} to {self.grid.time(end - 1)}."
             )
-        self.params = changed(params, {"data": table.columns.model_dump(), "split": self._split_before(params.split)})
+        self.params = changed(
+            params, {"data": self.panel.columns.model_dump(), "split": self._split_before(params.split)}
+        )
         log.info("Fitting on the rows before %s.", self.grid.time(self.clocks[0]))
         with blaming(f"the rows before {start}"):
             self.first = Forecaster(settings=self.params.flat()).fit(self.at(self.clocks[0]))
@@ -184,9 +188,10 @@ def _play(history: _History, policy: str) -> Played:
         raise InputError("no forecast could be made, for the reasons above. Start the replay at another time.")
     # While readings are missing the origin stands still, and the same forecast is issued again.
     table = pd.concat(issued).drop_duplicates(KEY, ignore_index=True)
-    played.table = labelled(table.assign(actual=actuals(history.panel, table)), forecaster.deployed, history.panel)
+    played.table = labelled(table.assign(actual=actuals(history.trusted, table)), forecaster.deployed, history.panel)
     if not history.days:
         played.table = played.table[history.grid.positions(pd.DatetimeIndex(table["origin"])) >= first - 1]
+    played.table = history.grid.as_written(played.table)
     played.decisions = registry.decisions[1:]
     book.close()
     return played

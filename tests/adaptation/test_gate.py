@@ -16,7 +16,7 @@ from tests.adaptation.world import (
 )
 from tests.support import tiny
 from tkcast import InputError
-from tkcast.adaptation.gate import chance_difference, contest, without_windfalls
+from tkcast.adaptation.gate import chance_difference, chance_difference_capped, contest
 from tkcast.adaptation.loop import Loop
 from tkcast.adaptation.registry import MemoryRegistry
 
@@ -27,17 +27,39 @@ def actions(decisions):
     return [(decision.action, decision.kind) for decision in decisions]
 
 
-@pytest.mark.parametrize(("days", "autocorrelation", "most"), [(7, 0, 0.07), (28, 0.5, 0.1)])
-def test_chance_alone_seldom_clears_the_bound(days, autocorrelation, most):
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(days + 20, 2000)))
-    samples = noise.ewm(alpha=1 - autocorrelation).mean()[20:].to_numpy().T
-    for trim in (np.asarray, without_windfalls):
-        assert 0.02 < np.mean([sample.mean() > chance_difference(trim(sample)) for sample in samples]) < most
+def autocorrelated(random, shape):
+    return pd.DataFrame(random.normal(size=(shape[1] + 20, shape[0]))).ewm(alpha=0.7).mean()[20:].to_numpy().T
 
 
-def test_a_large_gain_on_two_hard_days_is_not_noise_unless_other_days_lose_as_much():
-    for gains, clear in (([0.2, -0.3, 40, 35, 0.1, 0.4, -0.1], True), ([0.2, -30, 40, 35, 0.1, 0.4, -0.1], False)):
-        assert (np.mean(gains) > chance_difference(without_windfalls(np.array(gains)))) == clear
+NOISES = {
+    "normal": lambda random, shape: random.normal(size=shape),
+    "heavy tails": lambda random, shape: random.standard_t(2, shape),
+    "two skewed errors": lambda random, shape: random.lognormal(size=shape) - random.lognormal(size=shape),
+    "autocorrelation 0.3": autocorrelated,
+}
+
+
+@pytest.mark.parametrize("bound", [chance_difference, chance_difference_capped])
+@pytest.mark.parametrize("days", [3, 7, 28])
+@pytest.mark.parametrize("noise", NOISES)
+def test_noise_wins_no_more_than_one_time_in_twenty(bound, days, noise):
+    samples = NOISES[noise](np.random.default_rng(0), (3000, days))
+    # The margin is two standard errors of the simulation.
+    assert 0.003 < np.mean([sample.mean() > bound(sample) for sample in samples]) < 0.058
+
+
+def test_a_shadows_three_looks_together_let_noise_win_no_more_often():
+    samples = autocorrelated(np.random.default_rng(0), (3000, 21))
+    wins = [[own[:n].mean() > chance_difference_capped(own[:n], 0.05 / 3) for n in (7, 14, 21)] for own in samples]
+    assert np.any(wins, axis=1).mean() < 0.058
+
+
+def test_a_real_gain_mostly_wins_and_a_windfall_beside_it_is_not_noise():
+    samples = np.random.default_rng(0).normal(1.5, 1, (500, 7))
+    assert np.mean([sample.mean() > chance_difference_capped(sample) for sample in samples]) > 0.8
+    gains = np.array([1.2, 0.9, 90, 1.1, 0.8, 1.4, 1.0])
+    assert chance_difference_capped(gains) < gains.mean() < chance_difference(gains)
+    assert chance_difference_capped(-gains) < gains.mean()
 
 
 def test_a_contest_uses_only_rows_that_neither_model_was_fitted_on(champion):

@@ -7,8 +7,9 @@ FIRST_DAYS = 70
 ROWS = drifting_load(FIRST_DAYS + 20, changed_from=FIRST_DAYS)
 
 
-def make_workspace(folder):
+def make_workspace(folder, **variables):
     user = User(folder)
+    user.env |= variables
     ROWS[: 24 * FIRST_DAYS].to_csv(folder / "load.csv", index=False)
     ROWS[24 * FIRST_DAYS :].to_csv(folder / "new.csv", index=False)
     settings = [f"--set={key}={value}" for key, value in (TINY | {"window.horizon": 24, "train.steps": 100}).items()]

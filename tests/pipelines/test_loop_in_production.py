@@ -154,8 +154,11 @@ def test_a_day_long_after_the_readings_still_gets_a_file_and_the_webhook_has_hea
     run_id = start(user, "forecast")
     assert (ended(user, run_id)[0], state_of(user, run_id)["name"]) == ("COMPLETED", "Degraded")
     (sent,) = user.root.glob("outbox/forecast-????-??-??.csv")
+    crons = user.prefect("select schedule from deployment_schedule where not active")
+    assert "44 22,23 * * *" in [json.loads(schedule)["cron"] for (schedule,) in crons]
+    assert 'cron: "44 22,23 * * *"' in (user.root / "prefect.yaml").read_text()
     assert pd.read_csv(sent)["fallback"].tolist() == ["seasonal naive"] * 24
-    assert user.notices.keys() == {"promotion", "drift", "failure", "fallback"}
+    assert user.notices.keys() == {"promotion", "drift", "failure", "fallback", "stale-data"}
     assert "watts.csv was set aside" in user.notices["failure"]
     assert "too long before" in user.notices["fallback"]
 

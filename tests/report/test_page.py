@@ -10,9 +10,12 @@ from tests.support import hourly_load, inspected, tiny, until
 from tkcast.adaptation.decision import Decision
 from tkcast.adaptation.drift import Drift
 from tkcast.data.new_rows import read_history
+from tkcast.data.quality.faults import list_faults
+from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
 from tkcast.report.picture import draw_forecast
 from tkcast.report.production import anomalies_section, production_section
+from tkcast.report.training import training_section
 from tkcast.training.results import SearchResult, StageResult, Trial
 
 MARKUP = '</script><a href="https://example.org">$x_$ %{y}</a><img src=x onerror=alert(1)>'
@@ -27,7 +30,13 @@ def page_of(forecaster, frame):
         stages=(StageResult(name="learning rate", trials=[trial]),) * (trial.history.error is not None)
     )
     panel, found = read_history(frame, model.preparation), (forecaster.score(frame), forecaster.explain(frame))
-    return run_page("load", model, panel, *found, (validation, cleaning), (search, forecaster.histories))
+    return run_page(
+        "load",
+        model,
+        panel,
+        *found,
+        [data_section(model, panel, validation, cleaning), training_section(search, forecaster.histories)],
+    )
 
 
 def lead_of(forecaster, frame):
@@ -39,6 +48,7 @@ def test_every_chart_is_drawn_offline_without_an_error_and_names_stay_text(load,
     target, known = f"y{MARKUP}", f"t{MARKUP}"
     rows = load.rename(columns={"y": target}).assign(**{known: np.where(load["wind"] > 0.5, MARKUP, "calm")})
     rows.loc[1000, target] += 500
+    rows.loc[1100:1110, target] = -9999
     frame = pd.concat([rows.assign(site=MARKUP), rows.assign(site="plain")])
     forecaster = tiny(target, {"data.holidays": "JP"}, series="site", known=[known, "temperature"]).fit(frame)
     page, drift = page_of(forecaster, frame), Drift(None, None, False, [])
@@ -53,10 +63,21 @@ def test_every_chart_is_drawn_offline_without_an_error_and_names_stay_text(load,
         reason=MARKUP,
         drift=MARKUP,
     )
+    model = forecaster.evaluated
+    panel = read_history(frame, model.preparation)
     live = production_section(
-        "version 2", forecaster.backtest(frame, 12), drift, [decision], forecaster.evaluated.preparation.grid
+        "version 2",
+        forecaster.backtest(frame, 12),
+        drift,
+        [decision],
+        panel.grid,
+        list_faults(panel, model.faults(panel)),
     )
-    sections = [*page.sections[:-1], live, anomalies_section(forecaster.anomalies(frame))]
+    sections = [
+        *page.sections[:-1],
+        live,
+        anomalies_section(forecaster.anomalies(frame), forecaster.deployed.preparation.grid),
+    ]
     write_page(page.model_copy(update={"sections": sections}), tmp_path / "report.html")
     markup, console = rendered(tmp_path / "report.html")
     charts = re.findall(r'<div class="chart[^>]*>.*?</figure>', markup, re.DOTALL)

@@ -1,9 +1,7 @@
 """A workspace's daily routine on a simulated clock, with a model put in place of a trained one."""
 
-import contextlib
 import io
 import os
-import shutil
 
 import numpy as np
 import openpyxl
@@ -12,54 +10,18 @@ import pytest
 from filelock import FileLock
 
 from tests.report.test_page import lead_of
-from tests.routine.world import ARCHIVE, ROWS, SETTINGS, issues, local, weather
+from tests.routine.workspace import drop, submitted, usual_feeds
+from tests.routine.world import ROWS, SETTINGS, local, weather
 from tkcast import Forecaster, InputError
 from tkcast.adaptation.log import ForecastLog
 from tkcast.config.loading import load_params
 from tkcast.routine.day import occasion_of
 from tkcast.routine.submission import check_complete, write_submission
 from tkcast_pipelines.cli.main import main
-from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
 DAY = "2024-10-27"
-METERS_END = local("2024-10-25 10:00")
-
-
-@pytest.fixture(scope="module")
-def made(tmp_path_factory, daily):
-    folder = tmp_path_factory.mktemp("routine")
-    history = pd.concat([ROWS[ROWS["time"] < "2024-10-23"], ARCHIVE[ARCHIVE["issued"] < issues("2024-10-26")[0]]])
-    history.to_csv(folder / "load.csv", index=False)
-    columns = ["--target", "y", "--known", "temperature", "--issued", "issued", "--timezone", SETTINGS["data.timezone"]]
-    with contextlib.chdir(folder):
-        assert main(["init", "site", "--data", "load.csv", *columns, "--issue-time", "10:00", "--delay", "1d"]) == 0
-    daily.save(folder / "site" / "model")
-    return folder / "site"
-
-
-@pytest.fixture
-def site(made, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(made, tmp_path / "site"))
-    return Workspace(tmp_path / "site")
-
-
-def drop(site, name, rows):
-    rows.to_csv(site.inbox / name, index=False)
-    os.utime(site.inbox / name, (0, 0))
-
-
-def usual_feeds(site, *, meters=True, morning=True):
-    if meters:
-        drop(site, "meters.csv", ROWS[ROWS["time"].between("2024-10-23", METERS_END, "left")][["time", "y"]])
-    if morning:
-        drop(site, "weather.csv", weather(local("2024-10-26 06:00")))
-
-
-def submitted(site, time="09:45", **settings):
-    params = load_params(site.params, {f"submit.{key}": value for key, value in settings.items()})
-    return submit(site, params, occasion_of("tomorrow", params, local(f"2024-10-26 {time}")))
 
 
 def error_of(table):

@@ -66,7 +66,7 @@ def build_parser() -> ArgumentParser:
     forecast = command("forecast", "forecasting", "forecast the steps after the last target value")
     _add_data(forecast)
     forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
-    forecast.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
+    _add_model(forecast)
     reach = forecast.add_mutually_exclusive_group()
     reach.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: the model's)")
     reach.add_argument("--day", metavar="DAY", help="one local day: tomorrow, or a date such as 2024-03-09")
@@ -77,18 +77,21 @@ def build_parser() -> ArgumentParser:
 
     backtest = command("backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model")
     _add_data(backtest)
+    _add_model(backtest)
     backtest.add_argument("--stride", metavar="N", type=int, default=1, help="steps between origins (default: 1)")
     _add_quantiles(backtest)
     _add_out(backtest, "write the forecasts and actual values", required=True)
 
     anomalies = command("anomalies", "reporting", "score each row by how far its forecasts missed it")
     _add_data(anomalies)
+    _add_model(anomalies)
     anomalies.add_argument(
         "--threshold", metavar="X", type=float, default=1.0, help="the score that flags (default: 1)"
     )
     _add_out(anomalies, "write the scores, flags and events", required=True)
 
-    report = command("report", "reporting", "write the last run's report, with live error and anomalies, and open it")
+    report = command("report", "reporting", "write the champion's report, with live error and anomalies, and open it")
+    _add_model(report)
     report.add_argument("--out", metavar="F", type=Path, help="write it there, and do not open it (.html)")
 
     reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
@@ -125,7 +128,7 @@ def build_parser() -> ArgumentParser:
 
     export = command("export", "shipping", "write the champion as ONNX, checked against torch")
     export.add_argument("--out", metavar="F", type=Path, required=True, help="the file to write (.onnx)")
-    export.add_argument("--model", metavar="REF", help="a version, an alias or a folder (default: the champion)")
+    _add_model(export)
     export.add_argument("--low-rank", action="store_true", help="factor the time tables to a quarter of their width")
     export.add_argument("--cache-embeddings", action="store_true", help="fuse the time tables ahead of forecasting")
     export.add_argument("--int8", action="store_true", help="attention's matrices in 8 bits; the KAN stays as it is")
@@ -160,6 +163,12 @@ def _add_settings(parser: ArgumentParser, description: str) -> None:
 
 def _add_quantiles(parser: ArgumentParser) -> None:
     parser.add_argument("--quantiles", metavar="A,B", help="such as 0.05,0.5,0.95 (default: intervals.quantiles)")
+
+
+def _add_model(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", metavar="REF", help="a version, an alias, a folder or latest (default: the champion)"
+    )
 
 
 def _add_data(parser: ArgumentParser) -> None:

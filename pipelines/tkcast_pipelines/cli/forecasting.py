@@ -10,15 +10,16 @@ import pandas as pd
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
+from tkcast.data.quality.clean import without_faults
 from tkcast.data.read import read_file
 from tkcast.data.write import spreadsheet_safe, write_table
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.tables import mae_by_target
-from tkcast.forecaster import Forecaster
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast.routine.asked import Asked
 from tkcast.routine.day import occasion_of
 from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.production import upkeep
 from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -34,7 +35,8 @@ def forecast(arguments: Namespace) -> None:
     params = _params(workspace, arguments)
     table, history = (_submitted if arguments.submit else _asked)(workspace, params, arguments)
     if arguments.plot:
-        draw_forecast(table, history, arguments.plot)
+        draw_forecast(table, without_faults(history, params.clean), arguments.plot)
+    table = history.grid.as_written(table)
     if arguments.out:
         write_table(table, arguments.out)
         log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
@@ -43,8 +45,6 @@ def forecast(arguments: Namespace) -> None:
 
 
 def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
-    from tkcast_pipelines.production import upkeep
-
     occasion = occasion_of(arguments.day, params) if arguments.day else None
     rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
     return upkeep.forecast(workspace, params, Asked(future, arguments.horizon, occasion), arguments.model, rows)
@@ -61,8 +61,9 @@ def _submitted(workspace: Workspace, params: Params, arguments: Namespace) -> tu
 def backtest(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)
-    forecaster = Forecaster.load(workspace.trained_model())
-    columns, params = forecaster.evaluated.preparation.columns, _params(workspace, arguments)
+    params = _params(workspace, arguments)
+    forecaster = upkeep.open_model(workspace, params, arguments.model)[0]
+    columns = forecaster.evaluated.preparation.columns
     forecaster.params = forecaster.params.model_copy(update={"intervals": params.intervals})
     frame = read_file(arguments.data, params.data) if arguments.data else read_raw(workspace, columns)
     with blaming(frame.attrs["source"]):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from tkcast.config.loading import load_params, parse_settings, quickened
+from tkcast.config.params import DataParams
 from tkcast.data.write import write_table
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.cli.destination import check_out
@@ -69,7 +70,7 @@ def replay(arguments: Namespace) -> None:
     check_out(arguments.out)
     params = load_params(workspace.params, parse_settings(arguments.set))
     policies = [name.strip().lower() for name in arguments.policy.split(",") if name.strip()]
-    policies, start = replaying.checked_policies(policies), _time(arguments.start, params.data.day_first)
+    policies, start = replaying.checked_policies(policies), _time(arguments.start, params.data)
     keep_freed_memory()
     frame = read_raw(workspace, params.data)
     with blaming(frame.attrs["source"]):
@@ -96,11 +97,11 @@ def up(arguments: Namespace) -> None:
         serve_until_stopped(workspace, (arguments.prefect_port, arguments.mlflow_port), announce)
 
 
-def _time(text: str, day_first: bool | None) -> pd.Timestamp:
+def _time(text: str, columns: DataParams) -> pd.Timestamp:
     from tkcast.data.stamps.parse import parse_stamps
 
     try:
-        time = parse_stamps(pd.Series([text], name="--from"), day_first).times[0]
+        time = parse_stamps(pd.Series([text], name="--from"), columns.day_first, None, columns.time_labels).times[0]
     except InputError:
         time = pd.NaT
     if time is pd.NaT:

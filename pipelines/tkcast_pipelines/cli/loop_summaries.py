@@ -1,10 +1,14 @@
 """What `status` and `replay` tell the user."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
 from tkcast.adaptation.decision import Decision
+from tkcast.data.grid import age_of, step_label
+from tkcast.data.quality.faults import describe_faults
 from tkcast.report.blocks import share_text
 
 if TYPE_CHECKING:
@@ -14,18 +18,25 @@ MOST_TARGETS = 6
 
 
 def describe_status(facts: dict[str, Any]) -> str:
+    numbered = facts.get("numbered", False)
+
+    def when(time: str) -> str:
+        return step_label(pd.Timestamp(time)) if numbered else time[:16].replace("T", " ")
+
     lines = {"champion": "none yet. Train one with `tkcast run`."}
     if facts["champion"]:
         live = [
             f"MAE of {name} {e['mae']:.5g}, over {e['values']:,} values, {e['coverage']:.0%} in the band"
             for name, e in facts["live_error"].items()
         ]
-        drift = facts["drift"]
+        drift, end = facts["drift"], pd.Timestamp(facts["rows_until"])
         usual = drift["error"] and not drift["found"]
         lines = {
-            "champion": _describe_version(facts["champion"]),
-            "shadow": facts["shadow"] and _describe_version(facts["shadow"]),
-            "data": f"runs to {_when(facts['rows_until'])}",
+            "champion": _describe_version(facts["champion"], when),
+            "shadow": facts["shadow"] and _describe_version(facts["shadow"], when),
+            "data": f"runs to {when(facts['rows_until'])}"
+            + f", {age_of(end)}" * (not numbered and end < pd.Timestamp.now(end.tz)),
+            "untrusted": facts["untrusted"] and describe_faults(pd.DataFrame(facts["untrusted"])),
             "live error": "; ".join(live[:MOST_TARGETS]) or "no logged forecast of the last four weeks has its actuals",
             "drift": drift["reason"]
             + (
@@ -35,7 +46,7 @@ def describe_status(facts: dict[str, Any]) -> str:
     text = [f"{label:<12}{value}" for label, value in lines.items() if value]
     if facts["decisions"]:
         text += ["", "Last decisions, by the time of the latest row"]
-        text += [f"  {_when(d['rows_until']):<18}{Decision(**d).describe()}" for d in facts["decisions"]]
+        text += [f"  {when(d['rows_until']):<18}{Decision(**d).describe()}" for d in facts["decisions"]]
     if facts["set_aside"]:
         text += ["", "Set aside", *(f"  {batch['file']}: {batch['reason']}" for batch in facts["set_aside"])]
     return "\n".join(text)
@@ -56,10 +67,6 @@ def describe_replay(plays: Sequence["Played"]) -> str:
     return "\n".join(lines)
 
 
-def _describe_version(lineage: dict[str, Any]) -> str:
+def _describe_version(lineage: dict[str, Any], when: Callable[[str], str]) -> str:
     origin = f"adapted from version {lineage['parent']}" if lineage["parent"] else "trained"
-    return f"version {lineage['version']} of {lineage['name']}, {origin} on rows to {_when(lineage['fitted_until'])}"
-
-
-def _when(time: str) -> str:
-    return time[:16].replace("T", " ")
+    return f"version {lineage['version']} of {lineage['name']}, {origin} on rows to {when(lineage['fitted_until'])}"

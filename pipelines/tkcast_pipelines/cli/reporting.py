@@ -4,6 +4,7 @@ import logging
 import sys
 import webbrowser
 from argparse import Namespace
+from numbers import Integral
 from pathlib import Path
 
 from tkcast.config.loading import load_params
@@ -11,9 +12,9 @@ from tkcast.data.read import read_file
 from tkcast.data.write import write_table
 from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import events_of
-from tkcast.forecaster import Forecaster
 from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file, check_out
+from tkcast_pipelines.production.upkeep import open_model
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -29,7 +30,7 @@ def report(arguments: Namespace) -> None:
     out = arguments.out or workspace.root / "report.html"
     check_file(out, workspace, "the report", ".html", ".htm")
     keep_freed_memory()
-    write_page(live_page(workspace), out)
+    write_page(live_page(workspace, arguments.model), out)
     print(out.resolve())
     if sys.stdout.isatty() and not arguments.out:
         webbrowser.open(out.resolve().as_uri())
@@ -39,7 +40,7 @@ def anomalies(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)
     keep_freed_memory()
-    forecaster = Forecaster.load(workspace.trained_model())
+    forecaster = open_model(workspace, load_params(workspace.params), arguments.model)[0]
     frame, reference = read_raw(workspace, forecaster.evaluated.preparation.columns), None
     if arguments.data:
         frame, reference = read_file(arguments.data, load_params(workspace.params).data), frame
@@ -51,5 +52,7 @@ def anomalies(arguments: Namespace) -> None:
     print(f"Events: {len(events):,}, of {table['flag'].sum():,} rows." + " The highest scores:" * bool(len(events)))
     for event in events[:EVENTS_SHOWN].itertuples():
         where = f" in {event.series}" if forecaster.evaluated.preparation.columns.series else ""
-        when = f"{event.start:%Y-%m-%d %H:%M} to {event.end:%Y-%m-%d %H:%M}"
+        when = " to ".join(
+            f"{time:{'d' if isinstance(time, Integral) else '%Y-%m-%d %H:%M'}}" for time in (event.start, event.end)
+        )
         print(f"{event.score:>8.1f}  {when}  {event.event_targets}{where}")

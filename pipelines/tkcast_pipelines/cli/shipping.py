@@ -40,11 +40,11 @@ def export(arguments: Namespace) -> None:
     check_file(out, workspace, "the model", ".onnx")
     from tkcast.export.checked import Exporter
     from tkcast.export.options import Options
-    from tkcast_pipelines.tracking.registry import open_forecaster
+    from tkcast_pipelines.production.upkeep import open_model
     from tkcast_pipelines.workspace.raw import read_raw
 
     keep_freed_memory()
-    model = open_forecaster(workspace, load_params(workspace.params), arguments.model)[0].deployed
+    model = open_model(workspace, load_params(workspace.params), arguments.model)[0].deployed
     frame, exports = read_raw(workspace, model.preparation.columns), []
     with blaming(frame.attrs["source"]):
         exporter = Exporter(model, frame)

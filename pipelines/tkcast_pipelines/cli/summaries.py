@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from tkcast.data.grid import STEP_ZERO
+from tkcast.data.grid import step_label
 from tkcast.data.inspection import describe_cleaning
 from tkcast.data.quality.faults import describe_faults
 from tkcast.errors import listing
@@ -21,7 +21,7 @@ METRICS = ("mae", "rmse", "mape", "mase")
 def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
     def when(key: str) -> str:
         time = pd.Timestamp(facts[key])
-        return f"step {(time - STEP_ZERO).days}" if facts["time_labels"] == "steps" else str(time)
+        return step_label(time) if facts["time_labels"] == "steps" else str(time)
 
     columns = {role: [names] if isinstance(names, str) else names for role, names in facts["columns"].items() if names}
     named = {name for names in columns.values() for name in names}
@@ -81,6 +81,12 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
 
 def _describe_registration(registration: Registration) -> str:
     model = f"version {registration.version} of {registration.name}"
+    if registration.experiment:
+        return (
+            f"This is {model}. It is an experiment, since it differs from params.yaml in "
+            f"{', '.join(registration.experiment)}, so the champion stays version {registration.champion}. "
+            "`--model latest` uses it; edit params.yaml to change the job."
+        )
     if registration.decision:
         return f"{'Registered' if registration.is_new else 'This is'} {model}. {registration.decision.describe()}"
     promoted = registration.champion == registration.version
@@ -92,15 +98,16 @@ def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
     facts = json.loads((workspace.reports / "cleaning.json").read_bytes())
     needs_future = set(facts["columns"]["known"]) - set(facts["dropped"]) and not facts["future_rows"]
     daily = configured_params(workspace).window.issue_time
+    latest = "" if registration.champion == registration.version else " --model latest"
     steps = {
         "tkcast forecast"
         + (" --day tomorrow" if daily else " --future FILE" if needs_future else ""): "the steps ahead",
-        "tkcast backtest --out backtest.csv": "forecasts over the test part",
-        "tkcast report": "how good it is and why, as one page",
+        f"tkcast backtest --out backtest.csv{latest}": "forecasts over the test part",
+        f"tkcast report{latest}": "how good it is and why, as one page",
         "tkcast up": "the MLflow UI, and Prefect for the schedules",
     }
     return [
         "Next",
-        *(f"  {command:<38}{purpose}" for command, purpose in steps.items()),
+        *(f"  {command:<{38 + len(latest)}}{purpose}" for command, purpose in steps.items()),
         f"  tkcast reproduce {registration.run_id}",
     ]

@@ -1,15 +1,23 @@
-"""The last run's report, with what has happened in production since."""
+"""A model's report, with what has happened in production since."""
 
 import logging
+import tempfile
+from pathlib import Path
 
 from tkcast.adaptation.loop import Loop
-from tkcast.errors import InputError, blaming
-from tkcast.forecaster import Forecaster
+from tkcast.config.loading import load_params
+from tkcast.data.new_rows import read_history
+from tkcast.data.quality.faults import list_faults
+from tkcast.errors import blaming
+from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.model.storage import model_hash
 from tkcast.report.blocks import Page
+from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
 from tkcast_pipelines.production.status import champions_forecasts, read_log
-from tkcast_pipelines.production.upkeep import champions_evidence, registry_with_champion
+from tkcast_pipelines.production.upkeep import champions_evidence, open_model, registry_with_champion
+from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
+from tkcast_pipelines.tracking.runs import PAGE_ARTIFACT
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -17,23 +25,49 @@ log = logging.getLogger(__name__)
 LIVE_WEEKS = 52
 
 
-def live_page(workspace: Workspace) -> Page:
-    if not workspace.page.is_file():
-        raise InputError(f"{workspace.root} has no report yet. Make one with `tkcast run`.")
-    page, forecaster = Page.read(workspace.page), Forecaster.load(workspace.trained_model())
+def live_page(workspace: Workspace, reference: str | None) -> Page:
+    """Of the champion, or of the model that `reference` names."""
+    params = load_params(workspace.params)
+    forecaster, version = open_model(workspace, params, reference)
+    is_own = not version and (reference or LATEST).lower() == LATEST
+    registry, rows = registry_with_champion(workspace), read_raw(workspace, forecaster.evaluated.preparation.columns)
+    with blaming(rows.attrs["source"]):
+        panel = read_history(rows, forecaster.evaluated.preparation)
+        page = _stored_page(workspace, registry, version, is_own=is_own) or model_page(
+            params.name, forecaster.evaluated, panel
+        )
+        log.info("Scoring anomalies.")
+        anomalies = anomalies_section(find_anomalies(forecaster.evaluated, panel), panel.grid)
     sections = [section for section in page.sections if section.title != TITLE]
-    if (registry := registry_with_champion(workspace)) and registry.champion:
+    if registry and registry.champion:
         evidence, model = champions_evidence(workspace, registry), registry.load(registry.champion).deployed
         with blaming(evidence.rows.attrs["source"]):
-            drift, panel = Loop(registry).drift(evidence), evidence.recorded(model)
-        logged = read_log(workspace, registry, panel, evidence.end(model) - LIVE_WEEKS * evidence.cadence(model).week)
-        champion = f"version {registry.champion}"
-        if registry.trained_hash(registry.champion) != model_hash(workspace.model):
-            champion += ", from another run than the one reported above"
-        live = champions_forecasts(logged, registry)
-        sections.append(production_section(champion, live, drift, registry.decisions, panel.grid))
-    log.info("Scoring anomalies.")
-    rows = read_raw(workspace, forecaster.evaluated.preparation.columns)
-    with blaming(rows.attrs["source"]):
-        sections.append(anomalies_section(forecaster.anomalies(rows)))
-    return page.model_copy(update={"sections": sections})
+            drift, panel = Loop(registry).drift(evidence), evidence.trusted(model)
+        since = evidence.end(model) - LIVE_WEEKS * evidence.cadence(model).week
+        live = champions_forecasts(workspace, read_log(workspace, registry, panel, since), registry)
+        champion = f"version {registry.champion}" + ", and not the model reported above" * (
+            version != registry.champion
+        )
+        faults = list_faults(evidence.recorded(model), model.faults(evidence.recorded(model)), model.split.end)
+        sections.append(production_section(champion, live, drift, registry.decisions, panel.grid, faults))
+    subtitle = page.subtitle + f" · version {version}" * bool(version)
+    return page.model_copy(update={"subtitle": subtitle, "sections": [*sections, anomalies]})
+
+
+def _stored_page(
+    workspace: Workspace, registry: MlflowRegistry | None, version: int | None, *, is_own: bool
+) -> Page | None:
+    """The page of the run that trained the model, if that is the last one here or MLflow has it."""
+    trained = registry.trained_version(version) if registry and version else None
+    has_page = workspace.page.is_file() and workspace.model.is_dir()
+    if has_page and (is_own or (trained and trained.tags.get("model_hash") == model_hash(workspace.model))):
+        return Page.read(workspace.page)
+    if (
+        registry
+        and trained
+        and trained.run_id
+        and PAGE_ARTIFACT in (own.path for own in registry.client.list_artifacts(trained.run_id, "reports"))
+    ):
+        with tempfile.TemporaryDirectory() as scratch:
+            return Page.read(Path(registry.client.download_artifacts(trained.run_id, PAGE_ARTIFACT, scratch)))
+    return None

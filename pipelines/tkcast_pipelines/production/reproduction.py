@@ -19,7 +19,7 @@ from tkcast.errors import InputError
 from tkcast.files import write_text
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.tracking.runs import PARAMS_ARTIFACT, POINTER_ARTIFACT, flat_metrics
-from tkcast_pipelines.tracking.store import connect, has_store
+from tkcast_pipelines.tracking.store import connect, data_archive, has_store
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import REMOTE, quiet_dvc, reproduce
@@ -80,7 +80,7 @@ def _parent_run(client: MlflowClient, run_id: str) -> Run:
 
 
 def _check_out_data(workspace: Workspace, scratch: Workspace) -> None:
-    """From the workspace's cache, or failing that from its DVC remote."""
+    """From the archive of runs' data or the DVC cache, or failing those from the DVC remote."""
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as origin:
         default = REMOTE if REMOTE in origin.config["remote"] else origin.config["core"].get("remote")
         settings = {"cache": {"dir": origin.cache.local_cache_dir}}
@@ -88,15 +88,18 @@ def _check_out_data(workspace: Workspace, scratch: Workspace) -> None:
     with quiet_dvc(scratch.root):
         Repo.init(str(scratch.root), no_scm=True).close()
 
-    def restore(*, pull: bool) -> None:
-        with quiet_dvc(scratch.root), Repo(str(scratch.root), config=settings) as repo:
+    def restore(*, pull: bool, **more: object) -> None:
+        with quiet_dvc(scratch.root), Repo(str(scratch.root), config=settings | more) as repo:
             (repo.pull if pull else repo.checkout)([str(scratch.raw_pointer)], force=True)
 
     with contextlib.suppress(PipelineError):
         return restore(pull=False)
+    if data_archive(workspace).exists():
+        with contextlib.suppress(PipelineError):
+            return restore(pull=False, cache={"dir": str(data_archive(workspace))})
     if not default:
         raise InputError(
-            "the run's data is not in the DVC cache; `dvc gc` may have removed it. "
+            "the run's data is neither in the DVC cache nor in mlartifacts/data. "
             "Put its files back in data/raw, run `dvc commit data/raw.dvc`, and try again."
         )
     try:

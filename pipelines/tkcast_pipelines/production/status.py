@@ -9,10 +9,12 @@ import pandas as pd
 from tkcast.adaptation.log import KEY, ForecastLog
 from tkcast.adaptation.loop import Loop
 from tkcast.data.panel import Panel
+from tkcast.data.quality.faults import list_faults
 from tkcast.errors import blaming
 from tkcast.evaluation.tables import absolute_errors, coverage
 from tkcast_pipelines.production.upkeep import champions_evidence, registry_with_champion
 from tkcast_pipelines.tracking.registry import MlflowRegistry
+from tkcast_pipelines.workspace.batches import batch_paths, read_note
 from tkcast_pipelines.workspace.layout import Workspace
 
 LIVE_WEEKS, LAST_FEW = 4, 8
@@ -23,7 +25,7 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     reasons = sorted(workspace.set_aside.glob("*.reason.txt"), key=lambda path: path.stat().st_mtime)[-LAST_FEW:]
     set_aside = [{"file": p.name.removesuffix(".reason.txt"), "reason": p.read_text("utf-8").strip()} for p in reasons]
     facts: dict[str, Any] = dict.fromkeys(["champion", "shadow", "rows_until", "drift"])
-    facts |= {"live_error": {}, "decisions": [], "set_aside": set_aside}
+    facts |= {"live_error": {}, "untrusted": [], "decisions": [], "set_aside": set_aside}
     registry = registry_with_champion(workspace)
     if not registry or not registry.champion:
         return facts, pd.DataFrame()
@@ -31,16 +33,19 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     with blaming(evidence.rows.attrs["source"]):
         drift, panel, end = Loop(registry).drift(evidence), evidence.recorded(model), evidence.end(model)
     since = end - LIVE_WEEKS * evidence.cadence(model).week - model.params.window.lead
-    logged = read_log(workspace, registry, panel, None if whole_log else since)
+    logged = read_log(workspace, registry, evidence.trusted(model), None if whole_log else since)
+    live = champions_forecasts(workspace, logged[logged["origin"] >= panel.grid.time(since)], registry)
     facts |= {
         "champion": registry.lineage(registry.champion),
         "shadow": registry.shadow and registry.lineage(registry.shadow),
         "rows_until": panel.grid.time(end - 1).isoformat(),
         "drift": asdict(drift) | {"found": drift.found, "reason": drift.describe()},
-        "live_error": _live_error(champions_forecasts(logged[logged["origin"] >= panel.grid.time(since)], registry)),
+        "live_error": _live_error(live),
+        "untrusted": list_faults(panel, model.faults(panel), since).to_dict("records"),
+        "numbered": panel.grid.numbered,
         "decisions": [decision.model_dump() for decision in registry.decisions[-LAST_FEW:]],
     }
-    return facts, logged
+    return facts, panel.grid.as_written(logged)
 
 
 def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since: int | None) -> pd.DataFrame:
@@ -48,7 +53,7 @@ def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since
         return book.scored(panel, since)
 
 
-def champions_forecasts(logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
+def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
     """Those that have an actual value. Where forecasts are submitted, only those; else the champions' own.
 
     One for a time that its model had already seen is no forecast.
@@ -60,8 +65,19 @@ def champions_forecasts(logged: pd.DataFrame, registry: MlflowRegistry) -> pd.Da
     logged = logged[champions & (logged["step"] <= lead)].dropna(subset="actual")
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
-    # A later forecast from the same origin may be a what-if, and so may a brought one.
-    return logged.sort_values("brought", kind="stable").drop_duplicates(KEY).sort_index()
+    # Of several from one origin the last counts, since a plan follows its what-ifs; but not one made in hindsight.
+    return logged[~_were_known(workspace, logged)].drop_duplicates(KEY, keep="last")
+
+
+def _were_known(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
+    """Whether the data had reached each row's time when it was issued."""
+    known, issued = pd.Series(False, logged.index), pd.to_datetime(logged["issued"], format="ISO8601", utc=True)
+    for note in map(read_note, reversed(batch_paths(workspace)) if len(logged) else []):
+        end = pd.Timestamp(note.end)
+        if (end.tz is None) != (logged["time"].dt.tz is None) or end < logged["time"].min():
+            break
+        known |= (issued > note.arrival.time) & (logged["time"] <= end)
+    return known
 
 
 def _live_error(live: pd.DataFrame) -> dict[str, dict[str, float]]:

@@ -1,23 +1,29 @@
-"""A day's forecast into the outbox, whatever has gone wrong. It takes no lock, so it waits for no training."""
+"""A scheduled forecast into the outbox, whatever has gone wrong. It takes no lock, so it waits for no training."""
 
 import contextlib
-import logging
+import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.log import ForecastLog
 from tkcast.config.params import Params
 from tkcast.data.lead import deadline_for
-from tkcast.errors import InputError, blaming, listing
+from tkcast.data.write import write_table
+from tkcast.errors import blaming, listing
 from tkcast.forecaster import Forecaster
-from tkcast.routine.day import Occasion
-from tkcast.routine.issue import DayForecast, due_forecast
+from tkcast.routine.asked import staleness
+from tkcast.routine.day import LATE_DATA, Occasion
+from tkcast.routine.issue import DayForecast, due_forecast, due_next
 from tkcast.routine.submission import write_submission
 from tkcast_pipelines.production.ingestion import rows_with_inbox
+from tkcast_pipelines.production.logbook import ForgivingLog
+from tkcast_pipelines.production.outbox import deliver
+from tkcast_pipelines.tracking.copies import PATIENCE_SECONDS, open_champion
 from tkcast_pipelines.workspace.layout import Workspace
-
-log = logging.getLogger(__name__)
+from tkcast_pipelines.workspace.raw import read_raw
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,13 @@ class Submission:
     path: Path
     forecast: DayForecast
     troubles: list[str]
+    written: bool
+    """False if a better file was there already."""
 
     @property
     def fallbacks(self) -> dict[str, int]:
         """How many rows each one marks."""
-        marks = self.forecast.table["fallback"].str.split("; ").explode()
+        marks = self.forecast.table.get("fallback", pd.Series([""])).str.split("; ").explode()
         return marks[marks != ""].value_counts().to_dict()
 
     @property
@@ -42,32 +50,71 @@ class Submission:
         )
         return faults + self.troubles
 
+    @property
+    def is_stale(self) -> bool:
+        return LATE_DATA in self.fallbacks or staleness(self.forecast.table, self.forecast.panel.grid) in self.troubles
+
     def describe(self) -> str:
-        written = f"Wrote {len(self.forecast.table):,} rows to {self.path}."
-        return f"{written} Degraded: {'; '.join(self.faults).rstrip('.')}." if self.faults else written
+        done = f"Wrote {len(self.forecast.table):,} rows to {self.path}."
+        done = done if self.written else f"Kept {self.path}, which is better than this run's forecast."
+        return f"{done} Degraded: {'; '.join(fault.rstrip('.') for fault in self.faults)}." if self.faults else done
 
 
 def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submission:
-    """A run after the deadline never replaces the file of one before it."""
-    late = occasion.now > deadline_for(occasion.day, params.window, occasion.now.tz)
-    path = workspace.outbox / f"forecast-{occasion.day}.{params.submit.file}"
-    path = path.with_stem(f"{path.stem}-late") if late and path.exists() else path
+    """Forecast one day. A run that ends after the deadline never replaces the file of one before it."""
+    started, troubles = time.monotonic(), list[str]()
+    deadline = deadline_for(occasion.day, params.window, occasion.now.tz)
+    path, written = workspace.outbox / f"forecast-{occasion.day}.{params.submit.file}", False
 
-    def open_champion() -> tuple[Forecaster, int | None]:
-        from tkcast_pipelines.tracking.registry import open_forecaster
+    def now() -> pd.Timestamp:
+        return occasion.now + pd.Timedelta(seconds=time.monotonic() - started)
 
-        return open_forecaster(workspace, params, None)
+    def open_model() -> tuple[Forecaster, int | None]:
+        # Half of the time that is left goes to the registry at most, and the rest to the forecast.
+        left = (deadline - now()).total_seconds()
+        return _champion(workspace, params, troubles, min(left / 2, PATIENCE_SECONDS) if left > 0 else PATIENCE_SECONDS)
 
-    def deliver(forecast: DayForecast) -> None:
-        grid = forecast.panel.grid
-        write_submission(forecast.table, grid, occasion.positions(grid), params.submit, path)
+    def send(forecast: DayForecast) -> pd.Timestamp | None:
+        nonlocal path, written
+        grid, sent = forecast.panel.grid, now()
+        if sent > deadline:
+            troubles.append("it is past the deadline")
+            path = path.with_stem(f"{path.stem}-late") if path.exists() else path
+        written = deliver(
+            path, partial(write_submission, forecast.table, grid, occasion.positions(grid), params.submit)
+        )
+        if not written:
+            return None
+        return sent if occasion.now <= deadline < sent else occasion.now
 
     rows = rows_with_inbox(workspace, params, occasion.now)
-    troubles = ["it is past the deadline"] * late
-    try:
-        book = ForecastLog(params.name, workspace.forecast_log)
-    except (InputError, OSError) as error:
-        book, troubles = ForecastLog(params.name), [*troubles, f"it is not logged: {error}"]
-    with contextlib.closing(book), blaming(rows.attrs["source"]):
-        forecast = due_forecast(open_champion, Evidence(rows, params.adapt), book, params, occasion, deliver)
-    return Submission(path, forecast, troubles)
+    with contextlib.closing(ForgivingLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
+        forecast = due_forecast(open_model, Evidence(rows, params.adapt), book, params, occasion, send)
+    return Submission(path, forecast, troubles + book.troubles, written)
+
+
+def submit_next(workspace: Workspace, params: Params) -> Submission:
+    """Forecast the steps after the data's end, where no issue time is set."""
+    rows, troubles = read_raw(workspace, params.data), list[str]()
+    path, written = workspace.outbox, False
+
+    def send(forecast: DayForecast) -> bool:
+        nonlocal path, written
+        table = forecast.panel.grid.as_written(forecast.table)
+        origin = table["origin"].max()
+        path = workspace.outbox / f"forecast-{origin:{'d' if forecast.panel.grid.numbered else '%Y%m%dT%H%M%S'}}.csv"
+        return (written := deliver(path, partial(write_table, table)))
+
+    open_model = partial(_champion, workspace, params, troubles, PATIENCE_SECONDS)
+    with contextlib.closing(ForgivingLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
+        forecast = due_next(open_model, Evidence(rows, params.adapt), book, params, send)
+    troubles += filter(None, [staleness(forecast.table, forecast.panel.grid)])
+    return Submission(path, forecast, troubles + book.troubles, written)
+
+
+def _champion(
+    workspace: Workspace, params: Params, troubles: list[str], patience: float
+) -> tuple[Forecaster, int | None]:
+    opened = open_champion(workspace, params, patience, forgiving=True)
+    troubles += [f"the registry failed ({opened.problem}), so the champion's local copy is used"] * bool(opened.problem)
+    return opened.forecaster, opened.version

@@ -7,16 +7,18 @@ import pandas as pd
 
 from tkcast.adaptation.decision import Decision
 from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.log import ForecastLog
 from tkcast.adaptation.loop import Loop, Pass
 from tkcast.config.loading import changed, load_params
 from tkcast.config.params import Params
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError, blaming
+from tkcast.forecaster import Forecaster
 from tkcast.routine.asked import Asked, answer
 from tkcast_pipelines.production.evidence import evidence_for
+from tkcast_pipelines.production.logbook import ForgivingLog
+from tkcast_pipelines.tracking.copies import keep_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
-from tkcast_pipelines.tracking.registry import MlflowRegistry, open_forecaster
+from tkcast_pipelines.tracking.registry import MlflowRegistry, open_named
 from tkcast_pipelines.tracking.runs import track_run
 from tkcast_pipelines.tracking.store import has_store
 from tkcast_pipelines.workspace.histories import load_histories
@@ -24,16 +26,27 @@ from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
+JOB_KEYS = [
+    *(
+        f"data.{key}"
+        for key in ("target", "time", "series", "known", "observed", "static", "timezone", "freq", "aggregate")
+    ),
+    *(f"window.{key}" for key in ("horizon", "gap", "issue_time", "delay")),
+]
+
 
 def register(workspace: Workspace, params: Params) -> Registration:
     """Register the workspace's model and put it to the gate. Safe to repeat. The caller holds the lock."""
     run, registry = track_run(workspace), MlflowRegistry(workspace, params)
     registry.finish_interrupted()
     version, is_new = registry.add_run(run)
-    evidence = Evidence(read_raw(workspace, params.data), params.adapt)
-    decision = Loop(registry).consider(version, evidence, load_histories(workspace))
+    decision, experiment = None, _other_job(params, load_params(workspace.params)) if registry.champion else []
+    if not experiment:
+        evidence = Evidence(read_raw(workspace, params.data), params.adapt)
+        decision = Loop(registry).consider(version, evidence, load_histories(workspace))
     assert registry.champion is not None
-    return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision)
+    keep_champion(workspace, params)
+    return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
 
 
 def run_loop(workspace: Workspace, *, due: bool) -> Pass:
@@ -56,11 +69,19 @@ def forecast(
     workspace: Workspace, params: Params, asked: Asked, reference: str | None = None, rows: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, Panel]:
     """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
-    forecaster, version = open_forecaster(workspace, params, reference)
+    forecaster, version = open_model(workspace, params, reference)
     params = changed(params, {"adapt.correct": False, "intervals.track": False}) if reference else params
     evidence = evidence_for(workspace, params, forecaster, rows)
-    with contextlib.closing(ForecastLog(params.name, workspace.forecast_log)) as book:
+    with contextlib.closing(ForgivingLog(params.name, workspace.forecast_log)) as book:
         return answer(asked, forecaster, version, evidence, book, params)
+
+
+def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
+    """The model that `--model` names, or else the champion, and its version."""
+    if reference:
+        return open_named(workspace, params, reference)
+    opened = open_champion(workspace, params)
+    return opened.forecaster, opened.version
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:
@@ -82,3 +103,10 @@ def _writing(workspace: Workspace) -> Iterator[MlflowRegistry]:
         if not registry or not registry.champion:
             raise InputError("there is no champion yet. Train one with `tkcast run`.")
         yield registry
+        keep_champion(workspace, registry.params)
+
+
+def _other_job(run: Params, usual: Params) -> list[str]:
+    """The keys in which a run's `--set` changed what is forecast, or what a forecast must be given."""
+    own, others = run.flat(), usual.flat()
+    return [key for key in JOB_KEYS if own[key] != others[key]]

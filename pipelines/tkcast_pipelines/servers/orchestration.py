@@ -1,14 +1,21 @@
 """Which Prefect a workspace talks to: the one in PREFECT_API_URL, that of `tkcast up`, or a temporary one."""
 
 import contextlib
+import logging
 import os
 import tomllib
 from collections.abc import Iterator
 
 from filelock import FileLock, Timeout
 
+from tkcast.config.loading import load_params
+from tkcast.files import write_text
+from tkcast_pipelines.failures import first_line
 from tkcast_pipelines.servers.services import HOST, Service, free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.schedules import Schedule, followed
+
+log = logging.getLogger(__name__)
 
 WORK_POOL = "tkcast"
 
@@ -94,6 +101,32 @@ def bring_deployments_to(workspace: Workspace) -> None:
                 waiting = {"deployment_id": {"any_": [deployment.id]}, "state": {"type": {"any_": ["SCHEDULED"]}}}
                 for run in client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(waiting)):
                     client.update_flow_run(run.id, parameters=run.parameters | here)
+
+
+def follow_issue_time(workspace: Workspace) -> None:
+    """After an edit of the issue time or the zone, move the forecast's schedule in Prefect and in prefect.yaml."""
+    path = workspace.root / "prefect.yaml"
+    try:
+        if schedule := followed(path.read_text(encoding="utf-8"), load_params(workspace.params)):
+            # Prefect first: the file is the record that both are done.
+            _reschedule(workspace, schedule)
+            write_text(path, schedule.text)
+            log.info("The forecast now runs at `%s`, in %s.", schedule.cron, schedule.zone)
+    except Exception as error:  # no run should fail for this, and the next one tries again
+        log.warning("The forecast's schedule could not follow params.yaml: %s.", first_line(error))
+
+
+def _reschedule(workspace: Workspace, schedule: Schedule) -> None:
+    from prefect import get_client
+    from prefect.client.schemas.schedules import CronSchedule
+
+    with get_client(sync_client=True) as client:
+        for deployment in client.read_deployments():
+            is_ours = deployment.parameters.get("workspace") == str(workspace.root)
+            if is_ours and deployment.entrypoint == "tkcast_pipelines.flows.forecast":
+                for own in deployment.schedules[:1]:
+                    cron = CronSchedule(cron=schedule.cron, timezone=schedule.zone)
+                    client.update_deployment_schedule(deployment.id, own.id, schedule=cron)
 
 
 def _address_of_up(workspace: Workspace) -> str | None:

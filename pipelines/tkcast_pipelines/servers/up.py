@@ -14,6 +14,7 @@ from tkcast_pipelines.servers.orchestration import (
     WORK_POOL,
     bring_deployments_to,
     ensure_work_pool,
+    follow_issue_time,
     prefect_server,
     use_workspace_prefect,
 )
@@ -50,10 +51,16 @@ def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: 
             services.append(stack.enter_context(_mlflow_ui(workspace, port)))
             services[-1].wait_until_healthy(port, "/health")
             mlflow_url = f"http://{HOST}:{port}"
+        follow_issue_time(workspace)
         announce(os.environ["PREFECT_API_URL"].removesuffix("/api"), redacted(mlflow_url))
+        settings = workspace.params.read_bytes()
         while True:
             for service in services:
                 service.check_running()
+            with contextlib.suppress(FileNotFoundError):  # an editor is replacing it
+                if (edited := workspace.params.read_bytes()) != settings:
+                    settings = edited
+                    follow_issue_time(workspace)
             time.sleep(1)
 
 

@@ -28,9 +28,9 @@ from tkcast.model.fitted import FittedModel
 from tkcast.routine.asked import Asked, answer
 from tkcast.routine.day import MOST_DAYS_LATE, occasion_of
 from tkcast_pipelines.production.evidence import evidence_for
+from tkcast_pipelines.production.logbook import ForgivingLog
 from tkcast_pipelines.serving import messages
 from tkcast_pipelines.serving.champion import Served
-from tkcast_pipelines.serving.logbook import ForgivingLog
 from tkcast_pipelines.serving.messages import Description, Options, Question, TooLarge, describe_problems
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -69,7 +69,9 @@ def reply_to(ticket: Ticket, workspace: Workspace, served: Served) -> Reply:
     if ticket.wanted_as == CSV:
         return Reply(200, spreadsheet_safe(table).to_csv(index=False).encode(), CSV, said, book.logged)
     columns = {name: column.tolist() for name, column in table.items()}
-    columns |= {name: [time.isoformat() for time in columns[name]] for name in ("origin", "time")}
+    columns |= {
+        name: [time.isoformat() for time in columns[name]] for name in table.select_dtypes(["datetime", "datetimetz"])
+    }
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     content = {"model": served.params.name, "version": served.version, "notices": said, "forecasts": rows}
     return Reply(200, json.dumps(content, allow_nan=False).encode(), JSON, said, book.logged)
@@ -115,7 +117,7 @@ def _forecast(
     asked = Asked(_frame(question.future, "future", params), question.horizon, occasion)
     evidence = evidence_for(workspace, params, forecaster, rows)
     _check_size(evidence, model, asked, (len(params.intervals.quantiles), len(served.params.intervals.quantiles)))
-    return answer(asked, forecaster, served.version, evidence, book, params)[0]
+    return model.preparation.grid.as_written(answer(asked, forecaster, served.version, evidence, book, params)[0])
 
 
 def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> pd.DataFrame | None:

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -16,24 +15,21 @@ from tkcast.model.storage import model_hash
 from tkcast_pipelines.environment import set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.serving.messages import Description
+from tkcast_pipelines.tracking.copies import IMPATIENCE, Copies, fetch_champion, version_of
 from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
-CHECK_SECONDS, RETRY_SECONDS, START_SECONDS, COPIES_KEPT = 1, 5, 30, 4
-# MLflow's client would try a server that is down for minutes.
-IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+CHECK_SECONDS, RETRY_SECONDS, START_SECONDS = 1, 5, 30
 
 
 @dataclass(frozen=True)
 class Served:
     folder: Path
-    """Named by the version, or `own`, and by what tells its content."""
     params: Params
 
     @property
     def version(self) -> int | None:
-        number = self.folder.name.partition("-")[0]
-        return int(number) if number.isdigit() else None
+        return version_of(self.folder)
 
 
 class Champion:
@@ -59,20 +55,20 @@ class Champion:
         """With the champion; or if the registry does not answer, with the copy that was served last."""
         set_unless_given(IMPATIENCE)
         threading.Thread(target=self._follow, daemon=True).start()
-        self._checked.wait(START_SECONDS if self._copies() else None)
+        self._checked.wait(START_SECONDS if self._copies.all() else None)
         with self._lock:
             if hasattr(self, "current"):
                 return
             self.failure = self.failure or PipelineError("the registry does not answer.")
-            if not self._copies():
+            if not self._copies.all():
                 raise self.failure
-            self._serve(self._copies()[-1])
+            self._serve(self._copies.all()[-1])
 
     def _follow(self) -> None:
         while True:
             before = self.problem
             self._params_failure, self.failure = _failure_of(self._read_params), _failure_of(self._check)
-            if self.problem and not before and (self._checked.is_set() or self._copies()):
+            if self.problem and not before and (self._checked.is_set() or self._copies.all()):
                 log.warning("The health is degraded, and forecasts go on as before: %s.", self.problem)
             elif before and not self.problem:
                 log.info("The health is ok again.")
@@ -91,45 +87,26 @@ class Champion:
             self.current = replace(self.current, params=self._params)
 
     def _fetched(self) -> Path:
-        from tkcast_pipelines.tracking.models import download_model
-        from tkcast_pipelines.tracking.registry import find_champion
+        def check(folder: Path) -> None:
+            self._load(Served(folder, self._params))
 
-        if found := find_champion(self.workspace, self._params):
-            uri = f"models:/{found.name}/{found.version}"
-            return self._copy(f"{found.version}-{found.creation_timestamp}", lambda to: download_model(uri, to))
-        # The workspace's own model has passed no gate, so it never takes the place of a champion.
-        earlier = [*self._copies(), *([self.current.folder] if hasattr(self, "current") else [])]
-        if any(Served(folder, self._params).version for folder in earlier):
+        if folder := fetch_champion(self.workspace, self._params, check):
+            return folder
+        if hasattr(self, "current") and self.current.version:
             raise InputError(f"the registry has no champion of {self._params.name!r}")
         own = self.workspace.trained_model()
-        return self._copy(f"own-{model_hash(own)}", lambda to: Path(shutil.copytree(own, to / "model")))
-
-    def _copy(self, name: str, fetch: Callable[[Path], Path]) -> Path:
-        if not (folder := self._home / name).is_dir():
-            self._home.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(prefix=".", dir=self._home) as scratch:
-                fetched = fetch(Path(scratch))
-                # Only a model that loads is kept, since the latest copy is the one to fall back on.
-                self._load(Served(fetched, self._params))
-                fetched.rename(folder)
-        return folder
+        return self._copies.keep(f"own-{model_hash(own)}", lambda to: Path(shutil.copytree(own, to / "model")), check)
 
     def _serve(self, folder: Path) -> None:
         served = Served(folder, self._params)
         self.description, self.current = self._load(served), served
-        folder.touch()
+        self._copies.mark_latest(folder)
         name = f"version {served.version} of {self._params.name}" if served.version else "the workspace's own model"
         log.info("Serving %s.", name)
-        for old in self._copies()[:-COPIES_KEPT]:
-            shutil.rmtree(old, ignore_errors=True)
 
     @property
-    def _home(self) -> Path:
-        return self.workspace.private / "serving" / self._params.name
-
-    def _copies(self) -> list[Path]:
-        """The one that was served last comes last."""
-        return sorted(self._home.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime_ns)
+    def _copies(self) -> Copies:
+        return Copies(self.workspace, self._params.name)
 
 
 def _failure_of(attempt: Callable[[], None]) -> Exception | None:

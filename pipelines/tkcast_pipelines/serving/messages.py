@@ -45,8 +45,8 @@ class ForecastRow(BaseModel):
 
     series: str = Field(description="The series' id, or `all` if there is one series.")
     target: str = Field(description="The column that is forecast.")
-    origin: str = Field(description="The last time whose value may be used, in ISO 8601.")
-    time: str = Field(description="The time forecast, in ISO 8601.")
+    origin: str | int = Field(description="The last time whose value may be used: ISO 8601, or a numbered step.")
+    time: str | int = Field(description="The time forecast, likewise.")
     step: int = Field(description="Its distance from the origin.")
     forecast: float = Field(description="In the target's own units. The quantiles follow, as q0.1, q0.9 and so on.")
 

@@ -13,7 +13,9 @@ from tkcast.evaluation.scores import score
 from tkcast.explanation.explain import explain
 from tkcast.files import write_json
 from tkcast.model.storage import load_models
+from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
+from tkcast.report.training import training_section
 from tkcast.training.results import SearchResult
 from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
@@ -37,7 +39,14 @@ def evaluate(workspace: Workspace, params: Params) -> None:
     write_json(workspace.reports / "explanation.json", asdict(explanation))
     checks = [json.loads((workspace.reports / f"{name}.json").read_bytes()) for name in ("validation", "cleaning")]
     training = SearchResult.read(workspace.outputs("tune") / "search.json"), load_histories(workspace)
-    page = run_page(params.name, model, panel, scores, explanation, (checks[0], checks[1]), training)
+    page = run_page(
+        params.name,
+        model,
+        panel,
+        scores,
+        explanation,
+        [data_section(model, panel, *checks), training_section(*training)],
+    )
     page.write(workspace.page)
     write_page(page, workspace.reports / "report.html")
     if not os.environ.get(UNTRACKED_VARIABLE):

@@ -1,7 +1,9 @@
 """A forecaster as an MLflow model, and back."""
 
+import contextlib
 import tempfile
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import mlflow
@@ -19,7 +21,7 @@ from tkcast_pipelines.workspace.stamps import LIBRARY, library_version
 
 PREDICTING_NEEDS = [
     *("babel", "charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
-    *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "torch"),
+    *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "scipy", "torch"),
 ]
 OUTPUTS = {
     "series": "string",
@@ -50,10 +52,13 @@ def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
 
 def signature(model: FittedModel) -> ModelSignature:
     """Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time."""
-    names, dropped = model.preparation.columns.names, model.preparation.encoding.dropped
+    columns, dropped = model.preparation.columns, model.preparation.encoding.dropped
+    # MLflow drops any column that is not named. Rows that are counted need no target.
+    optional = [*filter(None, [columns.issued]), *(columns.target if columns.aggregate == "count" else [])]
+    names = [name for name in dict.fromkeys([*columns.names, *optional]) if name not in dropped]
     outputs = OUTPUTS | {quantile_name(level): "double" for level in model.params.intervals.quantiles}
     return ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name) for name in names if name not in dropped]),
+        inputs=Schema([ColSpec(AnyType(), name, required=name not in optional) for name in names]),
         outputs=Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
     )
 
@@ -62,11 +67,18 @@ def load_forecaster(uri: str) -> Forecaster:
     """With today's code, and without running the model's own."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = download_model(uri, Path(scratch))
-        try:
+        with named_by(uri, folder):
             return Forecaster.load(folder)
-        except InputError as error:
-            error.args = (str(error).replace(str(folder), uri),)
-            raise
+
+
+@contextlib.contextmanager
+def named_by(uri: str, folder: Path) -> Iterator[None]:
+    """An error names the model, and not the scratch folder that it was fetched to."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace(str(folder), uri),)
+        raise
 
 
 def download_model(uri: str, scratch: Path) -> Path:

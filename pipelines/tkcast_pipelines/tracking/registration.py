@@ -13,4 +13,6 @@ class Registration:
     is_new: bool
     champion: int
     decision: Decision | None
-    """None if the model had been judged before."""
+    """None if the model had been judged before, or is an experiment."""
+    experiment: list[str]
+    """The keys in which its job differs from that of params.yaml. Such a model is not put to the gate."""

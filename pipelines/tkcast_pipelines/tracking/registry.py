@@ -24,7 +24,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.stamps import code_version
 
 log = logging.getLogger(__name__)
-CHAMPION, SHADOW = "champion", "challenger"
+CHAMPION, SHADOW, LATEST = "champion", "challenger", "latest"
 VERSION_TAGS = ("model_hash", "data_hash", "code_version", "parent_version")
 
 
@@ -51,6 +51,9 @@ class MlflowRegistry:
 
     def find(self, reference: str) -> ModelVersion | None:
         """By number or by alias."""
+        if reference.lower() == LATEST:
+            versions = self.client.search_model_versions(f"name = '{self.name}'", 1, ["version_number DESC"])
+            return versions[0] if versions else None
         try:
             if reference.isdigit():
                 return self.client.get_model_version(self.name, reference)
@@ -73,19 +76,19 @@ class MlflowRegistry:
             "data_hash": found.tags.get("data_hash"),
         }
 
-    def trained_hash(self, version: int) -> str | None:
-        """Of the trained model that this version is, or was adapted from."""
+    def trained_version(self, version: int) -> ModelVersion | None:
+        """The trained model that this version is, or was adapted from."""
         found = self.find(str(version))
         while found and (parent := found.tags.get("parent_version")):
             found = self.find(parent)
-        return found.tags.get("model_hash") if found else None
+        return found
 
     def add_run(self, run: Run) -> tuple[int, bool]:
         """The version of a run's model, and whether it is new. A model is known by its hash."""
         if not self._exists:
             self.client.create_registered_model(self.name, description="Raw rows in, forecasts in original units out.")
             self._exists = True
-        if same := self._with_hash(run.data.tags["model_hash"]):
+        if same := self.with_hash(run.data.tags["model_hash"]):
             return same, False
         tags, uri = (
             {key: run.data.tags[key] for key in VERSION_TAGS if key in run.data.tags},
@@ -98,7 +101,7 @@ class MlflowRegistry:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) / "model"
             forecaster.save(folder)
-            version = self._with_hash(model_hash(folder)) or self.add_run(self._track(folder, forecaster, parent))[0]
+            version = self.with_hash(model_hash(folder)) or self.add_run(self._track(folder, forecaster, parent))[0]
         self._loaded[version] = forecaster
         return version
 
@@ -126,7 +129,7 @@ class MlflowRegistry:
         runs = self.client.search_runs([self._experiment], f"tags.kind = '{kind}' {condition}", ViewType.ALL, 50_000)
         return sorted(runs, key=lambda run: int(run.data.tags.get("number", 0)))
 
-    def _with_hash(self, digest: str) -> int | None:
+    def with_hash(self, digest: str) -> int | None:
         same = self.client.search_model_versions(f"name = '{self.name}' and tags.model_hash = '{digest}'")
         return int(same[0].version) if same else None
 
@@ -159,19 +162,19 @@ def find_champion(workspace: Workspace, params: Params) -> ModelVersion | None:
     return MlflowRegistry(workspace, params).find(CHAMPION) if has_store(workspace) else None
 
 
-def open_forecaster(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
-    """The champion; or a version, an alias, a models:/ URI or the folder of a saved model. Also its version."""
-    if reference and Path(reference).is_dir():
+def open_named(workspace: Workspace, params: Params, reference: str) -> tuple[Forecaster, int | None]:
+    """Load a version, an alias, a models:/ URI, the folder of a saved model, or `latest`. Also return its version."""
+    if Path(reference).is_dir():
         return Forecaster.load(reference), None
-    name, wanted = params.name, reference or CHAMPION
+    name, wanted = params.name, reference
     if wanted.startswith("models:/"):
         name, _, wanted = wanted.removeprefix("models:/").replace("@", "/").partition("/")
     registry = MlflowRegistry(workspace, changed(params, {"name": name})) if has_store(workspace) else None
+    if reference.lower() == LATEST and (workspace.model.is_dir() or not registry):
+        # The last run's, also if it was refused, or was made by `dvc repro` and never registered.
+        folder = workspace.trained_model()
+        return Forecaster.load(folder), registry.with_hash(model_hash(folder)) if registry else None
     if registry and (found := registry.find(wanted.lstrip("@"))):
         log.info("Using version %s of %s.", found.version, name)
         return registry.load(int(found.version)), int(found.version) if name == params.name else None
-    if reference:
-        raise InputError(f"--model {reference}: {name!r} has no such version or alias, and there is no such folder.")
-    forecaster = Forecaster.load(workspace.trained_model())
-    log.warning("There is no champion of %r yet, so the workspace's own model is used.", name)
-    return forecaster, None
+    raise InputError(f"--model {reference}: {name!r} has no such version or alias, and there is no such folder.")

@@ -16,12 +16,13 @@ from tkcast.config.params import Params
 from tkcast.model.storage import load_models, model_hash
 from tkcast.training.results import History, SearchResult, StageResult, describe_settings
 from tkcast_pipelines.tracking.models import log_model
-from tkcast_pipelines.tracking.store import connect, open_experiment
+from tkcast_pipelines.tracking.store import connect, data_archive, open_experiment
+from tkcast_pipelines.workspace.archive import archive_data
 from tkcast_pipelines.workspace.histories import load_histories, mean_curves
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.stamps import code_version, configured_params, stamp_path
 
-PARAMS_ARTIFACT, POINTER_ARTIFACT = "params.json", "raw.dvc"
+PARAMS_ARTIFACT, POINTER_ARTIFACT, PAGE_ARTIFACT = "params.json", "raw.dvc", "reports/page.json"
 LONGEST_PARAM = 6000
 
 
@@ -57,9 +58,16 @@ def data_hash(workspace: Workspace) -> str:
 
 
 def log_inputs(client: MlflowClient, run_id: str, workspace: Workspace, params: Params) -> None:
-    """The data's pointer and the resolved settings, so that history needs no commit."""
+    """The data's pointer and the resolved settings, so that history needs no commit. The data itself is kept too."""
     client.log_dict(run_id, params.model_dump(), PARAMS_ARTIFACT)
     client.log_artifact(run_id, str(workspace.raw_pointer))
+    hashes = {data_hash(workspace)}
+    if not data_archive(workspace).exists():  # the earlier runs are of a release that kept none
+        earlier = client.search_runs(
+            [client.get_run(run_id).info.experiment_id], "tags.kind = 'run'", max_results=50_000
+        )
+        hashes |= {run.data.tags["data_hash"] for run in earlier}
+    archive_data(workspace, data_archive(workspace), hashes)
 
 
 def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, float]:
@@ -92,6 +100,7 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
         "explanation.json",
     ):
         client.log_artifact(run_id, str(workspace.reports / name), "reports")
+    client.log_artifact(run_id, str(workspace.page), "reports")
     client.log_artifact(run_id, str(workspace.reports / "report.html"))
     client.set_tag(run_id, "model_uri", log_model(workspace.model, model, load_params(workspace.params).adapt))
 

@@ -21,7 +21,9 @@ class ServedForecaster(PythonModel):
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         model, evidence = self.forecaster.deployed, Evidence(model_input, self.adapt, brought=True)
         table = corrected(self.forecaster.predict_banded(evidence.recorded(model), None, None), model, evidence)
-        table = with_quantiles(table, model.calibration, model.params.intervals.quantiles)
+        table = model.preparation.grid.as_written(
+            with_quantiles(table, model.calibration, model.params.intervals.quantiles)
+        )
         # As text, since MLflow's own type for times has no zones.
         return table.assign(origin=table["origin"].astype("str"), time=table["time"].astype("str"))
 

@@ -53,6 +53,10 @@ def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> st
     return str(experiment.experiment_id)
 
 
+def data_archive(workspace: Workspace) -> Path:
+    return _home(workspace) / "mlartifacts" / "data"
+
+
 def _home(workspace: Workspace) -> Path:
     # `dvc exp run --temp` runs stages in a copy, and says where the workspace is.
     return Path(os.environ["DVC_ROOT"]) if "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ else workspace.root

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.config.fields import duration
 from tkcast.config.loading import edited_yaml
 from tkcast.config.params import Params
 from tkcast.data.batch import Batch
@@ -18,9 +17,9 @@ from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.batches import digest_of, store_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 from tkcast_pipelines.workspace.repository import quiet_dvc, version_raw_data
+from tkcast_pipelines.workspace.schedules import followed
 
 SHIPPED = ("dvc.yaml", "prefect.yaml", "prefect.toml", "mlflow.env")
-DAILY_CRON = "20 0 * * *"
 
 
 def template(name: str) -> str:
@@ -78,7 +77,8 @@ def _fill(
     current = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
     write_text(workspace.params, edited_yaml(current, params, keys))
     for name in SHIPPED:
-        write_text(root / name, _scheduled(template(name), params))
+        schedule = followed(template(name), params)
+        write_text(root / name, schedule.text if schedule else template(name))
     _ignore(root / ".gitignore", template("gitignore").splitlines())
     with replacing(workspace.raw / data.name) as scratch:
         shutil.copyfile(data, scratch)
@@ -99,14 +99,6 @@ def _fill(
         ]
         _git(root, "add", "--", *made, check=False)
         _git(root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace")
-
-
-def _scheduled(text: str, params: Params) -> str:
-    """With an issue time, the forecast runs 75 minutes before it, and again with whatever has come 15 before."""
-    if params.window.issue_time:
-        hour, minute = divmod(max(duration(params.window.issue_time).seconds // 60 - 15, 0), 60)
-        text = text.replace(DAILY_CRON, f"{minute} {f'{hour - 1},' * (hour > 0)}{hour} * * *")
-    return text.replace("&timezone UTC", f"&timezone {params.data.timezone or 'UTC'}")
 
 
 def _start_dvc(root: Path) -> None:

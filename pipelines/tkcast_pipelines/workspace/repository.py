@@ -55,6 +55,13 @@ def version_raw_data(workspace: Workspace) -> None:
     push(workspace, everything=False)
 
 
+def cache_folder(workspace: Workspace) -> Path:
+    from dvc.repo import Repo
+
+    with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
+        return Path(repo.cache.local_cache_dir)
+
+
 def push(workspace: Workspace, *, everything: bool) -> None:
     """The raw data, or every stage's outputs too. Only to a remote named for this, so that nothing leaves unasked."""
     from dvc.repo import Repo

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from tkcast.adaptation.evidence import Evidence, by_day, is_several
 from tkcast.errors import InputError
@@ -14,9 +15,10 @@ from tkcast.training.results import History
 
 FEWEST_DAYS = 3
 TRIAL_MEMBERS = 2
-Z_95 = 1.645
-# Beyond this an estimate from a week or two is mostly chance.
-MOST_AUTOCORRELATION = 0.6
+CHANCE = 0.05
+# Of one day's gain with the next one's: errors come in spells.
+USUAL_AUTOCORRELATION, WEIGHT_IN_DAYS, MOST_AUTOCORRELATION = 0.4, 14, 0.6
+TIMES_THE_MEDIAN = 3
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,17 @@ class Contest:
 
 
 def contest(
-    challenger: FittedModel, champion: FittedModel, evidence: Evidence, start: pd.Timestamp, end: pd.Timestamp
+    challenger: FittedModel,
+    champion: FittedModel,
+    evidence: Evidence,
+    start: pd.Timestamp,
+    end: pd.Timestamp,
+    looks: int = 1,
 ) -> Contest | None:
-    """From `start`, or from where either model's rows ended, up to `end`. None if too little can be scored."""
+    """From `start`, or from where either model's rows ended, up to `end`. None if too little can be scored.
+
+    If the two are compared up to `looks` times as days come in, all those together may err only as often as one.
+    """
     start = max(start, challenger.unseen_from, champion.unseen_from)
     if start >= end:
         return None
@@ -62,24 +72,32 @@ def contest(
         evidence.errors(model, range(*map(model.preparation.grid.first_position_from, (start, end))))
         for model in (challenger, champion)
     )
-    scaled = is_several(champion)
+    return _judged(new, old, challenger, evidence, CHANCE / looks)
+
+
+def validation_contest(challenger: FittedModel, champion: FittedModel, evidence: Evidence) -> Contest | None:
+    """Of two evaluated models, on the challenger's validation part."""
+    split, time = challenger.split, challenger.preparation.grid.time
+    if split.own and split == champion.split and challenger.preparation.grid == champion.preparation.grid:
+        new, old = (evidence.errors(model, split.validation_part) for model in (challenger, champion))
+        return _judged(new, old, challenger, evidence, CHANCE)
+    return contest(challenger, champion, evidence, time(split.validation), time(split.test))
+
+
+def _judged(
+    new: pd.DataFrame, old: pd.DataFrame, challenger: FittedModel, evidence: Evidence, chance: float
+) -> Contest | None:
+    scaled = is_several(challenger)
     daily = by_day(old.assign(challenger=new["error"]).dropna(), scaled=scaled)
     if len(daily) < FEWEST_DAYS:
         return None
     gains = (daily["error"] - daily["challenger"]).to_numpy()
     errors = float(daily["challenger"].mean()), float(daily["error"].mean())
     if challenger.adapter:
-        return Contest(len(daily), *errors, chance_difference(gains), evidence.params.least_gain, scaled)
-    # An adapter may be chasing last week's weather. A whole fit that gains on a few hard days, such as holidays,
+        return Contest(len(daily), *errors, chance_difference(gains, chance), evidence.params.least_gain, scaled)
+    # An adapter may be chasing last week's weather. A whole fit that also gains on a few hard days, such as holidays,
     # has learned something, and the size of those gains should not count against it as noise.
-    noise = chance_difference(without_windfalls(gains) if gains.mean() > 0 else gains)
-    return Contest(len(daily), *errors, noise, 0.0, scaled)
-
-
-def validation_contest(challenger: FittedModel, champion: FittedModel, evidence: Evidence) -> Contest | None:
-    """Of two evaluated models, on the challenger's validation part."""
-    split, time = challenger.split, challenger.preparation.grid.time
-    return contest(challenger, champion, evidence, time(split.validation), time(split.test))
+    return Contest(len(daily), *errors, chance_difference_capped(gains, chance), 0.0, scaled)
 
 
 def held_back_contest(
@@ -88,10 +106,7 @@ def held_back_contest(
     """The recipe refitted without the latest rows, against the champion. A few networks of each stand for the rest."""
     panel, end, cadence = evidence.recorded(evaluated), evaluated.split.end, evidence.cadence(evaluated)
     start, time = end - cadence.holdout, panel.grid.time
-    latest = (panel.positions >= start)[:, None]
-    # The deployed model learned from suspect rows there, and a trial without them would not stand for it.
-    suspect = (pd.isna(evidence.trusted(evaluated).targets) & pd.notna(panel.targets) & latest).any(axis=1)
-    if time(start) < champion.unseen_from or start < evaluated.split.test or suspect.any():
+    if time(start) < champion.unseen_from or start < evaluated.split.test:
         return None
     count = min(TRIAL_MEMBERS, len(histories), len(champion.networks))
     few = replace(champion, networks=champion.merged_networks[:count], adapter=None)
@@ -99,21 +114,25 @@ def held_back_contest(
     return contest(trial, few, evidence, time(start), time(end))
 
 
-def chance_difference(differences: np.ndarray) -> float:
-    """The one-sided 95% bound of Student's t for their mean, widened as far as each day resembles the last."""
-    centred, freedom = differences - differences.mean(), len(differences) - 1
+def chance_difference(differences: np.ndarray, chance: float = CHANCE) -> float:
+    """The one-sided bound of Student's t for their mean, widened as far as each day resembles the last."""
+    centred, days = differences - differences.mean(), len(differences)
     if not centred.any():
         return 0.0
-    alike = np.clip(centred[1:] @ centred[:-1] / (centred @ centred), 0, MOST_AUTOCORRELATION)
-    variance = centred @ centred / freedom / len(differences) * (1 + alike) / (1 - alike)
-    # Fisher's expansion of the t quantile, within 3% of it from three days on.
-    t = Z_95 + (Z_95**3 + Z_95) / (4 * freedom) + (5 * Z_95**5 + 16 * Z_95**3 + 3 * Z_95) / (96 * freedom**2)
-    return float(t * variance**0.5)
+    # An estimate from few days is low by about 1 / days, and mostly chance, so it leans on the usual figure.
+    found = centred[1:] @ centred[:-1] / (centred @ centred) + 1 / days
+    alike = np.average([found, USUAL_AUTOCORRELATION], weights=[days, WEIGHT_IN_DAYS]).clip(0, MOST_AUTOCORRELATION)
+    variance = centred @ centred / (days - 1) / days * (1 + alike) / (1 - alike)
+    return float(stdtrit(days - 1, 1 - chance) * variance**0.5)
 
 
-def without_windfalls(gains: np.ndarray) -> np.ndarray:
-    """No day further above the median than twice as far as the worst lies below it."""
-    return gains.clip(max=3 * np.median(gains) - 2 * gains.min())
+def chance_difference_capped(differences: np.ndarray, chance: float = CHANCE) -> float:
+    """The same, where a few very large days count for little more than others. Gains and losses are capped alike."""
+    cap = TIMES_THE_MEDIAN * np.median(np.abs(differences))
+    capped = differences.clip(-cap, cap)
+    if capped.mean() * differences.mean() <= 0:
+        return max(chance_difference(differences, chance), abs(float(differences.mean())))
+    return chance_difference(capped, chance) * float(differences.mean() / capped.mean())
 
 
 def why_unfit(model: FittedModel, wanted: FittedModel, evidence: Evidence) -> str | None:

@@ -85,9 +85,9 @@ def _tracked_widths(table: pd.DataFrame, model: FittedModel, evidence: Evidence,
     day = tracking_day(panel.grid, window)
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
     logged = book.scored(panel, now - MEMORY_DAYS * day, brought=False).dropna(subset=["actual", *WIDTHS])
-    # Of several from one origin the submitted one counts, or else the first: a later one may be a what-if.
+    # Of several from one origin the submitted one counts, or else the last: the plan follows its what-ifs.
     logged = logged[logged["step"].between(window.gap + 1, window.lead)]
-    logged = logged.sort_values("submitted", ascending=False, kind="stable").drop_duplicates(KEY)
+    logged = logged.sort_values("submitted", kind="stable").drop_duplicates(KEY, keep="last")
     if logged.empty:
         return table[WIDTHS].to_numpy()
     rows = pd.concat([logged, table], ignore_index=True)

@@ -79,22 +79,21 @@ class ForecastLog:
 
     def last_submitted_series(self) -> set[str]:
         latest = "select issued from forecasts where model = ?1 and deadline is not null order by rowid desc limit 1"
-        found = self._database.execute(
-            f"select series from forecasts where model = ?1 and deadline is not null and issued = ({latest})",
-            [self.model],
-        )
-        return {series for (series,) in found}
+        query = f"select series from forecasts where model = ?1 and deadline is not null and issued = ({latest})"
+        with self._explaining():
+            return {series for (series,) in self._database.execute(query, [self.model])}
 
     def scored(self, panel: Panel, since: int | None = None, *, brought: bool = True) -> pd.DataFrame:
         """Rows in the order of issue, perhaps from the origin at position `since` on, with `actual` from `panel`.
 
         Actual values are looked up when asked for, so a revised one counts and the log need never change.
-        With `since`, those that repeat a brought forecast are left out: a server may log very many.
+        With `since`, only the first and the last of a brought forecast's repeats are given: a server logs many.
         """
         query, arguments = f"from forecasts where model = ?1 and brought in (0, {brought:d})", [self.model]
         if since is not None:
             alike = f"{', '.join(KEY)}, reading, version, case when not brought then rowid end"
-            query = f"from forecasts where rowid in (select min(rowid) {query} and origin >= ?2 group by {alike})"
+            edges = (f"select {edge}(rowid) {query} and origin >= ?2 group by {alike}" for edge in ("min", "max"))
+            query = f"from forecasts where rowid in ({' union '.join(edges)})"
             arguments += _as_text(panel.grid.times(np.array([since])))
         with self._explaining():
             found = self._database.execute(f"select * {query} order by rowid", arguments).fetchall()

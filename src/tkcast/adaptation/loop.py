@@ -127,7 +127,11 @@ class Loop:
             self.line.decide("refused", version, evidence, f"it {unfit}")
             return
         end, cadence = evidence.end(model), evidence.cadence(model)
-        result = contest(model, champion, evidence, model.unseen_from, model.preparation.grid.time(end))
+        # It is judged once for each whole holdout. A look on every day would give chance many more tries.
+        start, time = max(model.unseen_from, champion.unseen_from), model.preparation.grid.time
+        passed = (end - model.preparation.grid.first_position_from(start)) % cadence.holdout
+        looks = 1 if model.adapter else LONGEST_SHADOW
+        result = contest(model, champion, evidence, start, time(end - passed), looks)
         if not result or result.days * cadence.day < cadence.holdout:
             return
         reason = f"over {result.days} days in the shadow, {result.describe()}"

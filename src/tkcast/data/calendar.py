@@ -5,7 +5,7 @@ import pandas as pd
 
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
-from tkcast.data.public_holidays import holidays_of
+from tkcast.data.public_holidays import note_gaps, observed_in
 
 
 def local_times(panel: Panel) -> pd.DatetimeIndex:
@@ -23,11 +23,21 @@ def public_holidays(panel: Panel) -> np.ndarray:
     grid, days = panel.grid, local_times(panel).normalize()
     if not panel.columns.holidays or days.empty:
         return np.zeros(len(days))
-    holidays = holidays_of(panel.columns.holidays, range(days.min().year - 1, days.max().year + 2))
+    years = range(days.min().year - 1, days.max().year + 2)
+    holidays = pd.DatetimeIndex([day for year in years for day in observed_in(panel.columns.holidays, year)]).as_unit(
+        "us"
+    )
     day = pd.Timedelta(days=1)
     start = grid.beginnings(panel.positions - 1).normalize() + day if grid.closed else days
     end = grid.beginnings(panel.positions + 1).normalize() if grid.step > DAY else days + day
     return (holidays.searchsorted(end) - holidays.searchsorted(start)).astype(np.float64)
+
+
+def check_holidays(panel: Panel) -> None:
+    """Refuse an unknown calendar, and warn of one that is incomplete for these rows."""
+    if panel.columns.holidays:
+        first, last = panel.grid.beginnings(np.array([panel.positions.min(), panel.positions.max()]))
+        note_gaps(panel.columns.holidays, range(first.year, last.year + 1))
 
 
 def special_days(panel: Panel) -> np.ndarray:

@@ -128,8 +128,10 @@ class TimeGrid(Stored):
 
     def label(self, position: int) -> str:
         """A position as messages name it."""
-        time = self.time(position)
-        return f"step {(time - STEP_ZERO).days}" if self.numbered else str(time)
+        return step_label(self.time(position)) if self.numbered else str(self.time(position))
+
+    def spelled(self, time: pd.Timestamp, layout: str = "%Y-%m-%d %H:%M") -> str:
+        return step_label(time) if self.numbered else f"{time:{layout}}"
 
     def as_written(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table for the user, in which numbered steps are numbers again."""
@@ -230,6 +232,16 @@ class TimeGrid(Stored):
             weeks, places = np.divmod(positions, len(self.open_steps))
             positions = weeks * self._week + np.array(self.open_steps)[places]
         return anchor + (positions * self.step).astype("m8[us]")
+
+
+def step_label(time: pd.Timestamp) -> str:
+    return f"step {(time - STEP_ZERO).days}"
+
+
+def age_of(time: pd.Timestamp) -> str:
+    """How long ago it was. A time without a zone is on this machine's clock."""
+    age = pd.Timestamp.now(time.tz) - time
+    return f"{age.days:,} days ago" if age.days > 1 else f"{age / pd.Timedelta(hours=1):.0f} hours ago"
 
 
 def nominal_step(offset: offsets.BaseOffset) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import Params
-from tkcast.data.calendar import special_days
+from tkcast.data.calendar import check_holidays
 from tkcast.data.covariates import filled, fit_encoding
 from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
@@ -43,7 +43,7 @@ class Inspection:
 
 def inspect(table: Table, params: Params) -> Inspection:
     panel, placement = place_on_grid(table)
-    special_days(panel)  # refuses an unknown holiday calendar now, whatever the cleaning settings
+    check_holidays(panel)
     split = locate_split(panel, params.split)
     training = panel.before(np.maximum(bounds(split.validation_part, panel)[0], split.start + 1))
     cleaner = fit_cleaner(training, params.clean)

@@ -1,10 +1,17 @@
 """The calendars of the holidays package."""
 
+import functools
+import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from tkcast.errors import InputError
+from tkcast.errors import InputError, listing
+
+log = logging.getLogger(__name__)
+
+MOST_REGIONS = 2 / 3
 
 
 def holidays_of(place: str, years: Iterable[int]) -> pd.DatetimeIndex:
@@ -21,6 +28,38 @@ def holidays_of(place: str, years: Iterable[int]) -> pd.DatetimeIndex:
             f"data.holidays cannot be {place!r}. Give an ISO country code and perhaps a region, such as AU-VIC."
         ) from None
     return pd.DatetimeIndex(sorted(days)).as_unit("us")
+
+
+@functools.cache
+def observed_in(place: str, year: int) -> tuple[pd.Timestamp, ...]:
+    """A year's holidays. A country named without a region also gets those that most of its regions keep."""
+    regional = Counter(day for region in regions_of(place) for day in holidays_of(f"{place}-{region}", [year]))
+    common = {day for day, count in regional.items() if count >= MOST_REGIONS * len(regions_of(place))}
+    return tuple(sorted(common.union(holidays_of(place, [year]))))
+
+
+def regions_of(place: str) -> list[str]:
+    """None if `place` names a region already."""
+    import holidays
+
+    return holidays.list_supported_countries().get(place.strip().upper(), [])
+
+
+def note_gaps(place: str, years: range) -> None:
+    """Warn of years that the calendar has no days for, and of a country whose days depend on the region."""
+    if empty := [year for year in years if not observed_in(place, year)]:
+        log.warning(
+            "The holiday calendar %r is empty for %s, so no day counts as a holiday then. "
+            "Mark them in a column of your own, and name it with --known.",
+            place,
+            listing(empty),
+        )
+    if len(observed_in(place, years[-1])) > len(holidays_of(place, years[-1:])):
+        log.warning(
+            "The holidays of %r depend on the region, and those that most regions keep are used. Name yours: %s.",
+            place,
+            listing(f"{place.upper()}-{region}" for region in regions_of(place)),
+        )
 
 
 def every_place() -> Iterator[str]:

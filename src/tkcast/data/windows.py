@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from tkcast.config.params import Params, WindowParams
+from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
 from tkcast.data.power import inverse_box_cox
 from tkcast.data.preparation import Preparation
@@ -22,6 +23,8 @@ from tkcast.data.split import Stretch, bounds
 CYCLES_BEHIND = 8
 FEWEST_HORIZONS = 2
 FEWEST_FOR_A_CONSTANT = 3
+# Of the busiest hour's mean.
+CLOSED_SHARE, FAR_BELOW = 0.05, -1e30
 
 
 @dataclass(frozen=True)
@@ -117,9 +120,7 @@ class Windows:
         if params.clean.level_shifts:
             # A reading that only awaits confirmation may be the first at a new level.
             values = np.where(self.faults.until > self.faults.since, np.nan, recorded.T.astype(np.float64))
-            self._shifts = find_level_shifts(
-                panel, values, seasonal / unit, -scaler.centre / scaler.unit, self.lookback
-            )
+            self._shifts = find_level_shifts(panel, values, seasonal / unit, self.lookback)
         verdicts = {name: getattr(self.faults, name).T for name in ("since", "until", "held")}
         self.first_origins = panel.observed_span[0]
         """For each series, the earliest position that a forecast may be made from."""
@@ -266,7 +267,9 @@ class Windows:
         """[B, H]: what a network's forecast departs from."""
         baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
         centre = self.scaler.centre[self.panel.series_of_row[origins], targets, None]
-        return baseline if self._shifts is None else baseline + self._gains(origins, targets) * (baseline - centre)
+        gained = baseline if self._shifts is None else baseline + self._gains(origins, targets) * (baseline - centre)
+        # Far below the floor, so that whatever a network adds, in torch or in an exported graph, the forecast is 0.
+        return np.where(self._is_closed(origins, targets, baseline), FAR_BELOW, gained)
 
     def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
@@ -298,7 +301,7 @@ class Windows:
         return np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
 
     def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        ages = np.arange(self.lookback - 1, -1, -1)
+        ages = self._steps_back(origins, targets)[:, None] + np.arange(self.lookback - 1, -1, -1)
         cells = origins[:, None] - ages, targets[:, None]
         if "since" not in self._tables:
             return self.recorded.targets[cells]
@@ -308,12 +311,24 @@ class Windows:
     def _steps_back(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """After a long silence, the look-back is that of whole cycles earlier, when there still were values."""
         silence = self.silence(origins, targets)
+        if not silence.any():
+            return silence
         cycle = max((period for period in self.panel.grid.periods if period <= self.lookback), default=1)
         back = -(-silence // cycle) * cycle
         has_values = (
             self.panel.positions[origins] - back >= self.recorded.observed_span[0][self.panel.series_of_row[origins]]
         )
         return np.where((2 * silence >= self.lookback) & has_values, back, 0)
+
+    def _is_closed(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        """[B, H]: hours in which a shop hardly ever sold in training, and did not in the latest week either."""
+        if not self.panel.holds_transactions or self.panel.grid.step >= DAY or not self.panel.grid.periods:
+            return np.zeros(baseline.shape, bool)
+        series, week = self.panel.series_of_row[origins], self.panel.grid.periods[-1]
+        busiest = (self.scaler.centre + self.decomposition.profile.max(axis=1))[series, targets, None]
+        rows = origins[:, None] + 1 - week + np.arange(self.gap, self.lead) % week
+        unsold = self.recorded.targets[rows, targets[:, None]] == 0
+        return unsold & (baseline < CLOSED_SHARE * busiest) & (self.limits(origins, targets)[0] == 0)
 
     def _gains(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         assert self._shifts is not None

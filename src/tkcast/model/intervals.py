@@ -21,7 +21,7 @@ LOGISTIC_SHAPE = np.arctanh(COVERAGES) / np.arctanh(1 - 2 * TAIL)
 OWN_FEATURES, HIDDEN = 21, 32
 LEAST_NOISE, FEATURE_LIMIT, WIDEST = 0.01, 4, 6
 # A random walk's errors grow with the power 0.5. However little validation shows, some growth is allowed for.
-LEAST_GROWTH, ASSUMED_GROWTH, MOST_GROWTH, MOST_WIDENING = 0.15, 0.35, 1.0, 10
+LEAST_GROWTH, ASSUMED_GROWTH, MOST_GROWTH, MOST_WIDENING = 0.25, 0.35, 1.0, 10
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,7 @@ def answer_section(model: FittedModel, scores: Scores) -> Section:
     ]
     shown = {key: name for key, name in COLUMNS.items() if key in own}
     rows = [[name, *(figure_text(test[key].get(m)) for m in shown)] for key, (name, _) in methods_of(scores).items()]
-    start, end = (f"{time:%d %B %Y}".lstrip("0") for time in scores.by_time["start"].agg(["min", "max"]))
+    start, end = (grid.spelled(time, "%d %B %Y").lstrip("0") for time in scores.by_time["start"].agg(["min", "max"]))
     notes = [
         f"Tested from {start} to {end}, on rows that played no part in fitting or tuning.",
         *_caveats(model, scores),
@@ -108,6 +108,9 @@ def _caveats(model: FittedModel, scores: Scores) -> list[str]:
         and present.hasnans
         and f"Your present forecast covers {present.notna().mean():.0%} of the values, and is compared on those.",
         left_out and f"MAPE leaves out the {left_out:.1%} of actual values that are 0.",
+        scores.untrusted and f"{scores.untrusted:,} values there cannot be trusted and are not scored; see The data.",
+        len(model.split.own) > 0
+        and f"The series are unrelated, so {len(model.split.own):,} are tested on their own last rows.",
         scores.unscored and f"Not scored, since they end early or are too short: {listing(scores.unscored, 5)}.",
     ]
     return [caveat for caveat in caveats if isinstance(caveat, str)]

@@ -52,6 +52,8 @@ class Page(Stored):
     title: str
     subtitle: str
     sections: list[Section]
+    numbered: bool = False
+    """Whether its times stand for numbered steps."""
 
 
 def figure_text(value: float | None, digits: int = 4) -> str:

@@ -3,15 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tkcast.data.inspection import describe_cleaning
 from tkcast.data.panel import Panel
+from tkcast.data.quality.faults import list_faults
 from tkcast.errors import listing
 from tkcast.model.fitted import FittedModel
 from tkcast.report.blocks import Block, Chart, Section, Table, Text, figure_text, share_text
 from tkcast.report.charts import BLUE, GREEN, INK, ORANGE, figure, label, line
 
-MOST_COLUMNS, MOST_SPIKES, CYCLES_SHOWN, MOST_STEPS = 20, 5, 4, 2000
+MOST_COLUMNS, MOST_SPIKES, MOST_FAULTS, CYCLES_SHOWN, MOST_STEPS = 20, 5, 10, 4, 2000
 
 
 def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], cleaning: dict[str, Any]) -> Section:
@@ -26,7 +28,7 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
         [c["column"], c["role"], f"{c['values']:,}", share_text(c["missing_share"], 1), f"{c['distinct']:,}"]
         for c in validation["columns"][:MOST_COLUMNS]
     ]
-    start, end = (cleaning[key][:16].replace("T", " ") for key in ("start", "end"))
+    start, end = (panel.grid.spelled(pd.Timestamp(cleaning[key])) for key in ("start", "end"))
     known = panel.only(np.isin(panel.series, model.preparation.series))
     preparation = model.preparation.for_panel(known, known.observed_span[1], model.params)
     repairs = preparation.cleaner.repair(known)
@@ -35,8 +37,9 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
             text=f"{cleaning['rows']:,} rows in {cleaning['series']:,} series, from {start} to {end}. {found}{dropped}"
         ),
         Table(header=["column", "role", "values", "missing", "distinct"], rows=columns, text_columns=2),
-        Text(text=f"Cleaning: {describe_cleaning(cleaning)}. Repairs are only inputs; scores use the recorded values."),
+        Text(text=f"Cleaning: {describe_cleaning(cleaning)}. Repairs are only inputs, and are never scored."),
     ]
+    blocks += faults_blocks(list_faults(panel, model.faults(panel)))
     if repairs.spikes.any():
         blocks += [
             Text(kind="heading", text="The largest spikes replaced"),
@@ -48,6 +51,27 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
     )
 
 
+def faults_blocks(faults: pd.DataFrame) -> list[Block]:
+    """The rows of `list_faults`, if there are any."""
+    rows = [
+        [
+            own["first"],
+            own["last"],
+            own["series"],
+            own["target"],
+            own["kind"],
+            f"{own['values']:,}",
+            figure_text(own["example"]),
+        ]
+        for own in faults[:MOST_FAULTS].to_dict("records")
+    ]
+    note = (
+        f"{faults['values'].sum():,} values are masked: they stay in the data, but are neither learned from nor scored."
+    )
+    table = Table(header=["from", "to", "series", "target", "why", "values", "such as"], rows=rows, text_columns=5)
+    return [Text(kind="heading", text="Untrusted values"), Text(text=note), table] if rows else []
+
+
 def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> Table:
     rows, targets = np.nonzero(spikes)
     largest = np.argsort(-np.abs(panel.targets - repaired)[rows, targets], kind="stable")[:MOST_SPIKES]
@@ -56,7 +80,7 @@ def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> Table:
         text_columns=3,
         rows=[
             [
-                f"{panel.grid.time(panel.positions[row]):%Y-%m-%d %H:%M}",
+                panel.grid.spelled(panel.grid.time(panel.positions[row])),
                 panel.series[panel.series_of_row[row]],
                 panel.columns.target[target],
                 *(figure_text(values[row, target]) for values in (panel.targets, repaired)),
@@ -70,7 +94,10 @@ def _decomposition(panel: Panel, components: dict[str, np.ndarray], model: Fitte
     longest, cycle = int(panel.lengths.argmax()), max([*panel.grid.periods, 24])
     rows = np.flatnonzero((panel.series_of_row == longest) & (panel.positions < panel.observed_span[1][longest]))
     rows = rows[-min(CYCLES_SHOWN * cycle, MOST_STEPS) :]
-    parts = {"recorded": (panel.targets, INK), "trend": (components["trend"], BLUE)}
+    parts = {
+        "recorded": (panel.without(model.faults(panel).untrusted).targets, INK),
+        "trend": (components["trend"], BLUE),
+    }
     parts |= {"seasonal": (components["seasonal"], GREEN), "residual": (components["residual"], ORANGE)}
     times, traces, axes = panel.grid.times(panel.positions[rows]), [], {}
     for place, (name, (values, colour)) in enumerate(parts.items()):

@@ -34,7 +34,7 @@ def errors_section(scores: Scores, panel: Panel) -> Section:
     ]
     blocks: list[Block] = [Chart(title="By step ahead", figure=figure(by_step, "step", "MAE", yaxis=FROM_ZERO))]
     for title, grouping in groupings.items():
-        if grouping is None:
+        if grouping is None or (panel.grid.numbered and title in ("weekday", "season")):
             continue
         errors, names = _mean_errors(rows, grouping[0], scaled=measure == "MASE"), grouping[1]
         draw, x = (line, errors.index) if names is None else (bars, [names[int(group)] for group in errors.index])

@@ -31,7 +31,7 @@ def forecasts_section(model: FittedModel, scores: Scores) -> Section:
     blocks: list[Block] = [
         Text(text=note),
         Explorer(series=[_packed(name, rows) for name, rows in zip(names, shown, strict=True)]),
-        Text(kind="heading", text="The worst days" if grid.step <= DAY else "The worst steps"),
+        Text(kind="heading", text="The worst days" if grid.step <= DAY and not grid.numbered else "The worst steps"),
         _worst(scores, {key: (place, own) for place, (key, own) in enumerate(zip(keys, shown, strict=True))}, model),
     ]
     return Section(title="Forecast against actual", blocks=blocks)
@@ -72,7 +72,7 @@ def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]
         header=["day", "series", "mean error", "mean actual", "mean forecast"],
         text_columns=2,
         rows=[
-            [f"{day:%a %d %b %Y}", _name(key[0], key[1], model), *map(figure_text, own)]
+            [model.preparation.grid.spelled(day, "%a %d %b %Y"), _name(key[0], key[1], model), *map(figure_text, own)]
             for (*key, day), own in days.iterrows()
         ],
         zooms=zooms,

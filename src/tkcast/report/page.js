@@ -16,7 +16,15 @@ const CONFIG = {
 };
 const FIRST_SHOWN = 336;
 
+// Where times are numbered steps, step n stands as the n-th day of 1970.
+function inSteps(data, layout) {
+  const step = (time) => Date.parse(`${time.slice(0, 10)}T00:00Z`) / 864e5;
+  const xaxis = { ...layout.xaxis, type: "linear", range: layout.xaxis.range?.map(step) };
+  return [data.map((trace) => ({ ...trace, x: trace.x.map(step) })), { ...layout, xaxis }];
+}
+
 async function draw(chart, data, layout) {
+  if ("numbered" in document.body.dataset && layout.xaxis?.type === "date") [data, layout] = inSteps(data, layout);
   layout = { template: { layout: LOOK }, height: 290, ...layout };
   chart.style.height = `${layout.height}px`;
   await Plotly.react(chart, data, layout, CONFIG);

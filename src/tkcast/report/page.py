@@ -1,26 +1,23 @@
 """A run's report, and any page as one HTML file that needs nothing else."""
 
+from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from plotly.offline import get_plotlyjs
 
 from tkcast.data.panel import Panel
-from tkcast.evaluation.scores import Scores
-from tkcast.explanation.explain import Explanation
+from tkcast.evaluation.scores import Scores, score
+from tkcast.explanation.explain import Explanation, explain
 from tkcast.files import write_text
 from tkcast.model.fitted import FittedModel
 from tkcast.report.answer import answer_section
-from tkcast.report.blocks import Page
-from tkcast.report.data import data_section
+from tkcast.report.blocks import Page, Section
 from tkcast.report.errors import errors_section
 from tkcast.report.forecasts import forecasts_section
 from tkcast.report.production import placeholder_section
-from tkcast.report.training import training_section
 from tkcast.report.why import why_section
-from tkcast.training.results import History, SearchResult
 
 
 def run_page(
@@ -29,24 +26,28 @@ def run_page(
     panel: Panel,
     scores: Scores,
     explanation: Explanation,
-    checks: tuple[dict[str, Any], dict[str, Any]],
-    training: tuple[SearchResult, list[History]],
+    records: Sequence[Section],
 ) -> Page:
-    """`checks` are the reports of validation and of cleaning."""
-    params, end = model.params, panel.grid.time(model.split.end - 1)
+    """`records` are the sections on the run's data and its training."""
+    end = panel.grid.spelled(panel.grid.time(model.split.end - 1), "%d %B %Y")
     return Page(
         title=name,
-        subtitle=f"Forecast report · model {params.model.preset} · data to {end:%d %B %Y}",
+        subtitle=f"Forecast report · model {model.params.model.preset} · data to {end}",
         sections=[
             answer_section(model, scores),
             forecasts_section(model, scores),
             errors_section(scores, panel),
             why_section(explanation, panel.grid),
-            data_section(model, panel, *checks),
-            training_section(*training),
+            *records,
             placeholder_section(),
         ],
+        numbered=panel.grid.numbered,
     )
+
+
+def model_page(name: str, model: FittedModel, panel: Panel) -> Page:
+    """For a model whose run left no page. It is scored again, and nothing can be said of its training."""
+    return run_page(name, model, panel, score(model, panel), explain(model, panel), [])
 
 
 def write_page(page: Page, path: Path) -> None:

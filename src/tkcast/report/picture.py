@@ -1,11 +1,13 @@
 """One forecast as a picture: recent values, the forecast and its bands."""
 
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from tkcast.data.grid import STEP_ZERO, TimeGrid
 from tkcast.data.panel import Panel
 from tkcast.errors import InputError
 from tkcast.files import replacing
@@ -37,7 +39,7 @@ def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
     with mpl.rc_context(style), warnings.catch_warnings(action="ignore"), replacing(path) as scratch:
         figure = Figure(figsize=(10, 1.4 + 2.6 * count), dpi=120, layout="constrained")
         for axes, ((series, target), rows) in zip(figure.subplots(count, squeeze=False)[:, 0], groups, strict=False):
-            past, times = _recent(history, series, target, rows), wall_clock(rows["time"])
+            past, times = _recent(history, series, target, rows), _axis(history.grid, rows["time"])
             axes.plot(past.index, past, color=INK, linewidth=1.2, label="actual")
             axes.plot(times, rows["forecast"], color=BLUE, marker="o" if len(rows) < 3 else "", label="forecast")
             levels = list(rows.filter(regex=r"^q\d"))
@@ -48,7 +50,7 @@ def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
             if "rolled" in rows and rows["rolled"].any():
                 axes.axvspan(times[rows["rolled"]][0], times[-1], color="0.93", zorder=0, label="rolled")
             name = f"{series} · {target}" if history.columns.series else target
-            axes.set_title(f"{name}, forecast from {rows['origin'].iloc[0]:%Y-%m-%d %H:%M}", loc="left")
+            axes.set_title(f"{name}, forecast from {history.grid.spelled(rows['origin'].iloc[0])}", loc="left")
             axes.grid(color="0.92")
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower left", ncols=6, frameon=False)
         if groups.ngroups > count:
@@ -56,8 +58,12 @@ def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
         figure.savefig(scratch, format=path.suffix[1:].lower())
 
 
+def _axis(grid: TimeGrid, times: Iterable[pd.Timestamp]) -> pd.Index:
+    return (wall_clock(times) - STEP_ZERO).days if grid.numbered else wall_clock(times)
+
+
 def _recent(history: Panel, series: str, target: str, rows: pd.DataFrame) -> pd.Series:
     place = history.series.index(series)
     own = (history.series_of_row == place) & (history.positions < history.observed_span[1][place])
-    times = wall_clock(history.grid.times(history.positions[own]))
+    times = _axis(history.grid, history.grid.times(history.positions[own]))
     return history.values[target][own].set_axis(times).iloc[-max(HORIZONS_BEHIND * len(rows), FEWEST_BEHIND) :]

@@ -12,6 +12,7 @@ from tkcast.evaluation.anomalies import events_of
 from tkcast.evaluation.tables import absolute_errors, coverage
 from tkcast.report.blocks import Block, Chart, Section, Table, Text, figure_text, share_text
 from tkcast.report.charts import BLUE, GREEN, GREY, ORANGE, RED, dots, figure, line, wall_clock
+from tkcast.report.data import faults_blocks
 
 MARKS = {
     "promoted": (GREEN, "triangle-up"),
@@ -29,9 +30,9 @@ def placeholder_section() -> Section:
 
 
 def production_section(
-    champion: str, live: pd.DataFrame, drift: Drift, decisions: Sequence[Decision], grid: TimeGrid
+    champion: str, live: pd.DataFrame, drift: Drift, decisions: Sequence[Decision], grid: TimeGrid, faults: pd.DataFrame
 ) -> Section:
-    """`live` holds the champions' logged forecasts that have an actual value."""
+    """`live` holds the champions' logged forecasts that have an actual value, and `faults` those of the new rows."""
     state = f"Drift: {drift.describe()}." if drift.found else "No drift is seen in the latest rows."
     traces, scored = [], "No logged forecast has its actual value yet."
     if len(live):
@@ -69,17 +70,15 @@ def production_section(
     )
     if not len(live):
         timeline["layout"] |= {"height": 150, "yaxis": {"visible": False}, "yaxis2": strip | {"domain": [0, 1]}}
-    rows = [
-        [f"{_when(d):%Y-%m-%d %H:%M}", d.describe() + (f" Drift: {d.drift}." if d.drift else "")] for d in decisions
-    ]
+    rows = [[grid.spelled(_when(d)), d.describe() + (f" Drift: {d.drift}." if d.drift else "")] for d in decisions]
     blocks: list[Block] = [Text(text=f"The champion is {champion}. {scored} {state}")]
     if traces:
         blocks.append(Chart(title="Live error, drift and decisions", figure=timeline, wide=True))
     table = Table(header=["latest row then", "decision"], rows=rows[::-1][:LAST_DECISIONS], text_columns=2)
-    return Section(title=TITLE, blocks=[*blocks, table] if rows else blocks)
+    return Section(title=TITLE, blocks=[*blocks, *[table] * bool(rows), *faults_blocks(faults)])
 
 
-def anomalies_section(anomalies: pd.DataFrame) -> Section:
+def anomalies_section(anomalies: pd.DataFrame, grid: TimeGrid) -> Section:
     events = events_of(anomalies)
     text = (
         f"Events among the {len(anomalies):,} rows scored: {len(events):,}. A score of 1 or more means that the "
@@ -93,7 +92,7 @@ def anomalies_section(anomalies: pd.DataFrame) -> Section:
         line("threshold", peaks.index[[0, -1]], [1, 1], RED, dash="dot") | {"mode": "lines"},
     ]
     rows = [
-        [f"{e.start:%Y-%m-%d %H:%M}", f"{e.end:%Y-%m-%d %H:%M}", e.series, e.event_targets, f"{e.score:.1f}"]
+        [grid.spelled(e.start), grid.spelled(e.end), e.series, e.event_targets, f"{e.score:.1f}"]
         for e in events[:MOST_EVENTS].itertuples()
     ]
     blocks: list[Block] = [Text(text=text), Chart(title="Anomaly score", figure=figure(traces, "", "score"), wide=True)]

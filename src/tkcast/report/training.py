@@ -11,7 +11,7 @@ def training_section(search: SearchResult, histories: list[History]) -> Section:
             text=f"There was no search: {search.skipped}."
             if search.skipped
             else "Each stage of the search starts from the last one's winner. Errors are on the validation rows, in "
-            "units of each series' spread. Hover over a trial for its settings."
+            "standard deviations of each series. Hover over a trial for its settings."
         ),
         *(_stage(number, stage) for number, stage in enumerate(search.stages, 1)),
     ]

@@ -1,4 +1,4 @@
-"""Issuing a day's forecast: by the model if it can, by seasonal naive for whatever it cannot, and logged."""
+"""Issuing a forecast that is due: by the model if it can, by seasonal naive for whatever it cannot, and logged."""
 
 import logging
 from collections.abc import Callable
@@ -16,9 +16,10 @@ from tkcast.data.lead import deadline_for, with_lead
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
 from tkcast.errors import InputError
+from tkcast.evaluation.tables import with_quantiles
 from tkcast.forecaster import Forecaster
 from tkcast.routine.day import Occasion, day_bands
-from tkcast.routine.naive import naive_day
+from tkcast.routine.naive import CALIBRATION, naive_forecast
 
 log = logging.getLogger(__name__)
 PAIR = ["series", "target"]
@@ -56,9 +57,12 @@ def due_forecast(
     book: ForecastLog,
     params: Params,
     occasion: Occasion,
-    deliver: Callable[[DayForecast], None] = lambda forecast: None,
+    deliver: Callable[[DayForecast], pd.Timestamp | None] | None = None,
 ) -> DayForecast:
-    """One that must be made whatever has gone wrong. It is logged once `deliver` has succeeded."""
+    """One that must be made whatever has gone wrong.
+
+    `deliver` sends it, and returns when it counts as sent. If it returns None, nothing is logged.
+    """
     parts, version, failure = [], None, None
     panel = place_on_grid(read_table(evidence.rows, params))[0]
     panel = occasion.view(panel, with_lead(params, panel.grid).window)
@@ -66,18 +70,50 @@ def due_forecast(
         forecaster, version = open_model()
         parts.append(_by_model(forecaster, evidence, book, params, occasion, None)[0])
     except Exception as error:
-        failure = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        log.warning("The model cannot run, so seasonal naive is used: %s", failure)
-    day = occasion.positions(panel.grid)
-    naive = Issued(*(naive_day(panel, day, levels) for levels in (params.intervals.quantiles, (0.1, 0.9))))
+        failure = _noted(error)
+    naive = _naive(panel, occasion.positions(panel.grid), params)
     table, record = (
         _completed([getattr(part, name) for part in parts], getattr(naive, name)) for name in ("table", "record")
     )
     forecast = DayForecast(table, panel, failure, sorted(book.last_submitted_series() - set(table["series"])))
-    deliver(forecast)
-    deadline = deadline_for(occasion.day, params.window, panel.grid.zone or occasion.now.tz)
-    book.append(record, None if failure else version, inputs_hash(panel), occasion.now, deadline)
+    if sent := deliver(forecast) if deliver else occasion.now:
+        deadline = deadline_for(occasion.day, params.window, panel.grid.zone or occasion.now.tz)
+        book.append(record, None if failure else version, inputs_hash(panel), sent, deadline)
     return forecast
+
+
+def due_next(
+    open_model: Callable[[], tuple[Forecaster, int | None]],
+    evidence: Evidence,
+    book: ForecastLog,
+    params: Params,
+    deliver: Callable[[DayForecast], bool],
+) -> DayForecast:
+    """The same for the steps after the data's end. It is logged if `deliver` says that it was sent."""
+    version, failure = None, None
+    try:
+        forecaster, version = open_model()
+        panel = evidence.recorded(forecaster.deployed)
+        banded = forecaster.predict_banded(panel, None, None)
+        issued = refined(banded, forecaster.deployed, evidence, book, params.intervals)
+    except Exception as error:
+        version, failure, panel = None, _noted(error), place_on_grid(read_table(evidence.rows, params))[0]
+        end = int(panel.observed_span[1].max())
+        issued = _naive(panel, range(end + params.window.gap, end + params.window.lead), params)
+    if deliver(forecast := DayForecast(issued.table, panel, failure, [])):
+        book.append(issued.record, version, inputs_hash(panel))
+    return forecast
+
+
+def _noted(error: Exception) -> str:
+    failure = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    log.warning("The model cannot run, so seasonal naive is used: %s", failure)
+    return failure
+
+
+def _naive(panel: Panel, steps: range, params: Params) -> Issued:
+    table = naive_forecast(panel, steps, params.clean)
+    return Issued(*(with_quantiles(table, CALIBRATION, own) for own in (params.intervals.quantiles, (0.1, 0.9))))
 
 
 def _by_model(

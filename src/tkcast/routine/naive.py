@@ -1,14 +1,15 @@
 """The forecast of last resort, which needs no model: the same time of the same weekday."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
+from tkcast.config.params import CleanParams
 from tkcast.data.grid import DAY
 from tkcast.data.new_rows import with_targets
 from tkcast.data.panel import Panel
-from tkcast.evaluation.tables import banded_table, with_quantiles
+from tkcast.data.quality.clean import without_faults
+from tkcast.data.scale import ASSUMED_SPREAD
+from tkcast.evaluation.tables import banded_table
 from tkcast.model.intervals import LOGISTIC_SHAPE, TAIL, Band, Calibration
 
 SEASONAL_NAIVE = "seasonal naive"
@@ -16,22 +17,25 @@ WEEKS_FOR_THE_BAND, RETIRED_AFTER = 4, 14 * DAY
 CALIBRATION = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
 
 
-def naive_day(panel: Panel, day: range, levels: Sequence[float]) -> pd.DataFrame:
-    """For each series and target that is still read. Failing that weekday, the latest day; else the last value."""
+def naive_forecast(panel: Panel, day: range, clean: CleanParams) -> pd.DataFrame:
+    """A banded table for each series that is still read. Failing that weekday, the latest day; else the last value."""
     panel = with_targets(panel)[0]
     end = panel.observed_span[1]
-    panel = panel.only(end >= end.max(initial=0) - RETIRED_AFTER // panel.grid.step)
-    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
+    panel = panel.only(end >= end.max(initial=0) - max(RETIRED_AFTER // panel.grid.step, 1))
+    origins = panel.observed_span[1] - 1
+    panel = without_faults(panel, clean).reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
     owner, clock, values = panel.series_of_row, panel.grid.clock(panel.positions), pd.DataFrame(panel.targets)
     earlier = values.groupby([owner, clock % max(panel.grid.periods, default=1)]).ffill()
     week_before = values.groupby([owner, clock % max(panel.grid.periods, default=1)]).shift()
     for cycle in [*panel.grid.periods[-2::-1], 1]:
         earlier = earlier.fillna(values.groupby([owner, clock % cycle]).ffill())
     recent = panel.positions >= panel.observed_span[1][owner] - WEEKS_FOR_THE_BAND * max(panel.grid.periods, default=7)
-    widths = (values - week_before).abs()[recent].groupby(owner[recent]).quantile(1 - 2 * TAIL).fillna(0).to_numpy()
+    widths = (values - week_before).abs()[recent].groupby(owner[recent]).quantile(1 - 2 * TAIL)
+    # Under a cycle of values gives no certainty.
+    widths = widths.fillna(ASSUMED_SPREAD * values.abs().groupby(owner).mean()).fillna(0).to_numpy()
     floors = np.where(panel.by_series(panel.targets).min().to_numpy() >= 0, 0, -np.inf)
     tables = []
-    for series, origin in enumerate(panel.observed_span[1] - 1):
+    for series, origin in enumerate(origins):
         row, steps = panel.rows(np.array([series]), np.array([origin])), np.arange(day.start, day.stop) - origin
         forecast = earlier.to_numpy()[row + steps].T
         width, floor = (np.broadcast_to(own[series, :, None], forecast.shape) for own in (widths, floors))
@@ -39,10 +43,9 @@ def naive_day(panel: Panel, day: range, levels: Sequence[float]) -> pd.DataFrame
         tables.append(
             banded_table(panel, row.repeat(len(targets)), targets, steps, Band(forecast, width, width, floor))
         )
-    table = (
+    return (
         pd.concat(tables, ignore_index=True)
         .drop(columns="actual")
         .dropna(subset="forecast")
         .assign(fallback=SEASONAL_NAIVE)
     )
-    return with_quantiles(table, CALIBRATION, levels)

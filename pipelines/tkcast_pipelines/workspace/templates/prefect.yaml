@@ -6,7 +6,7 @@ definitions:
   timezone: &timezone UTC
   schedules:
     ingest: &ingest {cron: "*/15 * * * *", timezone: *timezone}
-    forecast: &forecast {cron: "20 0 * * *", timezone: *timezone}
+    forecast: &forecast {cron: "20 0 * * *", timezone: *timezone}  # follows params.yaml: no issue time, UTC
     adapt: &adapt {cron: "5 4 * * 1", timezone: *timezone}
     retrain: &retrain {cron: "5 5 1 * *", timezone: *timezone}
 

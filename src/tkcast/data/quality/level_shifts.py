@@ -30,10 +30,8 @@ class LevelShifts:
     """and by how much the seasonal profile has grown with it."""
 
 
-def find_level_shifts(
-    panel: Panel, values: np.ndarray, seasonal: np.ndarray, zero: np.ndarray, reach: int
-) -> LevelShifts | None:
-    """`values` [row, target] are without their `seasonal` profile, and `zero` [series, target] is 0 in their units.
+def find_level_shifts(panel: Panel, values: np.ndarray, seasonal: np.ndarray, reach: int) -> LevelShifts | None:
+    """`values` [row, target] are without their `seasonal` profile.
 
     A shift holds for `reach` rows, unless the values go back. None if there is no shift.
     """
@@ -47,10 +45,7 @@ def find_level_shifts(
             series, after = panel.series_of_row[row], slice(row, row + length)
             if _is_explained(panel, row, length):
                 continue
-            floor = zero[series, target]
-            gain = (new - old) / (old - floor) if old > floor and new >= floor else 0.0
-            if np.nanstd(column[after] - gain * profile[after]) >= np.nanstd(column[after]):
-                gain = 0.0
+            gain = _gain(column[after], profile[after])
             ahead = slice(row + length - 1, min(row + reach, panel.starts[series] + panel.lengths[series]))
             is_back = (column[ahead] - gain * profile[ahead] - (old + new) / 2) * (new - old) < 0
             run = max(length // 6, 2)
@@ -78,6 +73,14 @@ def _steps(panel: Panel, column: np.ndarray, length: int) -> tuple[np.ndarray, n
     # Rounding in the running totals is no step.
     found &= (leap[rows] * np.sign(new - old) > size / 2) & (size > 1e-3)
     return rows[found], old[found], new[found]
+
+
+def _gain(values: np.ndarray, profile: np.ndarray) -> float:
+    """The slope of the values on the profile, if that explains most of what they do."""
+    present = ~np.isnan(values)
+    values, profile = (own[present] - own[present].mean() for own in (values, profile))
+    shared = values @ profile
+    return float(shared / (profile @ profile)) if 2 * shared**2 > (values @ values) * (profile @ profile) else 0.0
 
 
 def _is_explained(panel: Panel, row: int, length: int) -> bool:

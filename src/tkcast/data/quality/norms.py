@@ -117,7 +117,8 @@ def _stuck_from(readings: Readings, counted: np.ndarray, least: int) -> np.ndarr
     habitual = runs.sort_values("length", ascending=False).groupby("pair").nth(RUNS_FOR_A_HABIT - 1)
     usual = np.ones(readings.shape)
     usual.ravel()[habitual["pair"]] = np.maximum(habitual["length"], least / TIMES_THE_USUAL_RUN)
-    share = readings.reduced(np.add, repeats * 1.0) / readings.reduced(np.add, np.ones(len(repeats)))
+    resting = repeats | ((readings.values == readings.previous) & (readings.values != 0))
+    share = readings.reduced(np.add, resting * 1.0) / readings.reduced(np.add, np.ones(len(repeats)))
     return np.where(share < MOST_REPEATS, np.maximum(TIMES_THE_USUAL_RUN * usual, FEWEST_STUCK), 0)
 
 
@@ -129,6 +130,6 @@ def _noise_limits(readings: Readings, training: Panel) -> dict[str, np.ndarray]:
     count = np.bincount(days.pairs, ~np.isnan(days.spread), np.prod(readings.shape)).reshape(readings.shape)
     rough = TIMES_AS_NOISY * quantile_by_pair(days.roughness, days.pairs, readings.shape, 0.8)
     return {
-        "quiet": quantile_by_pair(days.spread, days.pairs, readings.shape, 0.2),
+        "quiet": quantile_by_pair(days.spread, days.pairs, readings.shape, 0.2) / 2,
         "rough": np.where(count >= FEWEST_DAYS, np.maximum(rough, NOISY), 0),
     }

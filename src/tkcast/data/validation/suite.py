@@ -95,7 +95,7 @@ def run_suite(
 
 
 def _expectation_class(name: str) -> Any:
-    known = [own.expectation_type for own in list_registered_expectation_implementations()]
+    known = list_registered_expectation_implementations()
     if name not in known:
         guess = nearest(name, known)
         raise InputError(f"there is no expectation {name!r}." + f" Did you mean {guess!r}?" * bool(guess))

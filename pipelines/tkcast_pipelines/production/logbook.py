@@ -1,4 +1,4 @@
-"""The forecast log, as a server uses it: a forecast matters more than the record of it."""
+"""The forecast log, as a forecast uses it: a forecast matters more than the record of it."""
 
 import contextlib
 import logging
@@ -9,29 +9,37 @@ from typing import Any
 import pandas as pd
 
 from tkcast.adaptation.log import ForecastLog
-from tkcast.errors import InputError
 
 log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 3
-# A file stays open from request to request, which saves several writes to the disk each time.
+# In a server the file stays open from request to request, which saves several writes each time.
 _kept_open: dict[tuple[str, int], ForecastLog] = {}
 
 
 class ForgivingLog(ForecastLog):
-    """For one request. Where the file fails, an empty log in memory answers instead."""
+    """For one forecast. Where the file fails, an empty log in memory answers instead."""
 
     def __init__(self, model: str, path: Path) -> None:
         self.model, self._path, self.logged = model, path, False
+        self.troubles: list[str] = []
+
+    def close(self) -> None:
+        _close()
 
     def append(self, *arguments: Any, **options: Any) -> None:
-        with _forgiving("This forecast is not logged"):
+        with self._forgiving("it is not logged"):
             self._file().append(*arguments, **options)
             self.logged = True
 
     def scored(self, *arguments: Any, **options: Any) -> pd.DataFrame:
-        with _forgiving("The bands are not tracked"):
+        with self._forgiving("its bands are not tracked"):
             return self._file().scored(*arguments, **options)
         return ForecastLog(self.model).scored(*arguments, **options)
+
+    def last_submitted_series(self) -> set[str]:
+        with self._forgiving("its series are not checked against the last file's"):
+            return self._file().last_submitted_series()
+        return set()
 
     def _file(self) -> ForecastLog:
         """Opened again if another file has taken its place."""
@@ -41,14 +49,14 @@ class ForgivingLog(ForecastLog):
             _kept_open[self.model, self._path.stat().st_ino] = opened
         return next(iter(_kept_open.values()))
 
-
-@contextlib.contextmanager
-def _forgiving(consequence: str) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, OSError) as error:
-        log.warning("%s: %s", consequence, error)
-        _close()
+    @contextlib.contextmanager
+    def _forgiving(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, OSError) as error:  # a damaged page may also give text that is no time
+            log.warning("The forecast is made, but %s: %s", consequence, error)
+            self.troubles.append(f"{consequence}: {error}")
+            _close()
 
 
 def _close() -> None:

@@ -1,0 +1,41 @@
+"""Putting a forecast's file in the outbox, where it never replaces a better one."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from tkcast.routine.day import LATE_DATA, MISSING_COVARIATES
+from tkcast.routine.naive import SEASONAL_NAIVE
+
+# What each fallback costs a series. Covariates that are older, or a fault that has shown, make no later run worse.
+COSTS, ABSENT = {LATE_DATA: 1, MISSING_COVARIATES: 1, SEASONAL_NAIVE: 3}, 4
+
+
+def deliver(path: Path, write: Callable[[Path], None]) -> bool:
+    """Write the file unless a better one is there, and say whether it was written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
+        write(new := Path(scratch) / path.name)
+        if path.exists() and _is_worse(new, path):
+            return False
+        new.replace(path)
+    return True
+
+
+def _is_worse(new: Path, old: Path) -> bool:
+    try:
+        before = _costs(old)
+    except Exception:  # whatever has become of it, it is no forecast now
+        return False
+    totals = pd.DataFrame({"old": before, "new": _costs(new)}).fillna(ABSENT).sum()
+    return bool(totals["new"] > totals["old"])
+
+
+def _costs(path: Path) -> pd.Series:
+    """For each series and target of a file in any layout, the cost of the fallbacks that it marks."""
+    rows = (pd.read_excel if path.suffix == ".xlsx" else pd.read_csv)(path, dtype="str", keep_default_na=False)
+    text = rows.drop(columns=["series", "target"]).stack()
+    marked = pd.DataFrame({mark: text.str.contains(mark) for mark in COSTS}).groupby(level=0).any()
+    return marked.groupby([rows["series"], rows["target"]]).any() @ pd.Series(COSTS)

@@ -1,0 +1,139 @@
+"""Local copies of the latest champions, so that a forecast needs no registry."""
+
+import contextlib
+import logging
+import shutil
+import tempfile
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+
+from tkcast.config.params import Params
+from tkcast.errors import InputError
+from tkcast.forecaster import Forecaster
+from tkcast_pipelines.environment import set_unless_given
+from tkcast_pipelines.failures import PipelineError, first_line
+from tkcast_pipelines.workspace.layout import Workspace
+
+log = logging.getLogger(__name__)
+
+COPIES_KEPT, PATIENCE_SECONDS = 4, 30
+# MLflow's client would try a server that is down for minutes.
+IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+
+Check = Callable[[Path], object]
+
+
+class Copies:
+    """A folder for each, named by its version or `own`, and by what tells its content."""
+
+    def __init__(self, workspace: Workspace, name: str) -> None:
+        self.home = workspace.private / "serving" / name
+
+    def all(self) -> list[Path]:
+        """The one that was champion last comes last."""
+        return sorted(self.home.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime_ns)
+
+    def keep(self, name: str, fetch: Callable[[Path], Path], check: Check) -> Path:
+        """Fetch a model unless it is here. Only one that passes `check` is kept, to be fallen back on."""
+        if not (folder := self.home / name).is_dir():
+            self.home.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".", dir=self.home) as scratch:
+                check(fetched := fetch(Path(scratch)))
+                try:
+                    fetched.rename(folder)
+                except OSError:
+                    if not folder.is_dir():  # or another process has just fetched it
+                        raise
+        return folder
+
+    def mark_latest(self, folder: Path) -> None:
+        folder.touch()
+        for old in self.all()[:-COPIES_KEPT]:
+            shutil.rmtree(old, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Opened:
+    forecaster: Forecaster
+    version: int | None
+    problem: str | None = None
+    """Why the registry could not confirm that this is the champion."""
+
+
+def version_of(folder: Path) -> int | None:
+    number = folder.name.partition("-")[0]
+    return int(number) if number.isdigit() else None
+
+
+def fetch_champion(workspace: Workspace, params: Params, check: Check = Forecaster.load) -> Path | None:
+    """Ask the registry who is champion, and return its copy. None if there has never been one."""
+    from tkcast_pipelines.tracking.models import download_model, named_by
+    from tkcast_pipelines.tracking.registry import find_champion
+
+    copies = Copies(workspace, params.name)
+    if found := find_champion(workspace, params):
+        uri = f"models:/{found.name}/{found.version}"
+
+        def checked(folder: Path) -> None:
+            with named_by(uri, folder):
+                check(folder)
+
+        return copies.keep(f"{found.version}-{found.creation_timestamp}", lambda to: download_model(uri, to), checked)
+    # The workspace's own model has passed no gate, so it never takes the place of a champion.
+    if any(map(version_of, copies.all())):
+        raise PipelineError(f"the registry has no champion of {params.name!r}.")
+    return None
+
+
+def keep_champion(workspace: Workspace, params: Params) -> None:
+    """After a change of champion. The next forecast tries again if this fails."""
+    with contextlib.suppress(InputError):
+        if folder := fetch_champion(workspace, params):
+            Copies(workspace, params.name).mark_latest(folder)
+
+
+def open_champion(
+    workspace: Workspace, params: Params, patience: float = PATIENCE_SECONDS, *, forgiving: bool = False
+) -> Opened:
+    """The champion, or its last copy if the registry fails or takes more than `patience` seconds.
+
+    If `forgiving`, that copy also stands in for a champion that cannot be loaded.
+    """
+    set_unless_given(IMPATIENCE)
+    copies, answer = Copies(workspace, params.name), Future[Opened]()
+
+    def ask() -> None:
+        try:
+            answer.set_result(_from_the_registry(workspace, params))
+        except Exception as error:
+            answer.set_exception(error)
+
+    # A thread of its own, since a server or a database that hangs cannot be interrupted.
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        return answer.result(patience)
+    except Exception as error:
+        failure = error if answer.done() else PipelineError(f"the registry has not answered in {patience:.0f} seconds.")
+    if not (kept := list(filter(version_of, copies.all()))) or (isinstance(failure, InputError) and not forgiving):
+        raise failure
+    version, problem = version_of(kept[-1]), first_line(failure)
+    log.warning("The registry failed (%s), so the local copy of version %s is used.", problem, version)
+    return Opened(Forecaster.load(kept[-1]), version, problem)
+
+
+def _from_the_registry(workspace: Workspace, params: Params) -> Opened:
+    if not (folder := fetch_champion(workspace, params)):
+        forecaster = Forecaster.load(workspace.trained_model())
+        log.warning("There is no champion of %r yet, so the workspace's own model is used.", params.name)
+        return Opened(forecaster, None)
+    try:
+        forecaster = Forecaster.load(folder)
+    except InputError:  # the copy has been damaged since it was checked
+        shutil.rmtree(folder)
+        forecaster = Forecaster.load(fetch_champion(workspace, params) or folder)
+    Copies(workspace, params.name).mark_latest(folder)
+    log.info("Using version %s of %s.", version_of(folder), params.name)
+    return Opened(forecaster, version_of(folder))
