@@ -22,7 +22,7 @@ from tkcast_pipelines.tracking.models import log_model
 def test_an_experiment_leaves_the_champion_its_job_its_report_and_its_data(trained):
     user = trained.copied("experiment")
     first_run = user.runs("run")[0].info.run_id
-    user.types("tkcast", "backtest", "--stride", "24", "--out", "a.csv").stdout
+    user.types("tkcast", "backtest", "--stride", "24", "--out", "a.csv")
     ROWS[: 24 * (FIRST_DAYS + 1)].to_csv(user.root / "data/raw/load.csv", index=False)
     said = user.types("tkcast", "run", "--set", "window.horizon=48").stdout
     assert "It is an experiment, since it differs from params.yaml in window.horizon" in said

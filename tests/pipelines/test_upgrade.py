@@ -58,7 +58,8 @@ def test_a_workspace_of_the_first_release_goes_on_working(tmp_path, released):
     faulty = rows.assign(y=rows["y"].mask(rows.index == rows.index[-1], -9999))
     for model in (Forecaster.load(user.root / "model"), OnnxForecaster(user.root / "old.onnx")):
         np.testing.assert_allclose(model.predict(faulty)["forecast"], model.predict(rows)["forecast"], rtol=0.1)
-    loading = "import mlflow, pandas; print(len(mlflow.pyfunc.load_model('models:/load-site/2').predict(pandas.read_csv('data/raw/load.csv'))))"
+    loading = "import mlflow, pandas; rows = pandas.read_csv('data/raw/load.csv');"
+    loading += "print(len(mlflow.pyfunc.load_model('models:/load-site/2').predict(rows)))"
     assert user.types(sys.executable, "-c", loading).stdout.split()[-1] == "24"
 
     user.types("tkcast", "ingest", "../new.csv")
