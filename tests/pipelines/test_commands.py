@@ -40,7 +40,7 @@ def test_inspect_reports_and_writes_every_grid_row(load, capsys):
 
 
 def test_inspect_reports_too_little_data_without_refusing_it(load, capsys):
-    load[:10].to_csv("load.csv", index=False)
+    load[:4].to_csv("load.csv", index=False)
     assert main(["inspect", "load.csv", "--target", "y"]) == 0
     assert "too few rows" in capsys.readouterr().out
 
@@ -82,7 +82,7 @@ def test_init_leaves_a_folder_that_the_pipeline_would_overwrite():
     [
         (lambda rows: rows, ["--known", "temperatur"], "load.csv: no column 'temperatur'"),
         (lambda rows: rows.assign(y="high"), [], "load.csv: column 'y', line 2"),
-        (lambda rows: rows[:30], [], "load.csv: too few rows"),
+        (lambda rows: rows[:4], [], "load.csv: too few rows"),
         (lambda rows: rows.assign(y=np.nan), [], "load.csv: target column 'y' has no values"),
         (lambda rows: rows.assign(y=rows["y"].mask(rows.index == 9, np.inf)), [], "load.csv: column 'y', line 11"),
         (lambda rows: rows, ["--set", "window.horizn=3"], "Did you mean 'window.horizon'"),

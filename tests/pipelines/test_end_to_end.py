@@ -153,14 +153,17 @@ def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_chang
     assert "Using version 1" in user.types("tkcast", "forecast", "--data", "../load.csv", "--model", "1").stderr
 
 
-def test_another_preset_and_horizon_stand_beside_the_first_and_going_back_brings_the_earlier_model_back(user):
+def test_another_preset_and_horizon_stand_beside_the_first_and_take_over_only_from_params_yaml(user):
     done = user.types("tkcast", "run", "--set=model.preset=emaformer", "--set=train.steps=2", "--set=window.horizon=6")
     assert "Nothing was pushed" in done.stderr
-    assert user.registry() == ([1, 2, 3, 4], 4)
+    assert user.registry() == ([1, 2, 3, 4], 2)
     first, *_, last = user.runs("run")
     assert (first.info.run_name, last.info.run_name) == ("run 1: timetk", "run 4: emaformer")
     assert (first.data.params["model.readout"], last.data.params["model.readout"]) == ("steps", "pooling")
     assert first.data.metrics.keys() == last.data.metrics.keys()
     assert user.runs("stage")[-2].info.run_name == "4.2 search: EMA scales"
-    user.types("tkcast", "run", "--set", "train.steps=1", "--set", "tune.enabled=false")
-    assert user.registry() == ([1, 2, 3, 4], 3)
+    # In params.yaml, the same horizon is a new job.
+    params = user.root / "params.yaml"
+    params.write_text(re.sub(r"(?m)^  horizon: \d+", "  horizon: 6", params.read_text()))
+    user.types("tkcast", "run", "--set=model.preset=emaformer", "--set=train.steps=2")
+    assert user.registry() == ([1, 2, 3, 4], 4)

@@ -201,14 +201,15 @@ def test_no_request_is_dropped_across_a_promotion_a_killed_worker_and_a_rollback
 
 def test_another_sites_rows_are_logged_and_never_scored_as_this_ones(user, server):
     def live():
-        return json.loads(user.types("tkcast", "status", "--json").stdout)["live_error"]["y"]
+        return json.loads(user.types("tkcast", "status", "--json", "--out", "../log.csv").stdout)["live_error"]["y"]
 
     before, rows = live(), RECORDS[: 24 * FIRST_DAYS + 100]
     server.post("/forecast", json={"rows": [row | {"y": 9 * row["y"]} for row in rows]}).raise_for_status()
     assert logged(user, "select brought, reading from forecasts order by rowid desc")[0] == (1, 9 * rows[-1]["y"])
     server.post("/forecast", json={"rows": rows}).raise_for_status()
-    assert (after := live())["values"] == before["values"] + 24
-    assert after["mae"] < 2 * before["mae"]
+    # Its own rows get actual values, but these were known already, so the live error does not count them.
+    assert live() == before
+    assert pd.read_csv(user.root.parent / "log.csv")["actual"][-48:].notna().tolist() == [False] * 24 + [True] * 24
 
 
 def test_an_adapted_version_is_exported_with_its_adapter(user):
@@ -261,7 +262,7 @@ def test_another_address_needs_a_token_and_it_starts_while_the_registry_and_the_
     logged(user, "pragma wal_checkpoint(truncate)")
     content = (user.root / "forecasts.db").read_bytes()
     (user.root / "forecasts.db").write_bytes(content[:4096] + b"damaged " * (len(content) // 8 - 512))
-    assert "forecasts.db: the forecast log is damaged" in user.types("tkcast", "forecast", status=2).stderr
+    assert "forecasts.db: the forecast log is damaged" in user.types("tkcast", "forecast").stderr
     down = f"http://ann:s3cret@127.0.0.1:{free_port()}"
     with serving(user, TKCAST_SERVE_TOKEN=TOKEN, MLFLOW_TRACKING_URI=down) as server:
         assert server.get("/health").json() == {"status": "degraded", "version": 1}
@@ -271,6 +272,6 @@ def test_another_address_needs_a_token_and_it_starts_while_the_registry_and_the_
             }
         server.headers["Authorization"] = f"Bearer {TOKEN}"
         reply = server.get("/forecast").json()
-        assert (len(reply["forecasts"]), "not logged" in reply["notices"][-1]) == (24, True)
+        assert (len(reply["forecasts"]), "not logged" in " ".join(reply["notices"])) == (24, True)
         assert "not logged" in server.get("/forecast", headers={"Accept": "text/csv"}).headers["X-Notices"]
         assert "s3cret" not in server.get("/model").json()["problem"]

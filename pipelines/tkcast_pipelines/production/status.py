@@ -70,14 +70,15 @@ def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: Ml
 
 
 def _were_known(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
-    """Whether the data had reached each row's time when it was issued."""
+    """Whether the data had reached a row's time when it was issued, from brought rows or for a given day."""
     known, issued = pd.Series(False, logged.index), pd.to_datetime(logged["issued"], format="ISO8601", utc=True)
     for note in map(read_note, reversed(batch_paths(workspace)) if len(logged) else []):
         end = pd.Timestamp(note.end)
         if (end.tz is None) != (logged["time"].dt.tz is None) or end < logged["time"].min():
             break
         known |= (issued > note.arrival.time) & (logged["time"] <= end)
-    return known
+    # The workspace's own forecast is from the end of its data, even while a newer file waits in the inbox.
+    return known & (logged["brought"] | logged["fallback"].notna())
 
 
 def _live_error(live: pd.DataFrame) -> dict[str, dict[str, float]]:

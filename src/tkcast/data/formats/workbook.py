@@ -66,7 +66,7 @@ def _other_sheets(path: Path) -> dict[str, Cells]:
     import python_calamine as calamine
 
     try:
-        with calamine.CalamineWorkbook.from_path(path) as book:
+        with calamine.CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             titles = [own.name for own in book.sheets_metadata if own.visible == calamine.SheetVisibleEnum.Visible]
             return {title: _cells(title, book.get_sheet_by_name(title).to_python(False)) for title in titles}
     except calamine.CalamineError as error:

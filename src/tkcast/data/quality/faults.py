@@ -179,36 +179,25 @@ def _mark_stuck(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid
 
 
 def _mark_noise(faults: Faults, readings: Readings, norms: Norms, panel: Panel) -> None:
+    """Two or more days in a row that are far rougher than the series' days are. One such day may be a wild one."""
     if not norms.rough.any():
         return
     days, length = Days.of(readings, panel), panel.grid.steps_a_day
     rough, quiet = norms.rough.ravel()[days.pairs], norms.quiet.ravel()[days.pairs]
-    end_of_day = readings.rows + length - 1 - panel.positions[readings.rows] % length
-    # A day is judged once it is over.
-    is_over = np.bincount(days.of_reading, end_of_day == readings.rows) > 0
-    is_over[:-1] |= days.pairs[1:] == days.pairs[:-1]
-    noisy = (rough > 0) & (days.roughness > rough) & (days.spread >= quiet) & is_over
-    if not noisy.any():
-        return
-    ends = np.flatnonzero(np.diff(days.of_reading, append=len(noisy)))
-    judged = np.where(end_of_day == readings.rows, readings.rows, np.roll(readings.rows, -1))[ends]
-    follows = np.diff(days.pairs, prepend=-1) == 0
-    begins = ~(noisy & np.roll(noisy, 1) & follows)
-    first = np.flatnonzero(begins)[np.cumsum(begins) - 1]
-    last = np.append(np.flatnonzero(begins)[1:], len(noisy))[np.cumsum(begins) - 1] - 1
-    believed = np.where(last - first >= LONGEST_FAULT, judged[np.minimum(first + LONGEST_FAULT, last)], FOR_GOOD)
-    faults.mark(readings, noisy[days.of_reading], NOISE, judged[days.of_reading], believed[days.of_reading])
-    # Noise that lasts begins and ends within the days on either side.
-    lasting = noisy & (np.arange(len(noisy)) > first)
-    after, before = (
-        np.roll(lasting & (believed > judged), 1) & follows,
-        np.roll(lasting & (first == np.roll(first, 1)), -2),
-    )
-    before &= ~noisy & np.roll(follows, -1)
-    for edge, known, shift in ((after, np.roll(judged, 1), 1), (before, np.roll(judged, -2), -2)):
-        faults.mark(
-            readings, edge[days.of_reading], NOISE, known[days.of_reading], np.roll(believed, shift)[days.of_reading]
-        )
+    last_reading = np.flatnonzero(np.diff(days.of_reading, append=len(days.pairs)))
+    has_next = np.append(days.pairs[1:] == days.pairs[:-1], False)
+    # A day is judged with its last step, or else with the next reading after it.
+    is_whole = panel.positions[readings.rows[last_reading]] % length == length - 1
+    judged = readings.rows[last_reading + (~is_whole & has_next)]
+    noisy = (rough > 0) & (days.roughness > rough) & (days.spread >= quiet) & (is_whole | has_next)
+    goes_on = np.concatenate([[False], noisy[:-1] & noisy[1:] & has_next[:-1], [False]])
+    found, (known, believed) = np.zeros(len(noisy), bool), np.full((2, len(noisy)), FOR_GOOD)
+    for first, last in np.flatnonzero(np.diff(goes_on)).reshape(-1, 2):
+        # The noise begins and ends within the days on either side.
+        own = np.arange(first - int(first > 0 and has_next[first - 1]), last + 1 + int(has_next[last]))
+        known[own] = np.minimum(known[own], judged[np.clip(own - 1, first + 1, last)])
+        found[own], believed[own] = True, judged[first + LONGEST_FAULT] if last - first >= LONGEST_FAULT else FOR_GOOD
+    faults.mark(readings, found[days.of_reading], NOISE, known[days.of_reading], believed[days.of_reading])
 
 
 def _hold_leaps(faults: Faults, readings: Readings, norms: Norms, panel: Panel, hindsight: int | None) -> None:
