@@ -20,12 +20,14 @@ from tkcast.training.lookback import search_lookback
 from tkcast.training.recipe import resolve
 from tkcast.training.results import History
 
+NO_CLEANING = {"clean.outliers": False, "clean.faults": False, "clean.level_shifts": False}
+
 
 def measure(data: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Default settings but for `settings`, and no search beyond `tune.lookbacks`."""
     task = load_task(data)
     started = time.process_time()
-    model, panel, histories = fit(task, ({} if data in DAY_AHEAD else {"clean.outliers": False}) | settings)
+    model, panel, histories = fit(task, ({} if data in DAY_AHEAD else NO_CLEANING) | settings)
     fitted = time.process_time()
     forecasts = forecasts_of(model, panel, task)
     seconds = time.process_time() - fitted

@@ -7,7 +7,7 @@ from tkcast.errors import InputError
 if TYPE_CHECKING:
     from tkcast.forecaster import Forecaster
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Forecaster", "InputError", "__version__"]
 
 
