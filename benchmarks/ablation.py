@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.ours import fit, forecasts_of
+from benchmarks.ours import NO_CLEANING, fit, forecasts_of
 from benchmarks.protocol import load_task
 
 GAP_LENGTH = 12
@@ -22,7 +22,7 @@ def measure(data: str, settings: dict[str, Any], seeds: int, stride: int | None 
     runs = []
     for seed in range(seeds):
         started = time.process_time()
-        model, panel, _ = fit(replace(task, frame=frame), settings | {"seed": seed, "clean.outliers": False})
+        model, panel, _ = fit(replace(task, frame=frame), settings | {"seed": seed} | NO_CLEANING)
         fitted = time.process_time()
         forecasts = forecasts_of(model, panel, task)
         seconds = {"fit_seconds": fitted - started, "forecast_seconds": time.process_time() - fitted}

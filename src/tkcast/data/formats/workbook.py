@@ -66,9 +66,12 @@ def _other_sheets(path: Path) -> dict[str, Cells]:
     import python_calamine as calamine
 
     try:
-        with calamine.CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with calamine.CalamineWorkbook.from_path(path) as book:
             titles = [own.name for own in book.sheets_metadata if own.visible == calamine.SheetVisibleEnum.Visible]
-            return {title: _cells(title, book.get_sheet_by_name(title).to_python(False)) for title in titles}
+            sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
+            for sheet in sheets.values():
+                check_shape(sheet.height, sheet.width)
+            return {title: _cells(title, sheet.to_python(skip_empty_area=False)) for title, sheet in sheets.items()}
     except calamine.CalamineError as error:
         raise ValueError(error) from None
 
