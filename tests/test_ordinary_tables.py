@@ -152,3 +152,14 @@ def test_the_yardsticks_are_the_same_beside_every_model(load):
         own["validation"]["model"]["mae"] / model.histories[0].error for own, model in zip(scores, models, strict=True)
     ]
     assert ratios[0] == pytest.approx(ratios[1], rel=1e-4)
+
+
+def test_a_shorter_horizon_needs_only_its_own_future_rows(planned):
+    table = planned.predict(HISTORY, PLAN[PLAN.index < 303], horizon=3)
+    np.testing.assert_allclose(table["forecast"], planned.predict(HISTORY, PLAN, horizon=3)["forecast"], rtol=0.03)
+
+
+def test_a_placeholder_in_the_plan_is_a_blank(planned, caplog):
+    table = planned.predict(HISTORY, PLAN.assign(promo=PLAN["promo"].mask(PLAN.index == 303, 999.9)))
+    np.testing.assert_allclose(table["forecast"], planned.predict(HISTORY, PLAN)["forecast"], rtol=0.03)
+    assert "'promo' has no value for 2022-11-02" in caplog.text

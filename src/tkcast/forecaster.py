@@ -122,8 +122,9 @@ class Forecaster:
         """`predict` for rows that are read already, and for bands that will be tracked before they become quantiles."""
         model = self.deployed
         window, horizon = model.params.window, checked_horizon(model, horizon)
-        steps, related = max(horizon, window.horizon), model.split.related
-        ready = ready_to_forecast(history, model.preparation, model.params, future, steps, related=related)
+        ready = ready_to_forecast(
+            history, model.preparation, model.params, future, horizon, related=model.split.related
+        )
         if horizon > window.horizon:
             log.warning("Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead)
         return forecast_ahead(model, ready, horizon)

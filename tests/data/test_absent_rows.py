@@ -84,3 +84,19 @@ def test_readings_lost_at_random_stay_unknown(rows):
         0,
         facts["grid_rows"] - facts["rows"],
     )
+
+
+def test_an_office_beside_a_shop_that_never_closes_is_asked_about():
+    random = np.random.default_rng(0)
+    rows = pd.concat(
+        pd.DataFrame({"time": time, "site": site, "y": random.normal(50, 2, len(time))})
+        for site, time in {"shop": HOURS, "office": OPENINGS["weekdays"]}.items()
+    )
+    with pytest.raises(InputError, match=r"of series 'office' have no row.*--aggregate sum"):
+        inspected(rows)
+
+
+def test_one_written_zero_does_not_turn_the_absent_ones_into_gaps():
+    rows = daily_sales().assign(y=np.random.default_rng(0).poisson(0.3, 500))
+    written = rows[(rows["y"] > 0) | (rows.index == rows["y"][100:].idxmin())]
+    assert inspected(written).cleaned_table()["y"].mean() == pytest.approx(rows["y"].mean(), rel=0.03)

@@ -25,6 +25,13 @@ LABELS = {
     "a week beside Monday's year": ({"Year": WEEKS.year, "Week No": WEEKS.strftime("%V")}, WEEKS),
     "a week beside Sunday's year": ({"year": (WEEKS + pd.Timedelta(days=6)).year, "week": WEEKS.strftime("%V")}, WEEKS),
     "a code with the calendar year": ({"week": WEEKS.strftime("%Y%V")}, WEEKS),
+    "a week beside a month": ({"year": WEEKS.year, "month": WEEKS.month, "week": WEEKS.strftime("%V")}, WEEKS),
+    "Jahr and KW": ({"Jahr": WEEKS.strftime("%G"), "KW": WEEKS.strftime("%V")}, WEEKS),
+    "20011 as a quarter": ({"quarter": 10 * QUARTERS.year + QUARTERS.quarter}, QUARTERS),
+    "2001-02 and a quarter": (
+        {"year": [f"{y}-{y % 100 + 1:02}" for y in QUARTERS.year], "quarter": QUARTERS.quarter},
+        QUARTERS,
+    ),
     "202012 as a month": ({"month": MONTHS.strftime("%Y%m")}, MONTHS),
     "2001-02": ({"year": [f"{y}-{y % 100 + 1:02}" for y in YEARS.year]}, YEARS),
     "2001/02": ({"season": [f"{y}/{y % 100 + 1:02}" for y in YEARS.year]}, YEARS),
@@ -122,6 +129,21 @@ def test_times_across_the_header_give_the_same_table(tmp_path, layout):
         pd.testing.assert_frame_equal(inspected(rows).cleaned_table(), inspected(long).cleaned_table())
     with pytest.raises(InputError, match="times are in the header"):
         inspected(wide.reset_index(), {"data.target": [wide.columns[3]]})
+
+
+@pytest.mark.parametrize(("freq", "side", "top"), [("MS", "%Y", "%b"), ("h", "%Y-%m-%d", "%H:%M")])
+def test_a_time_split_between_the_side_and_the_header(freq, side, top):
+    long = with_values({"time": pd.date_range("2001", periods=96, freq=freq)})
+    stamps = long["time"].dt
+    wide = long.pivot_table(
+        "y", stamps.strftime(side).rename("year" if freq == "MS" else "date"), stamps.strftime(top), sort=False
+    )
+    pd.testing.assert_frame_equal(inspected(wide.reset_index()).cleaned_table(), inspected(long).cleaned_table())
+
+
+def test_a_calendar_month_beside_a_fiscal_year_is_asked_about():
+    with pytest.raises(InputError, match="nothing says when the year begins"):
+        inspected(with_values({"fiscal year": MONTHS.year, "month": MONTHS.month}))
 
 
 def test_measures_down_the_side_become_columns():

@@ -40,6 +40,8 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
         and f"rows that are not data: {facts['notes']:,}, as on {', '.join(facts['first_notes'])}",
         "cleaning": describe_cleaning(facts),
         "untrusted": describe_faults(pd.DataFrame(facts["faults"])) if facts["faults"] else "",
+        "codes": ", ".join(f"{count:,} in {name!r}" for name, count in facts["placeholders"].items())
+        + ": placeholders, read as blank" * bool(facts["placeholders"]),
         "clocks": facts["clock_changes"]
         and f"nights with an hour repeated or absent: {facts['clock_changes']:,}; --timezone reads them exactly",
         "future": facts["future_rows"] and f"{facts['future_rows']:,} rows after the last target value",

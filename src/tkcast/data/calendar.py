@@ -5,7 +5,7 @@ import pandas as pd
 
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
-from tkcast.data.public_holidays import note_gaps, observed_in
+from tkcast.data.public_holidays import note_empty_years, note_regions, observed_in
 
 
 def local_times(panel: Panel) -> pd.DatetimeIndex:
@@ -33,11 +33,23 @@ def public_holidays(panel: Panel) -> np.ndarray:
     return (holidays.searchsorted(end) - holidays.searchsorted(start)).astype(np.float64)
 
 
+def moving_feasts(year: int) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """Black Friday and Easter."""
+    return pd.Timestamp(year, 11, 22) + pd.offsets.Week(weekday=4), pd.Timestamp(year, 1, 1) + pd.offsets.Easter()
+
+
 def check_holidays(panel: Panel) -> None:
     """Refuse an unknown calendar, and warn of one that is incomplete for these rows."""
     if panel.columns.holidays:
         first, last = panel.grid.beginnings(np.array([panel.positions.min(), panel.positions.max()]))
-        note_gaps(panel.columns.holidays, range(first.year, last.year + 1))
+        note_empty_years(panel.columns.holidays, range(first.year, last.year + 1))
+        note_regions(panel.columns.holidays, last.year)
+
+
+def check_holidays_ahead(panel: Panel, start: np.ndarray, stop: np.ndarray) -> None:
+    if panel.columns.holidays:
+        first, last = panel.grid.beginnings(np.array([start.min(), stop.max() - 1]))
+        note_empty_years(panel.columns.holidays, range(first.year, last.year + 1))
 
 
 def special_days(panel: Panel) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Getting rows ready for a forecast: its origins, and the covariates of the steps after them."""
 
+import contextlib
 import logging
 from dataclasses import dataclass, replace
 
@@ -7,17 +8,22 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import Params
+from tkcast.data.calendar import check_holidays_ahead
 from tkcast.data.covariates import Encoding, filled
+from tkcast.data.grid import DAY
 from tkcast.data.new_rows import read_future, with_targets
 from tkcast.data.origins import choose_origins
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
+from tkcast.data.quality.placeholders import is_code
 from tkcast.data.read import Frame, numbered
 from tkcast.errors import InputError, blaming, listing
 
 log = logging.getLogger(__name__)
 
 RECENT_CYCLES, FEWEST_RECENT = 3, 12
+# In standard deviations of the training values.
+FAR = 10
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,8 @@ def ready_to_forecast(
             plan = read_future(future, preparation, panel.grid.time(panel.observed_span[1].max() - 1))
         if plan.columns.series and (strangers := sorted(set(plan.series) - set(history.series))):
             log.warning("No forecast for series that are only in the future rows: %s.", listing(strangers))
-    origins, keep = choose_origins(panel, plan, window, related=related, apart=params.split.related is False)
+    with blaming(_source(future)) if future is not None else contextlib.nullcontext():
+        origins, keep = choose_origins(panel, plan, window, related=related, apart=params.split.related is False)
     panel, origins = panel.only(keep), origins[keep]
     if plan is not None:
         with blaming(_source(future)):
@@ -51,6 +58,8 @@ def ready_to_forecast(
         log.warning("No forecast for series that ended early: %s.", listing(panel.only(ended).series))
         panel, origins = panel.only(~ended), origins[~ended]
     panel = with_known_filled(panel, preparation.encoding, origins + window.gap + 1, origins + window.lead + 1)[0]
+    panel = carried_past(panel, origins + window.lead + 1, origins + params.window.lead + 1)
+    check_holidays_ahead(panel, origins + window.gap + 1, origins + window.lead + 1)
     note_unknowns(panel, preparation)
     return Ready(panel, origins)
 
@@ -60,6 +69,16 @@ def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: rang
     with blaming(_source(rows)):
         plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1))
         return _with_plan(panel, plan, preparation, panel.observed_span[1], np.full(len(panel.series), ahead.stop))
+
+
+def carried_past(panel: Panel, wanted: int | np.ndarray, stop: int | np.ndarray) -> Panel:
+    """The model's window may run on past the steps wanted, where nobody need have given the known covariates."""
+    if np.all(np.less_equal(stop, wanted)):
+        return panel
+    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, stop))
+    carried = panel.values[panel.columns.known].groupby(panel.series_of_row).ffill()
+    beyond = panel.positions >= np.broadcast_to(wanted, len(panel.series))[panel.series_of_row]
+    return replace(panel, values=panel.values.fillna(carried[beyond]))
 
 
 def with_known_filled(
@@ -77,8 +96,17 @@ def with_known_filled(
     judged = needed if essential is None else (positions >= essential.start) & (positions < essential.stop)
     rowless = needed & (positions > last_row[owner])
     for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
+        given = panel.values[covariate.name]
+        if covariate.categories is None:
+            # A plan may be too short to show by itself that 999 is no price.
+            given = given.mask(is_code(given.to_numpy()) & ((given - covariate.mean).abs() > FAR * covariate.spread))
+            panel = replace(panel, values=panel.values.assign(**{covariate.name: given}))
         column = filled(panel, covariate.name, encoding.max_gap)
         missing = needed & column.isna().to_numpy()
+        # Within a day, a feed may be coarser than the data.
+        if panel.grid.step >= DAY and (bridged := needed & given.isna().to_numpy() & ~missing).any():
+            where = panel.grid.label(positions[bridged].min())
+            log.warning("Known column %r has no value for %s, which is interpolated.", covariate.name, where)
         if (last_row + 1 < stop).all() or (missing[judged].all() and not covariate.may_be_blank):
             row = int((rowless if (last_row + 1 < stop).all() else missing & judged).argmax())
             where = f" in series {panel.series[owner[row]]!r}" if panel.columns.series else ""

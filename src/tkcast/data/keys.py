@@ -25,6 +25,13 @@ LABEL_NAMES = (
     r"(?:fiscal|iso|year|yr)?[ _-]?(?:year|week|wk|month|quarter|period)|fy|yyyy(?:ww|mm)|t|day|(?:time.?)?(?:step|idx)"
 )
 LAYOUTS = [CALENDAR_PARTS, *(("year", part) for part in ("week", "quarter", "period"))]
+PART_NAMES = {
+    "year": "year|fy|yr|jahr|jaar|ann[ée]e|a[ñn]o|anno|år",
+    "month": "month|monat|maand|mois|m[eê]s|mese",
+    "week": "week|wk|kw",
+    "quarter": "quarter|qtr",
+    "day": "day|tag|dag|jour|d[ií]a|giorno",
+}
 BOOKKEEPING = r"updated|modified|issued|loaded|insert|export|publish"
 AS_FINE, MOSTLY, HARDLY = 0.95, 0.5, 0.05
 SAMPLED_TIMES = 2000
@@ -39,7 +46,9 @@ def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
     likely = [name for name in candidates if not re.search(written, plain_name(name))] or candidates
     candidates = [name for name in likely if name in named or not _is_count(free[name])] or likely
     labels = [name for name in free if re.fullmatch(LABEL_NAMES, plain_name(name))]
-    parts = max((_columns_named(free, layout) for layout in LAYOUTS), key=len)
+    layouts = [_columns_named(free, layout) for layout in LAYOUTS]
+    # Of a year's months and weeks, the weeks are the step, unless they are counted within the month.
+    parts = max(layouts, key=lambda names: (len(names), free[names[-1]].nunique() if names else 0))
     if candidates and not (len(parts) > 1 and candidates[0] in parts):
         return [_first_time(free[candidates], columns)]
     found = parts if len(parts) > 1 else [name for name in labels if "year" in name.lower()][-1:] or named[:1]
@@ -51,9 +60,7 @@ def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
 
 def _columns_named(frame: pd.DataFrame, parts: Sequence[str]) -> list[str]:
     """The columns of the first few `parts`, as far as the table has them."""
-    patterns = [
-        rf"(?:fiscal|iso|calendar)?[ _]?{part}(?:[ _]?(?:no|num|number))?{'|fy' * (part == 'year')}" for part in parts
-    ]
+    patterns = [rf"(?:fiscal|iso|calendar)?[ _]?(?:{PART_NAMES.get(p, p)})(?:[ _]?(?:no|num|number))?" for p in parts]
     found = (next((name for name in frame if re.fullmatch(pattern, plain_name(name))), "") for pattern in patterns)
     return list(takewhile(bool, found))
 
@@ -71,7 +78,9 @@ def _first_time(candidates: pd.DataFrame, columns: DataParams) -> str:
             # Its own zone may put a stamp a few hours off its date, but orders ship on several days.
             spans = fine.groupby(coarse).agg(["min", "max"])
             apart = (spans["min"] - spans.index).abs().median() >= pd.Timedelta(days=1)
-            if apart or (spans["min"][1:].to_numpy() <= spans["max"][:-1].to_numpy()).sum() > HARDLY * len(spans):
+            mixed = (spans["min"][1:].to_numpy() <= spans["max"][:-1].to_numpy()).sum() > HARDLY * len(spans)
+            # A date that has far fewer days, such as a store's opening, is a fact about the series.
+            if (apart or mixed) and 2 * coarse.dt.normalize().nunique() > fine.dt.normalize().nunique():
                 continue
         first = other
     return str(first)

@@ -16,7 +16,7 @@ from tkcast.data.preparation import Preparation
 from tkcast.data.read import numbered
 from tkcast.data.table import SERIES, TIME, Table, parse_table
 from tkcast.data.validation.rules import READABLE, USABLE, require
-from tkcast.errors import InputError
+from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +30,8 @@ def read_history(frame: pd.DataFrame, preparation: Preparation) -> Panel:
     ahead = table.rows[TIME] > table.rows[TIME][table.rows[table.columns.target].notna().any(axis=1)].max()
     if placement.duplicates and (conflict := _conflict(Table(table.rows[ahead], table.columns), panel.grid)):
         log.warning("Among the rows ahead, %s. They are averaged.", conflict)
+    if lost := [name for name in panel.columns.target if name in placement.placeholders]:
+        log.warning("Placeholders such as -9999 in %s are read as blank.", listing(lost))
     if placement.on_days_off:
         log.warning("Rows on days or hours that the model skips are left out: %d.", placement.on_days_off)
     if placement.combined and not preparation.grid.resamples and not preparation.grid.events:

@@ -6,10 +6,15 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import WindowParams
+from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
-from tkcast.errors import listing
+from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
+
+# In days: how far the series of one feed may trail each other.
+USUAL_LAG = 2
+NEVER = 2**62
 
 
 def choose_origins(
@@ -22,7 +27,8 @@ def choose_origins(
     last_value, last_row = history.observed_span[1] - 1, history.first + history.lengths - 1
     patience, latest = max(window.lookback or 0, window.horizon), last_value.max()
     is_live = last_row >= latest - patience
-    apart = apart or (not related and np.mean(last_row >= latest - window.horizon) < 0.5)
+    lag = min(window.horizon, USUAL_LAG * history.grid.steps_a_day) if history.grid.step <= DAY else 0
+    apart = apart or (not related and np.mean(last_row >= latest - lag) < 0.5)
     origins = np.where(is_live & (not apart), latest, last_value)
     keep, is_planned = is_live | (not related), np.zeros(len(origins), bool)
     if plan is not None:
@@ -30,10 +36,17 @@ def choose_origins(
         # Rows that begin long after the history are another forecast's, or mistyped.
         is_planned = first <= (last_row if apart else np.maximum(last_row, latest)) + patience + window.lead
         is_planned &= is_live | (plan.columns.series is not None)
+        if not is_planned.any() and (first < NEVER).any():
+            raise InputError(
+                f"begins at {history.grid.label(first.min())}, too long after the history's end at "
+                f"{history.grid.label(latest)}. Check its names and times, or give newer history."
+            )
         own = np.maximum(last_value, first - window.gap - 1)
         common = max(latest, own[is_planned & is_live].min()) if (is_planned & is_live).any() else latest
-        # A series follows the others as far as its own future rows reach.
-        shared = np.maximum(own, np.minimum(common, last - window.lead))
+        # A series follows the others, unless its own future rows end earlier or lie wholly beyond theirs.
+        shared = np.maximum(
+            np.where(first > common + window.lead, own, np.minimum(own, common)), np.minimum(common, last - window.lead)
+        )
         origins = np.where(is_planned, own if apart else shared, np.where(origins == latest, common, origins))
         keep |= is_planned
     if not keep.all():
@@ -58,4 +71,4 @@ def _planned_span(history: Panel, plan: Panel) -> tuple[np.ndarray, np.ndarray]:
     """The first and the last future position after each series' last value. Far beyond any, where it has none."""
     place = pd.Index(plan.series).get_indexer(history.series) if plan.columns.series else np.zeros_like(history.first)
     first, last = np.maximum(plan.first[place], history.observed_span[1]), (plan.first + plan.lengths - 1)[place]
-    return np.where((place >= 0) & (last >= first), first, 2**62), last
+    return np.where((place >= 0) & (last >= first), first, NEVER), last

@@ -45,8 +45,7 @@ def regions_of(place: str) -> list[str]:
     return holidays.list_supported_countries().get(place.strip().upper(), [])
 
 
-def note_gaps(place: str, years: range) -> None:
-    """Warn of years that the calendar has no days for, and of a country whose days depend on the region."""
+def note_empty_years(place: str, years: range) -> None:
     if empty := [year for year in years if not observed_in(place, year)]:
         log.warning(
             "The holiday calendar %r is empty for %s, so no day counts as a holiday then. "
@@ -54,7 +53,10 @@ def note_gaps(place: str, years: range) -> None:
             place,
             listing(empty),
         )
-    if len(observed_in(place, years[-1])) > len(holidays_of(place, years[-1:])):
+
+
+def note_regions(place: str, year: int) -> None:
+    if len(observed_in(place, year)) > len(holidays_of(place, [year])):
         log.warning(
             "The holidays of %r depend on the region, and those that most regions keep are used. Name yours: %s.",
             place,

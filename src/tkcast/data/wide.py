@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.formats.header import FEWEST_TIMES, TIME_LABEL, plain_name
+from tkcast.data.formats.header import FEWEST_TIMES, PART_LABEL, TIME_LABEL, plain_name
 from tkcast.data.names import has_column
 from tkcast.data.notes import TOTAL
 from tkcast.data.stamps.parse import looks_like_times
@@ -13,35 +13,38 @@ from tkcast.errors import InputError
 
 def unpivoted(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
     """Return the long form of a wide table, and any other table as it is. The target names its values."""
-    is_time = np.array([bool(TIME_LABEL.fullmatch(name.strip())) for name in frame.columns], bool)
-    keys = frame.loc[:, ~is_time & (frame.columns != "")]
-    if is_time.sum() < max(FEWEST_TIMES, keys.shape[1] / 2) or not columns.target:
+    whole, parts = (
+        np.array([bool(own.fullmatch(str(name).strip())) for name in frame], bool) for own in (TIME_LABEL, PART_LABEL)
+    )
+    is_time = whole if whole.sum() >= parts.sum() else parts
+    keys, times = frame.loc[:, ~is_time & (frame.columns != "")], frame.columns[is_time]
+    if len(times) < max(FEWEST_TIMES, keys.shape[1] / 2) or not columns.target:
         return frame
-    if any(has_column(keys, name) for name in [*columns.target, *columns.time]):
+    if any(has_column(keys, name) for name in [*columns.target, *(columns.time if is_time is whole else [])]):
         return frame
-    times = frame.columns[is_time]
+    dated = [name for name, column in keys.items() if looks_like_times(column) or plain_name(name) in ("year", "yr")]
     if has_column(frame, columns.target[0]):
-        # Numbers in the header may as well name meters or hours, if there is a column of times.
-        if _has_times(keys):
+        # Numbers in the header may as well name meters, if there is a column of times.
+        if dated:
             return frame
         raise InputError(
             f"its times are in the header, from {times[0]!r} to {times[-1]!r}, and {columns.target[0]!r} is one of "
             "them. Give --target a name for the values, such as --target value."
         )
-    if _has_times(keys) and not columns.series:
+    if (dated and not columns.series) if is_time is whole else not dated:
         return frame
     is_total = keys.astype("str").apply(lambda column: column.str.fullmatch(TOTAL, na=False)).any(axis=1)
-    frame, keys, time = frame[~is_total], keys[~is_total], next(iter(columns.time), "time")
-    values = frame.loc[:, is_time].to_numpy()
-    long = keys.iloc[np.arange(len(keys)).repeat(len(times))].assign(**{time: np.tile(times, len(keys))})
+    frame, keys = frame[~is_total], keys[~is_total]
+    long = keys.iloc[np.arange(len(keys)).repeat(len(times))]
     long = long.set_axis(pd.Index([f"{row}, under {label}" for row in frame.index for label in times]))
-    long = _with_values(long, pd.Series(values.ravel(), long.index).infer_objects(), time, columns)
+    labels = pd.Series(np.tile(times.str.replace(r" \[.*", "", regex=True), len(keys)), long.index, "str")
+    time = next(iter(columns.time), "time") if is_time is whole else str(dated[0])
+    if is_time is parts:
+        labels = long[time].astype("str").str.replace(r"\.0$|[ T]00:00[0:.]*$", "", regex=True) + " " + labels
+    values = pd.Series(frame.loc[:, is_time].to_numpy().ravel(), long.index).infer_objects()
+    long = _with_values(long.assign(**{time: labels}), values, time, columns)
     long.attrs = frame.attrs
     return long.rename_axis(frame.index.name)
-
-
-def _has_times(keys: pd.DataFrame) -> bool:
-    return any(looks_like_times(column) for _, column in keys.items())
 
 
 def _with_values(long: pd.DataFrame, values: pd.Series, time: str, columns: DataParams) -> pd.DataFrame:

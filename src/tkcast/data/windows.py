@@ -346,7 +346,8 @@ class Windows:
         seasonal = self._cells("seasonal", self._tensor(targets), self._tensor(ends) - length + 1, length)
         # The series may have stood at this level before it left it for a while.
         has_moved = is_before & ((level - values) * size > size**2 / 4)
-        return torch.where(has_moved, values + size, values - gain * seasonal)
+        on_the_way = self._tensor(ends[:, None] + np.arange(1 - length, 1) >= shifts.row[number, None] - shifts.ramp)
+        return torch.where(has_moved, torch.where(on_the_way, level, values + size), values - gain * seasonal)
 
     def _trend(self, values: Tensor) -> Tensor:
         """[B, L]. A centred mean stays within the window, by repeating the origin's value beyond it."""
@@ -421,8 +422,7 @@ def _silences(panel: Panel, faults: Faults) -> np.ndarray:
     rows, present = np.arange(len(panel.values), dtype=np.int32)[:, None], ~np.isnan(panel.targets)
     # Whether an earlier reading is ever masked is known by the time that a later one is blank or masked.
     last = np.maximum.accumulate(np.where(present & ~faults.ever, rows, -1), axis=0)
-    is_silent = (~present | faults.at_once) & (last >= panel.starts[panel.series_of_row, None])
-    return np.where(is_silent, rows - last, 0)
+    return np.where(~present | faults.at_once, rows - np.maximum(last, panel.starts[panel.series_of_row, None]), 0)
 
 
 def _scaled(values: np.ndarray, unit: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import Params, WindowParams
-from tkcast.data.future import Ready, note_unknowns, with_known_filled
+from tkcast.data.future import Ready, carried_past, note_unknowns, with_known_filled
 from tkcast.data.grid import TimeGrid
 from tkcast.data.lead import check_days, day_positions, deadline_for, usual_origin
 from tkcast.data.new_rows import with_targets
@@ -76,7 +76,7 @@ def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFr
     panel = current_series(panel, day)
     usual, end = usual_origin(grid, occasion.day, window), panel.observed_span[1]
     horizon = max(day.stop - int(end.min()) - window.gap, window.horizon)
-    panel = _carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
+    panel = carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
     panel, lacking = with_known_filled(
         panel, model.preparation.encoding, end + window.gap, end + window.gap + horizon, day
     )
@@ -112,13 +112,6 @@ def current_series(panel: Panel, day: range) -> Panel:
             "Ingest newer ones, or give an earlier day."
         )
     return panel.only(end >= end.max() - HABIT_DAYS * steps_a_day)
-
-
-def _carried_past(panel: Panel, day_end: int, needed: int) -> Panel:
-    """The model's window runs on past the day, where nobody need have given the known covariates."""
-    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, needed))
-    carried = panel.values[panel.columns.known].groupby(panel.series_of_row).ffill()
-    return replace(panel, values=panel.values.fillna(carried[panel.positions >= day_end]))
 
 
 def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.Timestamp) -> np.ndarray:

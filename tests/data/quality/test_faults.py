@@ -160,3 +160,37 @@ def test_anomalies_still_see_the_faults():
     rows = spoiled(hourly_load(), 1100, 1, -9999.0)
     flags = tiny().fit(rows).anomalies(rows).set_index("time")["flag"]
     assert flags[rows["time"][1100]]
+
+
+@pytest.mark.parametrize("way", [[1, 1, 1, 3, 3, 3, np.nan], [np.nan] * 3, [1.5, 2, 2.5]], ids=["blank", "gap", "ramp"])
+def test_a_level_shift_is_followed_through_blanks_and_up_a_ramp(way):
+    rows = daily_sales(507)
+    rows.loc[483:, "y"] *= np.array([*way, *[3] * (24 - len(way))])
+    table = quick(horizon=7).fit(rows[:480]).predict(rows[:500])
+    np.testing.assert_allclose(table["forecast"], rows["y"][500:], rtol=0.13)
+
+
+@pytest.mark.parametrize("code", [6553.5, -7777.7, -5000])
+def test_a_far_value_that_keeps_coming_back_is_a_placeholder_whatever_its_digits(code):
+    rows = daily_sales(level=1000)
+    coded = np.random.default_rng(0).random(len(rows)) < 0.3
+    found = inspected(rows.assign(y=rows["y"].mask(coded, code)))
+    np.testing.assert_array_equal(found.repairs.faults.untrusted[:, 0], coded)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pytest.param([0] * 28 + [1, 0, 0, 1, 1, 1, 1, 0, 1, 0, 1, 3, 0, 6, 1, 3, 0, 6, 0, 1, 2, 1], id="small counts"),
+        pytest.param([*np.linspace(100, 110, 70), *[250, 400, 700, 400, 600, 400] * 5], id="growth"),
+    ],
+)
+def test_values_that_repeat_by_chance_are_trusted(values):
+    rows = pd.DataFrame({"time": pd.date_range("2010", periods=len(values), freq="MS"), "y": values})
+    assert inspected(rows).facts["untrusted"] == 0
+
+
+def test_a_hotel_that_is_full_for_days_is_not_stuck():
+    rows = daily_sales()
+    rows["y"] = np.minimum(rows["y"] + 90 * (rows.index > 480), 115)
+    assert inspected(rows).facts["untrusted"] == 0

@@ -78,3 +78,36 @@ def test_walmarts_thanksgiving_and_christmas_are_kept():
     assert (
         changed_values(read_file(SHARED_DATA / "as_saved" / "walmart_stores.csv"), {"data.target": "Weekly_Sales"}) == 0
     )
+
+
+HOURS, WEEKS = pd.date_range("2024", periods=2400, freq="h"), pd.date_range("2019-01-07", periods=260, freq="W-MON")
+
+
+@pytest.mark.parametrize(
+    ("time", "is_peak", "factor"),
+    [
+        pytest.param(HOURS, (HOURS.hour >= 8) & (HOURS.hour < 12), 100, id="a machine's shift"),
+        pytest.param(HOURS, (HOURS.hour > 14) & (HOURS.hour < 19) & (HOURS.day_of_week == 5), 12, id="a stadium"),
+        pytest.param(WEEKS, WEEKS.isocalendar().week == 51, 80, id="turkeys"),
+    ],
+)
+def test_a_recurring_peak_is_trusted_however_high(time, is_peak, factor):
+    noise = np.random.default_rng(0).normal(1, 0.05, len(time))
+    rows = pd.DataFrame({"time": time, "y": 10 * noise * np.where(is_peak, factor, 1)})
+    found = inspected(rows)
+    assert found.facts["untrusted"] == 0
+    np.testing.assert_allclose(found.cleaned_table()["y"], rows["y"], rtol=0.25)
+
+
+def test_a_peak_on_a_moving_feast_is_forecast_on_its_day():
+    fridays = [pd.Timestamp(year, 11, 22) + pd.offsets.Week(weekday=4) for year in range(2019, 2024)]
+    rows = with_peaks(daily_sales(1792, start="2019-01-01"), fridays)
+    table = quick(horizon=7).fit(rows[:-7]).predict(rows[:-7])
+    np.testing.assert_allclose(table["forecast"], rows["y"][-7:], rtol=0.2)
+    assert table["time"][table["forecast"].idxmax()] == fridays[-1]
+
+
+def test_the_last_of_summed_orders_may_be_of_any_size():
+    rows = daily_sales(300).loc[np.arange(300).repeat(7)].reset_index(drop=True)
+    rows["y"] = np.append(np.random.default_rng(0).lognormal(4, 0.3, len(rows) - 1), 20_000)
+    assert inspected(rows, {"data.aggregate": "sum"}).cleaned_table()["y"].sum() == pytest.approx(rows["y"].sum())

@@ -11,11 +11,15 @@ SAMPLE_ROWS, DATA_RUN = 200, 3
 FIGURE = re.compile(r"[-+(<]?\d")
 TIME_LABEL = re.compile(
     r"(?i)(?:(?:fy ?|y|x)?(?:1[789]|2[01])\d\d(?:\.0|[ /._-]?[mqwph]?\d\d?(?:[/.-]?\d\d?)?|[/-]\d{4}| [a-z]{3,9})?"
-    r"|\d\d?[./-]\d\d?[./-]\d\d(?:\d\d)?|\d\d?[./-]\d{4}|fy ?\d\d|d_\d+|(?:week|day|period) ?\d+"
+    r"|\d\d?[./-]\d\d?[./-]\d\d(?:\d\d)?|\d\d?[./-]\d{4}|fy ?\d\d|d_\d+|(?:week|w|day|period) ?\d+"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|q[1-4])[a-z]*[ .'-]+(?:fy ?)?\d\d(?:\d\d)?)"
-    r"(?:[ T]\d\d:\d\d[\d:.]*)?"
+    r"(?:[ T]\d\d:\d\d[\d:.]*| \[YR\d+\])?"
 )
 """A column's name that is a time, as in a table with a column for each year or month."""
+PART_LABEL = re.compile(
+    r"(?i)\d\d?:\d\d(?::00)?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ry|ch|il|e|y|st|ber))?"
+)
+"""One that is a time of day or a month, beside a column of dates or years."""
 FEWEST_TIMES = 4
 
 
@@ -32,7 +36,10 @@ def header_row(rows: list[list[str]], expected: Collection[str]) -> int:
         raise InputError("is empty. It needs a header and rows of times and values.")
     widest = max(filled.values())
     first = next(index for index, count in filled.items() if 2 * count > widest)
-    if sum(bool(TIME_LABEL.fullmatch(cell.strip())) for cell in set(rows[first])) >= max(FEWEST_TIMES, widest / 2):
+    times = [
+        cell for cell in map(str.strip, set(rows[first])) if TIME_LABEL.fullmatch(cell) or PART_LABEL.fullmatch(cell)
+    ]
+    if len(times) >= max(FEWEST_TIMES, widest / 2):
         return first
     figures = {index: sum(bool(FIGURE.match(cell.strip())) for cell in rows[index]) for index in filled}
     used, wanted = list(filled), set(map(plain_name, expected))

@@ -11,7 +11,7 @@ import numpy as np
 from tkcast.config.params import CleanParams
 from tkcast.data.grid import HOUR
 from tkcast.data.panel import Panel
-from tkcast.data.quality.faults import PLACEHOLDER, Faults, find_faults
+from tkcast.data.quality.faults import Faults, find_faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences, find_spikes, fit_fences
 from tkcast.stored import Stored
@@ -45,7 +45,7 @@ class Cleaner(Stored):
 
     def repair(self, panel: Panel) -> Repairs:
         faults = self.faults(panel)
-        readings = panel.without(faults.kind == PLACEHOLDER)
+        readings = panel.without(faults.blank)
         # A reading that is in doubt as it arrives holds up no bridge.
         bridged, delay = bridge_gaps(panel, np.where(faults.at_once, np.nan, panel.targets), self.max_gap)
         is_gap = np.isnan(readings.targets)
@@ -55,7 +55,7 @@ class Cleaner(Stored):
             spikes = find_spikes(readings, self.fences, self.hindsight)
             # A sound reading between two faults is no spike, and a lone placeholder is one.
             doubted = faults.at_once * 1.0
-            spikes |= (faults.kind == PLACEHOLDER) & (delay == 1) & ~np.isnan(panel.shifted(readings.targets, 1))
+            spikes |= faults.blank & (delay == 1) & ~np.isnan(panel.shifted(readings.targets, 1))
             spikes &= (panel.shifted(doubted, 1) == 0) & (panel.shifted(doubted, -1) == 0)
             rows, targets = np.nonzero(spikes)
             values[rows, targets] = (panel.targets[rows - 1, targets] + panel.targets[rows + 1, targets]) / 2

@@ -12,10 +12,11 @@ import pandas as pd
 
 from tkcast.data.grid import DAY, TimeGrid
 from tkcast.data.panel import Panel
-from tkcast.data.quality.norms import FEWEST_STUCK, TIMES_THE_USUAL_RUN, Days, Norms, is_at_a_limit
+from tkcast.data.quality.norms import FEWEST_STUCK, Days, Norms, is_at_a_limit
 from tkcast.data.quality.peaks import are_real_peaks
 from tkcast.data.quality.placeholders import HUGE, TIMES_THE_LARGEST, is_code
 from tkcast.data.quality.readings import Readings
+from tkcast.data.quality.value_range import MEASURED_REPEATS
 
 KINDS = ("", "placeholder", "out of scale", "stuck", "noise", "unconfirmed")
 PLACEHOLDER, OUT_OF_SCALE, STUCK, NOISE, UNCONFIRMED = range(1, len(KINDS))
@@ -25,6 +26,7 @@ LONGEST_FAULT, LONGEST_STUCK = 14, 56
 FEWEST_TO_LAST = 3
 # Times the largest value so far. The first is for a steady series within a day; one with peaks gets more room.
 FEWEST_TIMES, TIMES_AT_ONCE, MOST_TIMES = 5, 50, 1000
+HIGHEST_PEAK = 200
 # A leap that lands a whole range beyond the range, or at under this share of its lowest value, awaits more readings.
 DROPOUT = 0.25
 MOST_LISTED = 5
@@ -40,10 +42,13 @@ class Faults:
     """A fault is masked for origins from the first up to the second."""
     held: np.ndarray
     """A reading that awaits confirmation is masked for origins before this."""
+    blank: np.ndarray
+    """Placeholders that show at once, and so are as good as no reading."""
 
     @classmethod
     def none(cls, shape: tuple[int, ...]) -> "Faults":
-        return cls(np.zeros(shape, np.int8), *(np.zeros(shape, np.int32) for _ in range(3)))
+        since, until, held = (np.zeros(shape, np.int32) for _ in range(3))
+        return cls(np.zeros(shape, np.int8), since, until, held, np.zeros(shape, bool))
 
     @property
     def untrusted(self) -> np.ndarray:
@@ -80,17 +85,16 @@ def is_masked(age: Any, since: Any, until: Any, held: Any) -> Any:
 def find_faults(panel: Panel, norms: Norms, hindsight: int | None = None) -> Faults:
     """Rows before the position `hindsight` may show that an earlier peak is real."""
     faults, readings = Faults.none(panel.targets.shape), Readings.of(panel)
-    if not len(readings.values):
+    if panel.holds_transactions or not len(readings.values):
         return faults
-    if not panel.holds_transactions:
-        placeholders = _placeholders(readings, norms)
-        faults.mark(readings, placeholders, PLACEHOLDER, readings.rows, np.full(len(placeholders), FOR_GOOD))
-        readings = readings.where(~placeholders)
-    if len(readings.values) and not panel.holds_transactions:
-        _mark_out_of_scale(faults, readings, norms, panel.grid)
+    placeholders, repeated = _placeholders(readings, norms)
+    faults.mark(readings, placeholders, PLACEHOLDER, readings.rows, np.full(len(placeholders), FOR_GOOD))
+    faults.blank[readings.rows[placeholders], readings.targets[placeholders]] = True
+    faults.mark(readings, repeated < FOR_GOOD, PLACEHOLDER, repeated, np.full(len(repeated), FOR_GOOD))
+    if len((readings := readings.where(~placeholders)).values):
+        _mark_out_of_scale(faults, readings, norms, panel, hindsight)
         _mark_stuck(faults, readings, norms, panel.grid)
         _mark_noise(faults, readings, norms, panel)
-    if len(readings.values):
         _hold_leaps(faults, readings, norms, panel, hindsight)
     return faults
 
@@ -126,22 +130,31 @@ def describe_faults(listed: pd.DataFrame) -> str:
     return "; ".join([*map(words, listed[:MOST_LISTED].to_dict("records")), *[f"and {rest:,} more"] * bool(rest)])
 
 
-def _placeholders(readings: Readings, norms: Norms) -> np.ndarray:
-    """Codes outside the series' range, which it leapt to."""
+def _placeholders(readings: Readings, norms: Norms) -> tuple[np.ndarray, np.ndarray]:
+    """Which readings are codes as they arrive. Also the row at which one shows itself by coming a second time."""
     values, low, high = readings.values, readings.own(norms.low), readings.own(norms.high)
-    outside = (values < low) | (values > high)
+    outside, shown = (values < low) | (values > high), np.full(len(values), FOR_GOOD)
     if not outside.any():
-        return outside
+        return outside, shown
     first = readings.runs(values != readings.previous)[0]
-    leapt = ~(np.abs(values - readings.previous[first]) <= readings.own(norms.jump))
+    leapt = outside & ~(np.abs(values - readings.previous[first]) <= readings.own(norms.jump))
     # A price may well rise to 999 and stay there.
-    never_rests = (norms.stuck > 0) & (norms.stuck <= max(FEWEST_STUCK, 3 * TIMES_THE_USUAL_RUN))
-    apart = (values < 0) | readings.own(never_rests) | ((values > TIMES_THE_LARGEST * high) & (high > 0))
-    negative_code = (values < 0) & (values % 1 == 0) & (low >= 0) & (high > 0)
-    return outside & leapt & ((is_code(values) & apart) | negative_code | (np.abs(values) >= HUGE))
+    is_measured = readings.own((norms.repeats < MEASURED_REPEATS) & (norms.high > norms.low))
+    apart = (values < 0) | is_measured | ((values > TIMES_THE_LARGEST * high) & (high > 0))
+    found = leapt & ((is_code(values) & apart) | (np.abs(values) >= HUGE))
+    # What is measured does not leap far out of range to the very same value twice.
+    far = (values > np.fmax(2 * high - low, 2 * readings.previous[first])) | (
+        (values < 0) & ((values < 2 * low - high) | (low >= 0))
+    )
+    doubted = np.flatnonzero(leapt & far & is_measured & ~found)
+    same = pd.Series(readings.rows[doubted]).groupby([readings.pairs[doubted], values[doubted]])
+    is_first = (same.cumcount() == 0).to_numpy()
+    found[doubted[~is_first]], shown[doubted[is_first]] = True, same.shift(-1, fill_value=FOR_GOOD)[is_first]
+    return found, shown
 
 
-def _mark_out_of_scale(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid) -> None:
+def _mark_out_of_scale(faults: Faults, readings: Readings, norms: Norms, panel: Panel, hindsight: int | None) -> None:
+    grid = panel.grid
     values, size = readings.values, np.maximum(np.abs(norms.low), np.abs(norms.high))
     peakedness = size / np.where(norms.usual > 0, norms.usual, np.nan)
     times = np.fmin(FEWEST_TIMES * peakedness, MOST_TIMES)
@@ -150,24 +163,30 @@ def _mark_out_of_scale(faults: Faults, readings: Readings, norms: Norms, grid: T
     size, low = readings.own(np.where(size > 0, size, np.nan)), readings.own(norms.low)
     wild = (np.abs(values) > TIMES_AT_ONCE * size) | ((low >= 0) & (values < -size))
     found = (np.abs(values) > readings.own(times) * size) | ((low >= 0) & (values < -size))
-    found |= (tiny := (values > 0) & (values < low / TIMES_AT_ONCE) & (grid.step < DAY))
+    found |= (values > 0) & (values < low / TIMES_AT_ONCE) & (grid.step < DAY)
     if not found.any():
         return
     first, last = readings.runs(found != np.roll(found, 1))
     # Growth gets there step by step.
     found &= ~(np.abs(values - readings.previous) <= np.fmin(np.abs(values), np.abs(readings.previous)))[first]
-    # A storm may empty the streets for hours.
-    shown = first + np.select([wild[first], tiny[first]], [0, grid.steps_a_day // 2], FEWEST_TO_LAST - 1)
+    # No peak is as high as a change from kilowatts to watts.
+    rises = np.flatnonzero(found & (first == np.arange(len(first))) & (values > size) & (values < HIGHEST_PEAK * size))
+    heights = (values - readings.previous)[rises]
+    found &= ~np.isin(
+        first, rises[are_real_peaks(panel, readings.rows[rises], readings.targets[rises], heights, hindsight)]
+    )
+    # A price may soar, or a storm empty the streets, for some hours.
+    shown = first + np.where(wild[first], 0, max(grid.steps_a_day // 2, FEWEST_TO_LAST - 1))
     believed = _row_within(readings, first + _patience(grid, LONGEST_FAULT), last)
     faults.mark(readings, found & (shown <= last), OUT_OF_SCALE, _row_within(readings, shown, last), believed)
 
 
 def _mark_stuck(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid) -> None:
     is_zero = readings.values == 0
-    # A whole day of nothing is a shop that is closed, and a month's figure may stay as it is.
     at_a_limit = is_at_a_limit(readings, norms.low, norms.high)
     shortest = np.where(at_a_limit, readings.own(norms.stuck_at_a_limit), readings.own(norms.stuck))
-    shortest[is_zero & (grid.step >= DAY)] = 0
+    # For whole days a shop may be closed, or a hotel full.
+    shortest[at_a_limit & (grid.step >= DAY)] = 0
     first, last = readings.runs(readings.values != readings.previous)
     shown = first + shortest.astype(int) - 1
     if grid.step <= DAY and (found := (shortest > 0) & (shown <= last)).any():

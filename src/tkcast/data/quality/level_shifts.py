@@ -16,6 +16,8 @@ DAYS_WITHIN_A_DAY, DAYS, LONGER_STEPS = 3, 7, 4
 OVER_BEFORE, OVER_AFTER = 4, 3
 # A known covariate that moves by this many of its own at the same time is taken to be the cause.
 EXPLAINING = 3
+# The share of the step that is made within the ramp. A trend makes far less.
+ABRUPT = 0.75
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class LevelShifts:
     size: np.ndarray
     gain: np.ndarray
     """and by how much the seasonal profile has grown with it."""
+    ramp: int
+    """The most rows that the way from one level to the other may take."""
 
 
 def find_level_shifts(panel: Panel, values: np.ndarray, seasonal: np.ndarray, reach: int) -> LevelShifts | None:
@@ -38,54 +42,70 @@ def find_level_shifts(panel: Panel, values: np.ndarray, seasonal: np.ndarray, re
     grid = panel.grid
     length = DAYS_WITHIN_A_DAY * grid.steps_a_day if grid.step < DAY else DAYS if grid.step == DAY else LONGER_STEPS
     length = min(length, max(reach // 3, LONGER_STEPS))
+    ramp = length // 6 if grid.step < DAY else length // 2 - 1 + (grid.step == DAY)
     active, shifts = np.zeros(values.shape, np.int32), [(0, 0.0, 0.0, 0.0)]
     for target in range(values.shape[1]):
         column, profile = values[:, target], seasonal[:, target]
-        for row, old, new in zip(*_steps(panel, column, length), strict=True):
-            series, after = panel.series_of_row[row], slice(row, row + length)
-            if _is_explained(panel, row, length):
+        for row, old, new, gain in zip(*_steps(panel, column, profile, length, ramp), strict=True):
+            series = panel.series_of_row[row]
+            if _is_explained(panel, row, length, ramp):
                 continue
-            gain = _gain(column[after], profile[after])
             ahead = slice(row + length - 1, min(row + reach, panel.starts[series] + panel.lengths[series]))
             is_back = (column[ahead] - gain * profile[ahead] - (old + new) / 2) * (new - old) < 0
             run = max(length // 6, 2)
             returns = np.convolve(is_back, np.ones(run))[: len(is_back)] >= run
             active[ahead, target] = np.where(np.maximum.accumulate(returns), 0, len(shifts))
             shifts.append((row, new, new - old, gain))
-    return LevelShifts(active, *map(np.array, zip(*shifts, strict=True))) if len(shifts) > 1 else None
+    row, level, size, gain = map(np.array, zip(*shifts, strict=True))
+    return LevelShifts(active, row, level, size, gain, ramp) if len(shifts) > 1 else None
 
 
-def _steps(panel: Panel, column: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row at which the level leaps and stays for `length` rows, with the level before and after."""
-    present, leap = ~np.isnan(column), np.diff(column, prepend=np.nan)
-    room = (panel.age >= 2 * length) & (panel.age + length <= panel.lengths[panel.series_of_row])
-    rows = np.flatnonzero(room & (leap != 0) & ~np.isnan(leap))
-    totals = [np.concatenate([[0], np.cumsum(np.where(present, column, 0) ** n * present)]) for n in range(3)]
+def _steps(panel: Panel, column: np.ndarray, profile: np.ndarray, length: int, ramp: int) -> tuple[np.ndarray, ...]:
+    """Each first row of a new level that stays for `length` rows, with the level before and after, and the gain."""
+    present = ~np.isnan(column)
+    room = (panel.age >= 2 * length + ramp) & (panel.age + length <= panel.lengths[panel.series_of_row])
+    rows, values, shape = np.flatnonzero(room & present), np.where(present, column, 0), profile * present
 
-    def moments(start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        count, total, squares = (own[stop] - own[start] for own in totals)
-        count = np.where(4 * count >= 3 * (stop - start), count, np.nan)
-        return total / count, np.sqrt(np.maximum(squares / count - (total / count) ** 2, 0))
+    def means(terms: list[np.ndarray], start: np.ndarray, stop: np.ndarray) -> list[np.ndarray]:
+        """NaN where under half of the rows have a value."""
+        count, *totals = (
+            (own := np.concatenate([[0], np.cumsum(term)]))[stop] - own[start] for term in [present, *terms]
+        )
+        return [total / np.where(2 * count > stop - start, count, np.nan) for total in totals]
 
-    (old, spread_before), (new, spread_after) = moments(rows - 2 * length, rows), moments(rows, rows + length)
-    size = np.abs(new - old)
-    found = (size > OVER_BEFORE * spread_before) & (size > OVER_AFTER * spread_after) & present[rows + length - 1]
+    old, squares = means([values, values**2], rows - ramp - 2 * length, rows - ramp)
+    spread_before, (new,) = np.sqrt(np.maximum(squares - old**2, 0)), means([values], rows, rows + length)
     # Rounding in the running totals is no step.
-    found &= (leap[rows] * np.sign(new - old) > size / 2) & (size > 1e-3)
-    return rows[found], old[found], new[found]
+    large = np.abs(new - old) > np.maximum(OVER_BEFORE * spread_before, 1e-3)
+    rows, old, new = rows[large], old[large], new[large]
+    if not len(rows):
+        return rows, old, new, new
+    squares, usual, power, shared = means([values**2, shape, shape**2, values * shape], rows, rows + length)
+    variance, power, shared = squares - new**2, power - usual**2, shared - new * usual
+    # The profile has grown if that explains most of what the new values do.
+    gain = np.where((2 * shared**2 > variance * power) & (power > 1e-9), shared / np.maximum(power, 1e-9), 0)
+    new, spread_after = new - gain * usual, np.sqrt(np.maximum(variance - gain * shared, 0))
+    latest = np.maximum.accumulate(np.where(present, np.arange(len(column)), 0))
+
+    def progress(at: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """From 0 at the old level to 1 at the new one."""
+        return (column[latest[at]] - gain * profile[latest[at]] - old) / (new - old)
+
+    arrived = (progress(rows, gain) > ABRUPT) & ~(
+        (progress(rows - 1, gain) > ABRUPT) & (progress(rows - 1, 0 * gain) > 1 - ABRUPT)
+    )
+    found = (
+        arrived & (progress(rows - ramp - 1, 0 * gain) < 1 - ABRUPT) & (np.abs(new - old) > OVER_AFTER * spread_after)
+    )
+    return rows[found], old[found], new[found], gain[found]
 
 
-def _gain(values: np.ndarray, profile: np.ndarray) -> float:
-    """The slope of the values on the profile, if that explains most of what they do."""
-    present = ~np.isnan(values)
-    values, profile = (own[present] - own[present].mean() for own in (values, profile))
-    shared = values @ profile
-    return float(shared / (profile @ profile)) if 2 * shared**2 > (values @ values) * (profile @ profile) else 0.0
-
-
-def _is_explained(panel: Panel, row: int, length: int) -> bool:
+def _is_explained(panel: Panel, row: int, length: int, ramp: int) -> bool:
     for name in panel.columns.known:
-        before, after = panel.values[name].iloc[row - 2 * length : row], panel.values[name].iloc[row : row + length]
+        before, after = (
+            panel.values[name].iloc[row - ramp - 2 * length : row - ramp],
+            panel.values[name].iloc[row : row + length],
+        )
         if before.dtype != "float64":
             if not after.isin(before).any():
                 return True

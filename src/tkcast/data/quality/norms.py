@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.panel import Panel
-from tkcast.data.quality.placeholders import is_code
 from tkcast.data.quality.readings import Readings, quantile_by_pair
+from tkcast.data.quality.value_range import real_range
 from tkcast.stored import Array, Stored
 
-# A value belongs to a series' range if it lies within this many times that range, or its size, of one that does.
-REACH = 3
 # Equal readings in a row are stuck from this many on, and from this many times the usual longest run.
 FEWEST_STUCK, TIMES_THE_USUAL_RUN = 5, 3
 # The usual longest run is one that this many reach, so that a stuck week or two do not set it.
@@ -31,6 +29,8 @@ class Norms(Stored):
     low: Array
     high: Array
     """Of the values that are not set apart from the rest. Both 0 where there are too few to tell."""
+    repeats: Array
+    """The share of values other than 0 that equal the one before."""
     usual: Array
     """The median size of a value."""
     jump: Array
@@ -69,14 +69,14 @@ class Days:
 
 def fit_norms(training: Panel) -> Norms:
     every = Readings.of(training)
-    readings = every.where(~is_code(every.values))
-    low, high = _range(readings)
-    readings = readings.where((readings.values >= readings.own(low)) & (readings.values <= readings.own(high)))
+    low, high, repeats = real_range(every, training)
+    readings = every.where((every.values >= every.own(low)) & (every.values <= every.own(high)))
     enough = readings.reduced(np.add, np.ones(len(readings.values))) >= FEWEST_READINGS
     at_a_limit = is_at_a_limit(readings, low, high)
     figures = {
         "low": low,
         "high": high,
+        "repeats": repeats,
         "usual": readings.quantile(np.abs(readings.values), 0.5),
         "jump": 2 * readings.quantile(np.abs(readings.values - readings.previous), 0.9),
         "stuck": _stuck_from(readings, ~at_a_limit, 0),
@@ -87,25 +87,7 @@ def fit_norms(training: Panel) -> Norms:
 
 
 def is_at_a_limit(readings: Readings, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return (readings.values == 0) | (readings.values == readings.own(low)) | (readings.values == readings.own(high))
-
-
-def _range(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
-    """Grow the quartiles outwards for as long as further values lie within reach."""
-    values = readings.values
-    negative = np.where(values < 0, values, np.nan)
-    lowest = readings.reduced(np.fmin, negative)
-    # One negative whole number, again and again among values that are never negative otherwise, is a code too.
-    is_alone = (lowest == readings.reduced(np.fmax, negative)) & (lowest % 1 == 0)
-    values = np.where(readings.own(is_alone) & (values < 0), np.nan, values)
-    low, high = (np.nan_to_num(readings.quantile(np.where(values == 0, np.nan, values), q)) for q in (0.25, 0.75))
-    while True:
-        reach = REACH * np.maximum(high - low, np.maximum(np.abs(low), np.abs(high)))
-        near = np.where((values >= readings.own(low - reach)) & (values <= readings.own(high + reach)), values, np.nan)
-        wider = np.fmin(low, readings.reduced(np.fmin, near)), np.fmax(high, readings.reduced(np.fmax, near))
-        if np.array_equal(wider, (low, high)):
-            return low, high
-        low, high = wider
+    return (readings.values == 0) | (readings.values == readings.own(low)) | (readings.values >= readings.own(high))
 
 
 def _stuck_from(readings: Readings, counted: np.ndarray, least: int) -> np.ndarray:
@@ -118,7 +100,7 @@ def _stuck_from(readings: Readings, counted: np.ndarray, least: int) -> np.ndarr
     usual = np.ones(readings.shape)
     usual.ravel()[habitual["pair"]] = np.maximum(habitual["length"], least / TIMES_THE_USUAL_RUN)
     resting = repeats | ((readings.values == readings.previous) & (readings.values != 0))
-    share = readings.reduced(np.add, resting * 1.0) / readings.reduced(np.add, np.ones(len(repeats)))
+    share = readings.share(resting)
     return np.where(share < MOST_REPEATS, np.maximum(TIMES_THE_USUAL_RUN * usual, FEWEST_STUCK), 0)
 
 

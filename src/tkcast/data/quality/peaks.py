@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.calendar import public_holidays, special_days
+from tkcast.data.calendar import moving_feasts, public_holidays, special_days
 from tkcast.data.grid import DAY
 from tkcast.data.panel import Panel
 
@@ -106,10 +106,4 @@ def _by_a_holiday(panel: Panel, rows: np.ndarray) -> np.ndarray:
 
 def _feasts(year: int) -> list[pd.Timestamp]:
     """Christmas, the New Year, Black Friday and Easter."""
-    black_friday = pd.Timestamp(year, 11, 22) + pd.offsets.Week(weekday=4)
-    return [
-        pd.Timestamp(year, 12, 23),
-        pd.Timestamp(year, 12, 30),
-        black_friday,
-        pd.Timestamp(year, 1, 1) + pd.offsets.Easter(),
-    ]
+    return [pd.Timestamp(year, 12, 23), pd.Timestamp(year, 12, 30), *moving_feasts(year)]

@@ -22,7 +22,7 @@ def is_code(values: np.ndarray) -> np.ndarray:
 
 
 def plain_placeholders(column: pd.Series, *, amounts: bool = False) -> np.ndarray:
-    """The codes that no other value of the column comes near. Among `amounts`, -999 may be a refund."""
+    """The codes that no other value of the column comes near. Among `amounts`, -999 may be a refund and 9999 a sale."""
     values = column.to_numpy()
     codes = is_code(values)
     if not codes.any():
@@ -30,4 +30,4 @@ def plain_placeholders(column: pd.Series, *, amounts: bool = False) -> np.ndarra
     low, high = (reduce(values[~codes], initial=np.nan) for reduce in (np.fmin.reduce, np.fmax.reduce))
     large = np.abs(values) >= SMALLEST_PLAIN_CODE
     below = (values < 0) & ~(values >= min(low, 0) - (high - low) * (low < 0)) & (large | (not amounts))
-    return codes & (below | (large & ~(np.abs(values) <= TIMES_THE_LARGEST * max(abs(low), abs(high)))))
+    return codes & (below | (large & (not amounts) & ~(np.abs(values) <= TIMES_THE_LARGEST * max(abs(low), abs(high)))))

@@ -49,6 +49,10 @@ class Readings:
             result.ravel()[self.pairs[starts]] = how.reduceat(values, starts)
         return result
 
+    def share(self, marked: np.ndarray) -> np.ndarray:
+        """[series, target]: of each one's readings."""
+        return self.reduced(np.add, marked * 1.0) / self.reduced(np.add, np.ones(len(marked)))
+
     def quantile(self, values: np.ndarray, level: float) -> np.ndarray:
         """[series, target]."""
         return quantile_by_pair(values, self.pairs, self.shape, level)

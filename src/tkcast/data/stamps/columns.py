@@ -14,7 +14,7 @@ from tkcast.errors import InputError
 
 ENDING_NAME = r"(?:hour|interval|period)[ _-]?end(?:ing)?\b.*|he"
 PERIODS = (48, 96, 288)
-YEAR = r"(?i)\d{4}|fy ?\d+|\d{4}/\d+"
+YEAR = r"(?i)\d{4}|fy ?\d+|\d{4}[/–-](?:\d\d|\d{4})"
 PART_MARKS = {r"quarter|qtr": "Q", r"week|\bwk\b|\bkw\b": "W", r"period": "P", r"half": "H"}
 CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
 
@@ -23,7 +23,7 @@ def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp 
     named_ending = any(re.fullmatch(ENDING_NAME, plain_name(part.name)) for part in parts)
     if len(parts) > 1 and pd.api.types.is_datetime64_any_dtype(parts[0]) and all((p == 0).all() for p in parts[1:]):
         parts = parts[:1]  # as `merge.as_raw` leaves them
-    if len(parts) > 1 and _as_text(parts[0][:200]).str.fullmatch(YEAR).mean() > 0.5:
+    if len(parts) > 1 and _are_years(_as_text(parts[0][:200]), parts[1]):
         parts = _from_calendar_parts(parts)
     if len(parts) == 3:
         parts = [parts[0], (_as_text(parts[1]) + ":" + _as_text(parts[2]).str.zfill(2)).rename(parts[1].name)]
@@ -66,6 +66,12 @@ def time_of_day(column: pd.Series) -> pd.Series:
     return for_each_distinct(_as_text(column), parse)
 
 
+def _are_years(text: pd.Series, within: pd.Series) -> bool:
+    """2010-11 is one only beside a part of a year. Beside a day, it is November."""
+    is_part = any(re.search(name, plain_name(within.name)) for name in [*PART_MARKS, "month"])
+    return bool(text.str.fullmatch(YEAR if is_part else r"\d{4}").mean() > 0.5)
+
+
 def _as_text(column: pd.Series) -> pd.Series:
     return plain_digits(column.astype("str").str.strip()).str.replace(r"^(\d+)\.0$", r"\1", regex=True)
 
@@ -75,7 +81,13 @@ def _from_calendar_parts(parts: list[pd.Series]) -> list[pd.Series]:
         raise InputError(f"--time takes at most these columns: {', '.join(CALENDAR_PARTS)}.")
     year, within, *rest = map(_as_text, parts)
     if mark := next((mark for name, mark in PART_MARKS.items() if re.search(name, plain_name(within.name))), None):
-        within = mark + within.str.replace(r"^\D+", "", regex=True)
+        # A period may name its own kind, as Q1 and Jan do.
+        within = within.str.replace(r"(?i)^(?:week|wk|kw|period|quarter|qtr)? ?(\d+)$", rf"{mark}\1", regex=True)
+    elif re.search("fiscal|fy", plain_name(year.name)) and "fiscal" not in plain_name(within.name):
+        raise InputError(
+            f"{year.name!r} is a fiscal year and {within.name!r} a calendar month, and nothing says when the year "
+            "begins. Give the calendar year, or number the months from the year's start in a column `period`."
+        )
     date = (year + "-" + within + "-" + rest[0] if rest else year + "-" + within).rename(year.name)
     return [date, *rest[1:]]
 

@@ -27,3 +27,9 @@ def parse_counted(stamps: pd.Series) -> pd.Series | None:
         if (inside := (counts * unit / 1e6).between(*EPOCH)).mean() > 0.5:
             return pd.to_datetime((counts.where(inside) * unit).round(), unit="us", utc=True).dt.as_unit("us")
     return None
+
+
+def with_trailing_zeros(labels: pd.Series) -> pd.Series:
+    """Beside 2019.01, the number 2019.1 is the tenth week or month, and has lost its 0."""
+    is_padded = labels.str.fullmatch(r"\d{4}\.0\d").any()
+    return labels.str.replace(r"^(\d{4}\.\d)$", r"\g<1>0", regex=True) if is_padded else labels

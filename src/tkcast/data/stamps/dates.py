@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
+from tkcast.data.stamps.counted import with_trailing_zeros
 from tkcast.data.stamps.words import in_english
 from tkcast.errors import InputError
 
@@ -31,7 +32,7 @@ def parse_dates(
     dates: pd.Series, day_first: bool | None, near: pd.Timestamp | None = None
 ) -> tuple[pd.Series, bool | None]:
     """Distinct texts to dates, NaT where one is none. Also return `day_first` as the dates themselves settle it."""
-    spelled = in_english(dates.str.replace(r"^(\d+)\.0$", r"\1", regex=True))
+    spelled = in_english(with_trailing_zeros(dates.str.replace(r"^(\d+)\.0$", r"\1", regex=True)))
     # A year or a quarter among months is their total, not January.
     coarser = spelled.str.fullmatch(r"\d{4}(?:[ /-]?Q\d)?")
     spelled = spelled.mask(coarser & (coarser.mean() < 0.5), "")

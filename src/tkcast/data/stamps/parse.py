@@ -13,11 +13,10 @@ from tkcast.data.numbers import located, plain_digits
 from tkcast.data.stamps.clock import CLOCK, DAY_SECONDS, as_duration, marks_ends, seconds_of_day
 from tkcast.data.stamps.counted import parse_counted
 from tkcast.data.stamps.dates import parse_dates
-from tkcast.data.stamps.labels import parse_labels
+from tkcast.data.stamps.labels import FIRST_YEAR, LAST_YEAR, parse_labels
 from tkcast.data.stamps.zones import OFFSET, offset_seconds, with_offsets
 from tkcast.errors import InputError
 
-EARLIEST_YEAR, LATEST_YEAR = 1700, 2250
 # The year may follow the time, and so may the end of a range, or ERCOT's mark on a repeated hour.
 STAMP = (
     rf"(?i)^(?:(?P<before>.*?)[\sT_,]+)?(?P<clock>{CLOCK})(?:\s*(?:uhr|dst|\*))?\s*(?P<offset>{OFFSET})??"
@@ -59,11 +58,9 @@ def parse_stamps(
     else:
         found = _parse_text(column.astype("str").str.strip(), day_first, near, labels)
     times = found.times
-    if found.labels != "steps" and (times.min().year < EARLIEST_YEAR or times.max().year > LATEST_YEAR):
-        far = (times.dt.year < EARLIEST_YEAR) | (times.dt.year > LATEST_YEAR)
-        raise InputError(
-            f"{located(column, far)}, outside the years {EARLIEST_YEAR} to {LATEST_YEAR}. Correct that row."
-        )
+    if found.labels != "steps" and (times.min().year < FIRST_YEAR or times.max().year > LAST_YEAR):
+        far = (times.dt.year < FIRST_YEAR) | (times.dt.year > LAST_YEAR)
+        raise InputError(f"{located(column, far)}, outside the years {FIRST_YEAR} to {LAST_YEAR}. Correct that row.")
     return replace(found, times=times.dt.as_unit("us"))
 
 
