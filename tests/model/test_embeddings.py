@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import InputSizes
+from tkcast.data.inputs import InputSizes
 from tkcast.model.embeddings import TimeEmbedding
 from tkcast.model.embeddings.ema import exponential_averages, usable_alphas
 from tkcast.model.embeddings.offsets import PhaseTables, PositionTables, latest_in_phase

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -13,6 +12,7 @@ from torch.nn import functional
 
 from tkcast.config.params import Params, WindowParams
 from tkcast.data.grid import DAY
+from tkcast.data.inputs import Batch, InputSizes
 from tkcast.data.panel import Panel
 from tkcast.data.power import inverse_box_cox
 from tkcast.data.preparation import Preparation
@@ -25,52 +25,6 @@ FEWEST_HORIZONS = 2
 FEWEST_FOR_A_CONSTANT = 3
 # Of the busiest hour's mean.
 CLOSED_SHARE, FAR_BELOW = 0.05, -1e30
-
-
-@dataclass(frozen=True)
-class Batch:
-    """All that a forecast may depend on, in scaled units. Shapes are explained in `model/network.py`."""
-
-    past: Tensor  # [B, L] trend + residual; where absent, the last value present
-    past_present: Tensor  # [B, L] recorded or repaired
-    past_imputed: Tensor  # [B, L] repaired or absent
-    past_residual: Tensor  # [B, L] z-scored
-    past_trend: Tensor  # [B, L] min-max scaled
-    past_numbers: Tensor  # [B, L, feature] observed covariates
-    past_codes: Tensor  # [B, L, feature]
-    known_numbers: Tensor  # [B, L + F, feature] known and static covariates, calendar
-    known_codes: Tensor  # [B, L + F, feature]
-    seasonal: Tensor  # [B, L + F] the training profile
-    clock: Tensor  # [B, L + F]
-    target: Tensor  # [B] which target column
-
-
-@dataclass(frozen=True)
-class InputSizes:
-    lookback: int
-    gap: int
-    horizon: int
-    target_names: list[str]
-    known_numbers: int
-    known_cardinalities: list[int]
-    past_numbers: int
-    past_cardinalities: list[int]
-
-    @property
-    def targets(self) -> int:
-        return len(self.target_names)
-
-    @property
-    def span(self) -> int:
-        return self.lookback + self.gap + self.horizon
-
-    @property
-    def has_known(self) -> bool:
-        return bool(self.known_numbers or self.known_cardinalities)
-
-    @property
-    def has_observed(self) -> bool:
-        return bool(self.past_numbers or self.past_cardinalities)
 
 
 class Windows:
@@ -393,19 +347,6 @@ def reach_of(preparation: Preparation, window: WindowParams) -> int:
     """How many rows up to its origin can bear on a forecast. Cleaning and covariates look a few cycles further."""
     behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
     return (window.lookback or 0) + preparation.decomposition.moving_average + behind
-
-
-def every_target(origins: np.ndarray, targets: int) -> tuple[np.ndarray, np.ndarray]:
-    """Pair each origin with each target."""
-    return np.repeat(origins, targets), np.tile(np.arange(targets), len(origins))
-
-
-def sample_pairs(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of origin and target, or a fixed sample of `most` of them."""
-    pairs = len(origins) * targets
-    # Drawn, not strided: a stride could fall in step with the daily cycle or with the targets.
-    chosen = np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))
-    return origins[chosen // targets], chosen % targets
 
 
 def last_present(present: Tensor) -> Tensor:

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.future import Ready
+from tkcast.data.pairs import every_target
 from tkcast.data.panel import Panel
 from tkcast.data.quality.faults import describe_faults, list_faults
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
 from tkcast.evaluation.tables import banded_table
 from tkcast.model.fitted import FittedModel, in_chunks

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.new_rows import with_targets
+from tkcast.data.pairs import every_target
 from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError
 from tkcast.model.fitted import FittedModel, windows_at_once
 

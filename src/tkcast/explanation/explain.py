@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tkcast.data.pairs import every_target, sample_pairs
 from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows, every_target, sample_pairs
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError, listing
 from tkcast.evaluation.backtest import roll
 from tkcast.explanation import internals

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tkcast.data.windows import Batch
+from tkcast.data.inputs import Batch
 from tkcast.model.embeddings.offsets import PhaseTables, PositionTables
 from tkcast.model.embeddings.shifted import ShiftedTables
 from tkcast.model.kan import KANLayer

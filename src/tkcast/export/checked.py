@@ -12,8 +12,8 @@ import pandas as pd
 
 from tkcast import __version__
 from tkcast.data.new_rows import read_history, with_targets
+from tkcast.data.pairs import every_target, sample_pairs
 from tkcast.data.panel import Panel
-from tkcast.data.windows import every_target, sample_pairs
 from tkcast.errors import InputError
 from tkcast.export.graph import Ensemble, traced
 from tkcast.export.options import Options, portable

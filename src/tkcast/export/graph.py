@@ -11,7 +11,7 @@ import torch
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from tkcast.data.windows import Batch
+from tkcast.data.inputs import Batch
 from tkcast.export.runtime import OUTPUT, Feed
 from tkcast.model.network import Network
 

@@ -12,8 +12,9 @@ from onnxruntime.capi import onnxruntime_pybind11_state as failures
 from tkcast.config.params import Params
 from tkcast.data.future import ready_to_forecast
 from tkcast.data.new_rows import read_history
+from tkcast.data.pairs import every_target
 from tkcast.data.preparation import Preparation
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError, blaming
 from tkcast.evaluation.tables import banded_table
 from tkcast.model.fitted import FittedModel

@@ -7,7 +7,7 @@ what the rest of the network forecasts; the expectation for the steps ahead is t
 from torch import Tensor, nn
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, InputSizes
+from tkcast.data.inputs import Batch, InputSizes
 from tkcast.model.layers import zeroed
 
 GAIN_SHRINKAGE = 0.1

@@ -10,11 +10,12 @@ from torch import Tensor
 
 from tkcast.config.params import Params
 from tkcast.data.as_issued import as_issued
+from tkcast.data.pairs import every_target
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
 from tkcast.data.quality.faults import Faults
 from tkcast.data.split import Split
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows
 from tkcast.model.adapter import Adapter, merged
 from tkcast.model.intervals import Band, Calibration, Intervals, describe_windows
 from tkcast.model.network import Network, forecasts_of

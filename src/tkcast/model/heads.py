@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, InputSizes
+from tkcast.data.inputs import Batch, InputSizes
 from tkcast.model.embeddings.offsets import latest_in_phase
 from tkcast.model.layers import Gated, stack, zeroed
 

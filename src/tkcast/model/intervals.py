@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from tkcast.data.windows import InputSizes, Windows
+from tkcast.data.inputs import InputSizes
+from tkcast.data.windows import Windows
 from tkcast.model.layers import zeroed
 from tkcast.stored import Array, Stored
 

@@ -12,7 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, InputSizes, Windows, every_target
+from tkcast.data.inputs import Batch, InputSizes
+from tkcast.data.pairs import every_target
+from tkcast.data.windows import Windows
 from tkcast.model.covariates import CovariateEmbedding
 from tkcast.model.embeddings import TimeEmbedding
 from tkcast.model.embeddings.shifted import ShiftedTables

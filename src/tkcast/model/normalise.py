@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, last_present
+from tkcast.data.inputs import Batch
+from tkcast.data.windows import last_present
 
 
 @dataclass(frozen=True)

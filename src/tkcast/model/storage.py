@@ -11,9 +11,9 @@ import torch
 
 from tkcast import __version__
 from tkcast.config.params import Params
+from tkcast.data.inputs import InputSizes
 from tkcast.data.preparation import Preparation
 from tkcast.data.split import Split
-from tkcast.data.windows import InputSizes
 from tkcast.errors import InputError, blaming
 from tkcast.files import replacing, write_text
 from tkcast.model.adapter import Adapter

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, InputSizes
+from tkcast.data.inputs import Batch, InputSizes
 from tkcast.model.covariates import CovariateEmbedding
 from tkcast.model.embeddings import TimeEmbedding
 from tkcast.model.embeddings.ema import EMAEmbedding

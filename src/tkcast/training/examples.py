@@ -7,10 +7,11 @@ from torch import Tensor
 
 from tkcast.config.params import Params
 from tkcast.data.new_rows import with_targets
+from tkcast.data.pairs import every_target, sample_pairs
 from tkcast.data.panel import Panel
 from tkcast.data.preparation import Preparation
 from tkcast.data.split import Stretch, bounds
-from tkcast.data.windows import Windows, every_target, sample_pairs
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError
 from tkcast.model.threads import one_thread
 from tkcast.training.recipe import usual_batch_size

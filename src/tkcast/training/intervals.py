@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from tkcast.data.as_issued import as_issued
-from tkcast.data.windows import Windows, sample_pairs
+from tkcast.data.pairs import sample_pairs
+from tkcast.data.windows import Windows
 from tkcast.model.fitted import FittedModel
 from tkcast.model.intervals import (
     ASSUMED_GROWTH,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from tkcast.config.params import Params
-from tkcast.data.windows import every_target
+from tkcast.data.pairs import every_target
 from tkcast.model.network import Network, forecasts_of
 from tkcast.model.smoothing import smoothing_cycle
 from tkcast.model.threads import one_thread

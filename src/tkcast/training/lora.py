@@ -9,8 +9,9 @@ import torch
 from tkcast.config.params import AdaptParams
 from tkcast.data.cadence import Cadence
 from tkcast.data.new_rows import with_targets
+from tkcast.data.pairs import every_target
 from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows, every_target
+from tkcast.data.windows import Windows
 from tkcast.errors import InputError
 from tkcast.model.adapter import Adapter, Factors, attached, new_factors
 from tkcast.model.fitted import FittedModel

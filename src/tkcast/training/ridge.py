@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import Batch, Windows, sample_pairs
+from tkcast.data.inputs import Batch
+from tkcast.data.pairs import sample_pairs
+from tkcast.data.windows import Windows
 from tkcast.model.normalise import normalise
 from tkcast.model.smoothing import smoothing_cycle, smoothing_weights
 

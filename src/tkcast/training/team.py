@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from tkcast.data.windows import Batch
+from tkcast.data.inputs import Batch
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from tkcast.config.params import ModelParams
-from tkcast.data.windows import InputSizes
+from tkcast.data.inputs import InputSizes
 from tkcast.model.embeddings.offsets import PhaseTables, PositionTables
 from tkcast.model.embeddings.shifted import ShiftedTables
 from tkcast.model.embeddings.sinusoidal import Sinusoidal
