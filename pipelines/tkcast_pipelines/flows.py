@@ -98,14 +98,17 @@ def adapt(workspace: str = ".") -> None:
 @flow(name="tkcast-forecast", on_failure=[notify_failure], on_crashed=[notify_failure])
 def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     """Forecast with the champion, into the outbox: `day` if there is an issue time. It waits for no other run."""
-    from tkcast.routine.day import occasion_of
+    from tkcast.routine.day import ClosedDay, occasion_of
     from tkcast_pipelines.production.submitting import submit, submit_next
 
     place = Workspace.around(Path(workspace))
     params = load_params(place.params)
-    submission = (
-        submit(place, params, occasion_of(day, params)) if params.window.issue_time else submit_next(place, params)
-    )
+    occasion = occasion_of(day, params)
+    try:
+        submission = submit(place, params, occasion) if params.window.issue_time else submit_next(place, params)
+    except ClosedDay:
+        get_run_logger().info("Nothing is due for %s, which is not a working day.", occasion.day)
+        return None
     get_run_logger().info(submission.describe())
     follow_issue_time(place)
     if not submission.faults:

@@ -211,3 +211,14 @@ def test_a_country_gets_the_holidays_of_most_of_its_regions_and_an_empty_calenda
     assert "Name yours: 'GB-ENG'" in caplog.text
     inspected(daily_sales(start="1989-06-01", days=900), {"data.holidays": "DE"})
     assert "is empty for '1989', '1990'" in caplog.text
+
+
+def test_a_wide_table_is_updated_by_a_file_with_one_more_year(tmp_path):
+    columns = DataParams(target=["gdp"], time=["time"], series="country")
+    wide = pd.DataFrame(
+        {"country": ["a", "b"], **{str(year): [year - 1900, year - 1800] for year in range(2000, 2026)}}
+    )
+    wide.iloc[:, :-1].to_csv(tmp_path / "old.csv", index=False)
+    wide[["country", "2025"]].to_csv(tmp_path / "new.csv", index=False)
+    old, new = (read_file(tmp_path / name, columns) for name in ("old.csv", "new.csv"))
+    assert checked_batch(old, new, columns, plausible=True).rows["gdp"].tolist() == [125, 225]

@@ -1,6 +1,7 @@
 """The gate, with the real Great Expectations."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.support import hourly_load, tiny, tiny_params, until
@@ -91,3 +92,34 @@ def test_a_batch_with_faults_is_taken_and_they_are_named():
     assert (found.rows["y"] == -9999).sum() == 50
     assert "stuck" in ingested(ROWS[1000:].assign(y=111.0)).untrusted
     assert not ingested(ROWS[1000:]).untrusted
+
+
+def test_text_among_a_rules_numbers_is_the_batchs_fault_and_a_misspelt_column_is_the_rules():
+    batch = ROWS[1000:1024].assign(humidity=ROWS["humidity"].mask(ROWS.index == 1002, "err"))
+    with pytest.raises(InputError, match=r"text among numbers, in row 3 .*: err") as caught:
+        ingested(batch, HUMIDITY)
+    assert not caught.value.blamed
+    with pytest.raises(InputError, match=r"^rule 1 of validate.rules: no column 'humidty'"):
+        ingested(ROWS[1000:1024], HUMIDITY | {"column": "humidty"})
+
+
+def test_a_feed_that_lacks_a_rules_column_passes_in_ingest_and_then_in_a_run():
+    filled = {"type": "expect_column_values_to_not_be_null", "column": "humidity"}
+    if_damp = HUMIDITY | {"column": "y", "max_value": 1, "row_condition": "humidity > 90", "condition_parser": "pandas"}
+    weather = ROWS[1000:1024][["time", "temperature"]]
+    assert len(ingested(weather, filled).rows) == len(ingested(ROWS[1000:1024][["time", "y"]], if_damp).rows) == 24
+    assert outcome(pd.concat([ROWS[:1000], weather]), filled).report()["success"]
+
+
+@pytest.mark.parametrize(
+    ("times", "bound"),
+    [
+        (pd.date_range("2024", periods=60), "2024-01-11"),
+        (range(60), 10),
+        (pd.date_range("2024", periods=60, freq="7D").strftime("%G-W%V"), "2024-W11"),
+    ],
+)
+def test_a_bound_on_the_time_is_written_as_the_times_are(times, bound):
+    rule = {"type": HUMIDITY["type"], "column": "time", "min_value": bound}
+    with pytest.raises(InputError, match="is broken: 10 rows"):
+        outcome(pd.DataFrame({"time": times, "y": 1.0}), rule, known=[]).enforce()

@@ -71,6 +71,18 @@ def test_rules_and_faults_reach_ingest_status_and_run_and_the_last_forecast_in_t
     assert user.registry() == ([1], 1)
 
 
+def test_a_forecast_made_after_the_raw_file_brought_its_actuals_is_not_scored(trained):
+    user = trained.copied("hindsight")
+    user.types("tkcast", "forecast", "--out", "plan.csv")
+    ROWS[: 24 * (FIRST_DAYS + 1)].to_csv(user.root / "data/raw/load.csv", index=False)
+    what_if = ROWS[: 24 * FIRST_DAYS].assign(y=ROWS["y"] + 30 * (ROWS.index < 24 * FIRST_DAYS - 1))
+    what_if.to_csv(user.root / "what if.csv", index=False)
+    user.types("tkcast", "forecast", "--data", "what if.csv")
+    error = (pd.read_csv(user.root / "plan.csv")["forecast"] - ROWS["y"][24 * FIRST_DAYS :][:24].to_numpy()).abs()
+    facts = json.loads(user.types("tkcast", "status", "--json").stdout)
+    assert facts["live_error"]["y"]["mae"] == pytest.approx(error.mean())
+
+
 def test_the_mlflow_model_reads_the_latest_issue_of_the_weather(tmp_path):
     rows = hourly_load()
     forecaster = tiny(known="temperature", settings={"data.issued": "issued"}).fit(rows)
@@ -129,6 +141,8 @@ def test_the_local_copy_forecasts_while_the_registry_is_broken_or_hangs(trained)
     (user.root / "mlflow.db").write_text("garbage " * 1000)
     by_hand = user.types("tkcast", "forecast")
     assert (by_hand.stdout, "local copy of version 1" in by_hand.stderr) == (expected, True)
+    user.types("tkcast", "report", "--model", "champion", "--out", "r.html")
+    assert "mlflow.db cannot be used" in user.types("tkcast", "status", status=1).stderr
 
     with socket.create_server(("127.0.0.1", 0)) as silent:
         near_the_deadline = f"{ROWS['time'][24 * FIRST_DAYS]:%F} 09:59:45+09:00"

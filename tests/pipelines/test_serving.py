@@ -105,6 +105,14 @@ def test_it_describes_itself_without_an_outside_host(server):
     assert "tkcast_repeated_forecasts_total 2.0" in metrics
 
 
+def test_a_plan_that_is_sent_again_after_a_what_if_is_the_last_in_the_log(user, server):
+    plan = ROWS[:1000]
+    for rows in (plan, plan.assign(y=plan["y"] + 30), plan):
+        reply = server.post("/forecast", content=rows.to_csv(index=False), headers={"Content-Type": "text/csv"})
+    last = logged(user, "select forecast from forecasts order by rowid desc limit 1")
+    assert last == [(table_of(reply)["forecast"].iloc[-1],)]
+
+
 @pytest.mark.parametrize(
     ("request_", "status", "cause"),
     [

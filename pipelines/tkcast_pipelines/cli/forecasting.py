@@ -17,7 +17,7 @@ from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.tables import mae_by_target
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast.routine.asked import Asked
-from tkcast.routine.day import occasion_of
+from tkcast.routine.day import ClosedDay, occasion_of
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.production import upkeep
 from tkcast_pipelines.production.submitting import submit
@@ -33,7 +33,13 @@ def forecast(arguments: Namespace) -> None:
     if arguments.plot:
         check_picture(arguments.plot)
     params = _params(workspace, arguments)
-    table, history = (_submitted if arguments.submit else _asked)(workspace, params, arguments)
+    try:
+        table, history = (_submitted if arguments.submit else _asked)(workspace, params, arguments)
+    except ClosedDay:
+        if arguments.day or arguments.out:
+            raise
+        print("Nothing is due for tomorrow, which is not a working day.")
+        return
     if arguments.plot:
         draw_forecast(table, without_faults(history, params.clean), arguments.plot)
     table = history.grid.as_written(table)

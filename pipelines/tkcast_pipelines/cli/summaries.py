@@ -84,9 +84,11 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
 def _describe_registration(registration: Registration) -> str:
     model = f"version {registration.version} of {registration.name}"
     if registration.experiment:
+        outcome = f"the champion stays version {registration.champion}"
+        outcome = outcome if registration.champion else "there is no champion yet"
         return (
             f"This is {model}. It is an experiment, since it differs from params.yaml in "
-            f"{', '.join(registration.experiment)}, so the champion stays version {registration.champion}. "
+            f"{', '.join(registration.experiment)}, so {outcome}. "
             "`--model latest` uses it; edit params.yaml to change the job."
         )
     if registration.decision:

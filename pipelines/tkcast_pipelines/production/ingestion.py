@@ -13,6 +13,7 @@ import pandas as pd
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.batch import Batch, checked_batch
+from tkcast.data.grid import step_label
 from tkcast.data.merge import Arrival
 from tkcast.data.read import read_file
 from tkcast.errors import InputError, blaming, listing
@@ -144,7 +145,8 @@ def _ingest(
         return Ingested(path.name, "nothing new: this file was ingested before")
     counts = f"{note.new_rows:,} new rows, {note.new_values:,} new values, {note.revised_values:,} revised values"
     counts += f", of {listing(note.columns)}"
-    summary = f"{counts}; the targets run to {note.end.replace('T', ' ')}"
+    end = step_label(pd.Timestamp(note.end)) if params.data.time_labels == "steps" else note.end.replace("T", " ")
+    summary = f"{counts}; the targets run to {end}"
     summary += f". Untrusted values are kept, but masked: {untrusted}" * bool(untrusted)
     return Ingested(path.name, summary, changed=True)
 

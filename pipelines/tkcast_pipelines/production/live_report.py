@@ -15,7 +15,7 @@ from tkcast.report.blocks import Page
 from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
 from tkcast_pipelines.production.status import champions_forecasts, read_log
-from tkcast_pipelines.production.upkeep import champions_evidence, open_model, registry_with_champion
+from tkcast_pipelines.production.upkeep import champions_evidence, opened_model, registry_with_champion
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
 from tkcast_pipelines.tracking.runs import PAGE_ARTIFACT
 from tkcast_pipelines.workspace.layout import Workspace
@@ -28,9 +28,11 @@ LIVE_WEEKS = 52
 def live_page(workspace: Workspace, reference: str | None) -> Page:
     """Of the champion, or of the model that `reference` names."""
     params = load_params(workspace.params)
-    forecaster, version = open_model(workspace, params, reference)
+    opened = opened_model(workspace, params, reference)
+    forecaster, version = opened.forecaster, opened.version
+    registry = None if opened.problem else registry_with_champion(workspace)
     is_own = not version and (reference or LATEST).lower() == LATEST
-    registry, rows = registry_with_champion(workspace), read_raw(workspace, forecaster.evaluated.preparation.columns)
+    rows = read_raw(workspace, forecaster.evaluated.preparation.columns)
     with blaming(rows.attrs["source"]):
         panel = read_history(rows, forecaster.evaluated.preparation)
         page = _stored_page(workspace, registry, version, is_own=is_own) or model_page(

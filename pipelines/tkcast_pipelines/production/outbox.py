@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.routine.day import LATE_DATA, MISSING_COVARIATES
+from tkcast.routine.day import FAULTY_DATA, LATE_DATA, MISSING_COVARIATES
 from tkcast.routine.naive import SEASONAL_NAIVE
 
-# What each fallback costs a series. Covariates that are older, or a fault that has shown, make no later run worse.
-COSTS, ABSENT = {LATE_DATA: 1, MISSING_COVARIATES: 1, SEASONAL_NAIVE: 3}, 4
+# What each fallback costs a series. Covariates that are older make no later run worse.
+COSTS, ABSENT = {LATE_DATA: 1, FAULTY_DATA: 1, MISSING_COVARIATES: 1, SEASONAL_NAIVE: 4}, 5
 
 
 def deliver(path: Path, write: Callable[[Path], None]) -> bool:

@@ -16,6 +16,7 @@ from tkcast_pipelines.production.upkeep import champions_evidence, registry_with
 from tkcast_pipelines.tracking.registry import MlflowRegistry
 from tkcast_pipelines.workspace.batches import batch_paths, read_note
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import data_files
 
 LIVE_WEEKS, LAST_FEW = 4, 8
 
@@ -33,8 +34,12 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     with blaming(evidence.rows.attrs["source"]):
         drift, panel, end = Loop(registry).drift(evidence), evidence.recorded(model), evidence.end(model)
     since = end - LIVE_WEEKS * evidence.cadence(model).week - model.params.window.lead
-    logged = read_log(workspace, registry, evidence.trusted(model), None if whole_log else since)
-    live = champions_forecasts(workspace, logged[logged["origin"] >= panel.grid.time(since)], registry)
+    # Unrelated series each have their own last weeks.
+    behind = (end - panel.observed_span[1]).clip(0, end - panel.first) * (not model.split.related)
+    own_since = pd.Series(panel.grid.times(since - behind), panel.series)
+    logged = read_log(workspace, registry, evidence.trusted(model), None if whole_log else since - int(behind.max()))
+    is_recent = logged["origin"].array >= own_since.reindex(logged["series"]).array
+    live = champions_forecasts(workspace, logged[is_recent], registry)
     facts |= {
         "champion": registry.lineage(registry.champion),
         "shadow": registry.shadow and registry.lineage(registry.shadow),
@@ -72,11 +77,17 @@ def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: Ml
 def _were_known(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
     """Whether the data had reached a row's time when it was issued, from brought rows or for a given day."""
     known, issued = pd.Series(False, logged.index), pd.to_datetime(logged["issued"], format="ISO8601", utc=True)
+    written = pd.Timestamp(max(path.stat().st_ctime_ns for path in data_files(workspace.raw)), tz="UTC")
+    # The files in data/raw may have been replaced too. They hold what the first batch after that did not add.
+    in_files = pd.Series(True, logged.index)
     for note in map(read_note, reversed(batch_paths(workspace)) if len(logged) else []):
         end = pd.Timestamp(note.end)
         if (end.tz is None) != (logged["time"].dt.tz is None) or end < logged["time"].min():
             break
         known |= (issued > note.arrival.time) & (logged["time"] <= end)
+        if note.arrival.time > written:
+            in_files = logged["time"] <= pd.Timestamp(note.end_before)
+    known |= in_files & (issued > written)
     # The workspace's own forecast is from the end of its data, even while a newer file waits in the inbox.
     return known & (logged["brought"] | logged["fallback"].notna())
 

@@ -16,7 +16,7 @@ from tkcast.forecaster import Forecaster
 from tkcast.routine.asked import Asked, answer
 from tkcast_pipelines.production.evidence import evidence_for
 from tkcast_pipelines.production.logbook import ForgivingLog
-from tkcast_pipelines.tracking.copies import keep_champion, open_champion
+from tkcast_pipelines.tracking.copies import Opened, keep_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_named
 from tkcast_pipelines.tracking.runs import track_run
@@ -27,10 +27,8 @@ from tkcast_pipelines.workspace.raw import read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
 JOB_KEYS = [
-    *(
-        f"data.{key}"
-        for key in ("target", "time", "series", "known", "observed", "static", "timezone", "freq", "aggregate")
-    ),
+    *(f"data.{key}" for key in ("target", "time", "series", "known", "observed", "static", "issued")),
+    *(f"data.{key}" for key in ("timezone", "freq", "aggregate", "hour_ending", "time_labels")),
     *(f"window.{key}" for key in ("horizon", "gap", "issue_time", "delay")),
 ]
 
@@ -40,11 +38,10 @@ def register(workspace: Workspace, params: Params) -> Registration:
     run, registry = track_run(workspace), MlflowRegistry(workspace, params)
     registry.finish_interrupted()
     version, is_new = registry.add_run(run)
-    decision, experiment = None, _other_job(params, load_params(workspace.params)) if registry.champion else []
+    decision, experiment = None, _other_job(params, load_params(workspace.params))
     if not experiment:
         evidence = Evidence(read_raw(workspace, params.data), params.adapt)
         decision = Loop(registry).consider(version, evidence, load_histories(workspace))
-    assert registry.champion is not None
     keep_champion(workspace, params)
     return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
 
@@ -78,10 +75,17 @@ def forecast(
 
 def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
     """The model that `--model` names, or else the champion, and its version."""
-    if reference:
-        return open_named(workspace, params, reference)
-    opened = open_champion(workspace, params)
+    opened = opened_model(workspace, params, reference)
     return opened.forecaster, opened.version
+
+
+def opened_model(workspace: Workspace, params: Params, reference: str | None) -> Opened:
+    if reference and reference.lstrip("@") != "champion":
+        return Opened(*open_named(workspace, params, reference))
+    opened = open_champion(workspace, params)
+    if reference and not opened.version:
+        raise InputError(f"--model {reference}: there is no champion yet. Train one with `tkcast run`.")
+    return opened
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:

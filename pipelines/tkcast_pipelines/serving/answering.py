@@ -6,6 +6,7 @@ import io
 import json
 import logging
 import tempfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,6 +53,9 @@ class Reply:
     media_type: str = JSON
     notices: tuple[str, ...] = ()
     logged: bool = True
+    subject: int = 0
+    gist: int = 0
+    """Hashes of its first series and origin, and of its forecasts. A what-if differs only in the second."""
 
 
 def reply_to(ticket: Ticket, workspace: Workspace, served: Served) -> Reply:
@@ -66,15 +70,17 @@ def reply_to(ticket: Ticket, workspace: Workspace, served: Served) -> Reply:
     except InputError as error:
         return refusal(422, str(error).replace("with --future FILE", "as `future`").replace(f"{workspace.root}/", ""))
     said = tuple(notices.getvalue().splitlines())
+    subject = zlib.crc32(repr((table["series"].iloc[0], table["origin"].iloc[0])).encode())
+    rest = said, book.logged, subject, zlib.crc32(table["forecast"].to_numpy().tobytes())
     if ticket.wanted_as == CSV:
-        return Reply(200, spreadsheet_safe(table).to_csv(index=False).encode(), CSV, said, book.logged)
+        return Reply(200, spreadsheet_safe(table).to_csv(index=False).encode(), CSV, *rest)
     columns = {name: column.tolist() for name, column in table.items()}
     columns |= {
         name: [time.isoformat() for time in columns[name]] for name in table.select_dtypes(["datetime", "datetimetz"])
     }
     rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
     content = {"model": served.params.name, "version": served.version, "notices": said, "forecasts": rows}
-    return Reply(200, json.dumps(content, allow_nan=False).encode(), JSON, said, book.logged)
+    return Reply(200, json.dumps(content, allow_nan=False).encode(), JSON, *rest)
 
 
 def refusal(status: int, cause: str) -> Reply:

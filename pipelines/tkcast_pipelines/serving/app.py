@@ -25,7 +25,7 @@ from tkcast_pipelines.serving.metrics import Metrics
 from tkcast_pipelines.serving.workers import Workers
 from tkcast_pipelines.workspace.raw import raw_stamp
 
-REMEMBERED_BYTES, REMEMBERED_SECONDS = 2**23, 60
+REMEMBERED_BYTES, REMEMBERED_SUBJECTS, REMEMBERED_SECONDS = 2**23, 4096, 60
 REFUSALS = {
     401: "The token is absent or wrong.",
     413: "The request is past a limit.",
@@ -49,17 +49,20 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
     remembered = TTLCache[object, Reply](
         REMEMBERED_BYTES, REMEMBERED_SECONDS, getsizeof=lambda reply: len(reply.content)
     )
+    # The last forecast from an origin is the one that is scored, so a plan that follows a what-if is logged again.
+    last_gist = TTLCache[int, int](REMEMBERED_SUBJECTS, REMEMBERED_SECONDS)
 
     async def answered(request: Request, options: Options, body: bytes = b"", sent_as: str = JSON) -> Response:
         served, accepted = champion.current, request.headers.get("accept", "")
         ticket = Ticket(options, body, sent_as, CSV if CSV in accepted and JSON not in accepted else JSON)
         asked = hashlib.sha256(body).digest(), options.model_dump_json(), sent_as, ticket.wanted_as
         key = asked, served.folder, served.params.model_dump_json(), raw_stamp(champion.workspace)
-        if reply := remembered.get(key):
+        if (reply := remembered.get(key)) and last_gist.get(reply.subject) == reply.gist:
             metrics.repeats.inc()
         else:
             reply = await workers.reply(ticket, served, request.is_disconnected)
             metrics.unlogged.inc(not reply.logged)
+            last_gist[reply.subject] = reply.gist
             if reply.status == 200 and reply.logged and len(reply.content) <= REMEMBERED_BYTES:
                 remembered[key] = reply
         notices = {"X-Notices": json.dumps([notice[:400] for notice in reply.notices[:5]])} if reply.notices else {}

@@ -11,7 +11,7 @@ class Registration:
     name: str
     version: int
     is_new: bool
-    champion: int
+    champion: int | None
     decision: Decision | None
     """None if the model had been judged before, or is an experiment."""
     experiment: list[str]

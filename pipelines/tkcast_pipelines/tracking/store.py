@@ -12,6 +12,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.store.db.db_types import DATABASE_ENGINES
 
+from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import Workspace
 
 # Read once: mlflow.set_tracking_uri writes the variable too.
@@ -31,7 +32,12 @@ def connect(workspace: Workspace) -> MlflowClient:
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
     if not SERVER:
         _create(_home(workspace))
-        _relocate(_home(workspace))
+        try:
+            _relocate(_home(workspace))
+        except sqlite3.DatabaseError as error:
+            raise PipelineError(
+                f"mlflow.db cannot be used ({error}). If it is damaged, restore it from a backup."
+            ) from None
     mlflow.set_tracking_uri(SERVER or _uri(_home(workspace) / "mlflow.db"))
     return MlflowClient()
 

@@ -18,7 +18,9 @@ def unpivoted(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
     )
     is_time = whole if whole.sum() >= parts.sum() else parts
     keys, times = frame.loc[:, ~is_time & (frame.columns != "")], frame.columns[is_time]
-    if len(times) < max(FEWEST_TIMES, keys.shape[1] / 2) or not columns.target:
+    # Once the roles are settled, a later file may bring a single time.
+    fewest = 1 if columns.time and is_time is whole else max(FEWEST_TIMES, keys.shape[1] / 2)
+    if len(times) < fewest or not columns.target:
         return frame
     if any(has_column(keys, name) for name in [*columns.target, *(columns.time if is_time is whole else [])]):
         return frame

@@ -27,6 +27,10 @@ MOST_DAYS_LATE = 60
 HABIT_DAYS, FEWEST_HABIT_DAYS, LEEWAY = 14, 3, pd.Timedelta(hours=2)
 
 
+class ClosedDay(InputError):
+    """A day that has no step, so that nothing is due for it."""
+
+
 @dataclass(frozen=True)
 class Occasion:
     day: date
@@ -36,7 +40,7 @@ class Occasion:
     def positions(self, grid: TimeGrid) -> range:
         check_days(grid)
         if not (positions := day_positions(grid, self.day)):
-            raise InputError(f"{self.day} is a day that the step {grid.freq!r} skips. Give a working day.")
+            raise ClosedDay(f"{self.day} is a day that the step {grid.freq!r} skips. Give a working day.")
         return positions
 
     def known_at(self, grid: TimeGrid, window: WindowParams) -> pd.Timestamp:
@@ -76,6 +80,8 @@ def day_bands(model: FittedModel, panel: Panel, occasion: Occasion) -> pd.DataFr
     panel = current_series(panel, day)
     usual, end = usual_origin(grid, occasion.day, window), panel.observed_span[1]
     horizon = max(day.stop - int(end.min()) - window.gap, window.horizon)
+    # A day that is due is forecast even if its covariates stop short.
+    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
     panel = carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
     panel, lacking = with_known_filled(
         panel, model.preparation.encoding, end + window.gap, end + window.gap + horizon, day

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from tkcast.adaptation.evidence import Evidence
@@ -13,13 +14,17 @@ from tkcast.config.params import Params
 from tkcast.data.dataset import read_table
 from tkcast.data.future import with_future
 from tkcast.data.lead import deadline_for, with_lead
+from tkcast.data.new_rows import with_targets
+from tkcast.data.origins import choose_origins
 from tkcast.data.panel import Panel
 from tkcast.data.placement import place_on_grid
+from tkcast.data.related import are_related
+from tkcast.data.window_length import choose_lookback
 from tkcast.errors import InputError
 from tkcast.evaluation.tables import with_quantiles
 from tkcast.forecaster import Forecaster
 from tkcast.routine.day import Occasion, day_bands
-from tkcast.routine.naive import CALIBRATION, naive_forecast
+from tkcast.routine.naive import CALIBRATION, naive_forecast, still_read
 
 log = logging.getLogger(__name__)
 PAIR = ["series", "target"]
@@ -71,7 +76,8 @@ def due_forecast(
         parts.append(_by_model(forecaster, evidence, book, params, occasion, None)[0])
     except Exception as error:
         failure = _noted(error)
-    naive = _naive(panel, occasion.positions(panel.grid), params)
+    day, read = occasion.positions(panel.grid), still_read(panel)
+    naive = _naive(read, np.full(len(read.series), day.start), len(day), params)
     table, record = (
         _completed([getattr(part, name) for part in parts], getattr(naive, name)) for name in ("table", "record")
     )
@@ -98,8 +104,7 @@ def due_next(
         issued = refined(banded, forecaster.deployed, evidence, book, params.intervals)
     except Exception as error:
         version, failure, panel = None, _noted(error), place_on_grid(read_table(evidence.rows, params))[0]
-        end = int(panel.observed_span[1].max())
-        issued = _naive(panel, range(end + params.window.gap, end + params.window.lead), params)
+        issued = _naive_next(with_targets(panel)[0], params)
     if deliver(forecast := DayForecast(issued.table, panel, failure, [])):
         book.append(issued.record, version, inputs_hash(panel))
     return forecast
@@ -111,8 +116,17 @@ def _noted(error: Exception) -> str:
     return failure
 
 
-def _naive(panel: Panel, steps: range, params: Params) -> Issued:
-    table = naive_forecast(panel, steps, params.clean)
+def _naive_next(panel: Panel, params: Params) -> Issued:
+    """For the series and times that the model would forecast."""
+    told, window = params.split.related, params.window
+    related = are_related(panel) if told is None else told
+    window = window.model_copy(update={"lookback": window.lookback or choose_lookback(panel, params)})
+    origins, keep = choose_origins(panel, None, window, related=related, apart=told is False)
+    return _naive(panel.only(keep), origins[keep] + window.gap + 1, window.horizon, params)
+
+
+def _naive(panel: Panel, first: np.ndarray, horizon: int, params: Params) -> Issued:
+    table = naive_forecast(panel, first, horizon, params.clean)
     return Issued(*(with_quantiles(table, CALIBRATION, own) for own in (params.intervals.quantiles, (0.1, 0.9))))
 
 

@@ -17,13 +17,16 @@ WEEKS_FOR_THE_BAND, RETIRED_AFTER = 4, 14 * DAY
 CALIBRATION = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
 
 
-def naive_forecast(panel: Panel, day: range, clean: CleanParams) -> pd.DataFrame:
-    """A banded table for each series that is still read. Failing that weekday, the latest day; else the last value."""
+def still_read(panel: Panel) -> Panel:
     panel = with_targets(panel)[0]
     end = panel.observed_span[1]
-    panel = panel.only(end >= end.max(initial=0) - max(RETIRED_AFTER // panel.grid.step, 1))
+    return panel.only(end >= end.max(initial=0) - max(RETIRED_AFTER // panel.grid.step, 1))
+
+
+def naive_forecast(panel: Panel, first: np.ndarray, horizon: int, clean: CleanParams) -> pd.DataFrame:
+    """A banded table from each series' `first` position. Failing that weekday, the latest day; else the last value."""
     origins = panel.observed_span[1] - 1
-    panel = without_faults(panel, clean).reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
+    panel = without_faults(panel, clean).reframed(panel.first, np.maximum(panel.first + panel.lengths, first + horizon))
     owner, clock, values = panel.series_of_row, panel.grid.clock(panel.positions), pd.DataFrame(panel.targets)
     earlier = values.groupby([owner, clock % max(panel.grid.periods, default=1)]).ffill()
     week_before = values.groupby([owner, clock % max(panel.grid.periods, default=1)]).shift()
@@ -36,7 +39,7 @@ def naive_forecast(panel: Panel, day: range, clean: CleanParams) -> pd.DataFrame
     floors = np.where(panel.by_series(panel.targets).min().to_numpy() >= 0, 0, -np.inf)
     tables = []
     for series, origin in enumerate(origins):
-        row, steps = panel.rows(np.array([series]), np.array([origin])), np.arange(day.start, day.stop) - origin
+        row, steps = panel.rows(np.array([series]), np.array([origin])), first[series] - origin + np.arange(horizon)
         forecast = earlier.to_numpy()[row + steps].T
         width, floor = (np.broadcast_to(own[series, :, None], forecast.shape) for own in (widths, floors))
         targets = np.arange(len(forecast))

@@ -98,7 +98,8 @@ def _mostly_blank(table: Table) -> Causes:
 
 
 def _constant(table: Table) -> Causes:
-    distinct = _past_rows(table).drop(columns=[SERIES, TIME]).nunique()
+    counted = table.columns.target if table.columns.aggregate == "count" else []
+    distinct = _past_rows(table).drop(columns=[SERIES, TIME, *counted]).nunique()
     return {name: f"{name!r} has {'one value' if count else 'none'}." for name, count in distinct[distinct < 2].items()}
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import great_expectations as gx
+import numpy as np
 import pandas as pd
 from great_expectations.data_context.types.base import ProgressBarsConfig
 from great_expectations.expectations.expectation import (
@@ -21,7 +22,8 @@ from great_expectations.expectations.registry import get_expectation_impl, list_
 
 from tkcast.data import numbers
 from tkcast.data.merge import as_raw
-from tkcast.data.names import find_column, has_column
+from tkcast.data.names import find_column
+from tkcast.data.stamps.parse import parse_stamps
 from tkcast.data.table import SERIES, TIME, Table
 from tkcast.data.validation.rules import Finding
 from tkcast.errors import InputError, blaming, listing, nearest
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 
 ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
 COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
+BOUNDS = ("min_value", "max_value")
 FIRST_ROWS = 3
 
 
@@ -88,9 +91,8 @@ def run_suite(
     for number, rule in enumerate(rules, 1):
         with blaming(f"rule {number} of validate.rules"):
             kind = _expectation_class(rule["type"])
-        subject = batch if batch and issubclass(kind, ROW_BY_ROW) else table
-        if result := _check_own(whole, number, rule, subject, lenient=batch is not None):
-            results.append(result)
+            own = _check_own(whole, number, rule, table, batch if issubclass(kind, ROW_BY_ROW) else None)
+        results += filter(None, [own])
     return Outcome(results)
 
 
@@ -102,51 +104,73 @@ def _expectation_class(name: str) -> Any:
     return get_expectation_impl(name)
 
 
-def _check_own(whole: Any, number: int, rule: dict[str, Any], table: Table, *, lenient: bool) -> dict[str, Any] | None:
-    """None if the rule does not apply. If `lenient`, the table may lack its columns, as a weather feed has no load."""
+def _check_own(whole: Any, number: int, rule: dict[str, Any], table: Table, batch: Table | None) -> dict | None:
+    """None if the rule does not apply, as one on load does not to a weather feed."""
     arguments = {key: value for key, value in rule.items() if key != "type"}
-    named = [name for key in COLUMN_KEYS if key in rule for name in pd.Series(rule[key]).astype("str")]
-    rows = as_raw(Table(table.rows, table.columns))
-    if lenient and not all(has_column(rows, name) for name in named):
-        return None
     shown = f"{rule['type']}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
-    with blaming(f"rule {number} of validate.rules"):
-        spelled = {name: str(find_column(rows, name).name) for name in named}
-        arguments |= {key: _respelled(rule[key], spelled) for key in COLUMN_KEYS if key in rule}
-        rows = _with_numbers(rows, table, list(rows.columns if "row_condition" in rule else spelled.values()))
-        if set(spelled.values()) & {*table.columns.target, *table.columns.observed}:
-            # Rows that only bring covariates for the steps ahead have no readings yet.
-            has_target = (
-                table.rows[table.rows.columns.intersection([*table.columns.target, *table.columns.observed])]
-                .notna()
-                .any(axis=1)
-            )
-            rows = rows[(table.rows[TIME] <= table.rows[TIME][has_target].max()).to_numpy()]
-        if rows.empty:
-            return None
-        try:
-            expectation = get_expectation_impl(rule["type"])(**arguments)
-        except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
-            raise InputError(f"{shown} has a mistake: {' '.join(str(error).split())[:300]}.") from None
-        check = whole.get_batch({"dataframe": rows.reset_index(drop=True)}).validate(
-            expectation, result_format="SUMMARY"
-        )
-        if failure := _failure_of(check.exception_info):
-            raise InputError(f"{shown} cannot be checked: {failure[:300].rstrip('.')}.")
-    places = [place for place in check.result.get("partial_unexpected_index_list") or [] if isinstance(place, int)]
-    examples = [_example(table, rows.iloc[place], list(spelled.values())) for place in sorted(places)[:FIRST_ROWS]]
-    found = f"it found {check.result.get('observed_value')}"[:200]
-    if count := check.result.get("unexpected_count"):
-        found = f"{count:,} row{'s' * (count > 1)}" + f", first {'; '.join(examples)}" * bool(examples)
+    named = [name for key in COLUMN_KEYS if key in rule for name in pd.Series(rule[key]).astype("str")]
+    every = as_raw(Table(table.rows, table.columns))
+    spelled = {name: str(find_column(every, name).name) for name in named}
+    names, columns = list(spelled.values()), table.columns
+    if columns.aggregate == "count" and set(names) & set(columns.target):
+        raise InputError(f"rules check the file's rows, and {columns.target[0]!r} is their count. Name another column.")
+    arguments |= {key: _respelled(rule[key], spelled) for key in COLUMN_KEYS if key in rule}
+    if names == columns.time[:1]:
+        arguments |= {key: _as_time(rule[key], table) for key in BOUNDS if rule.get(key) is not None}
+    try:
+        expectation = get_expectation_impl(rule["type"])(**arguments)
+    except (ValueError, TypeError, gx.exceptions.GreatExpectationsError) as error:
+        raise InputError(f"{shown} has a mistake: {' '.join(str(error).split())[:300]}.") from None
+    table, rows = batch or table, as_raw(Table(batch.rows, columns)) if batch else every
+    if not set(names) <= set(rows.columns):
+        return None
+    # A condition may be on a column that this feed lacks.
+    rows = rows.assign(**{name: every[name][:0].reindex(range(len(rows))).array for name in every if name not in rows})
+    rows = _with_numbers(rows, table, list(rows.columns) if "row_condition" in rule else names)
+    if names and (not batch or set(names) & {*columns.target, *columns.observed}):
+        rows = rows[~(_are_ahead(table) & rows[names].isna().all(axis=1).to_numpy())]
+    if rows.empty:
+        return None
+    check = whole.get_batch({"dataframe": rows.reset_index(drop=True)}).validate(expectation, result_format="SUMMARY")
+    cause = f"rule {number} of validate.rules, {shown}, {_how_broken(check, table, rows, names)}"
     return {
         "expected": f"to meet {shown}",
         "severity": getattr(expectation.severity, "value", expectation.severity),
         "success": bool(check.success),
-        "columns_at_fault": [] if check.success else list(spelled.values()),
-        "cause": ""
-        if check.success
-        else f"rule {number} of validate.rules, {shown}, is broken: {found}. Correct the data or the rule.",
+        "columns_at_fault": [] if check.success else names,
+        "cause": "" if check.success else f"{cause}. Correct the data or the rule.",
     }
+
+
+def _how_broken(check: Any, table: Table, rows: pd.DataFrame, names: list[str]) -> str:
+    if failure := _failure_of(check.exception_info):
+        cells = (rows[name].dropna() for name in names if rows[name].dtype == "str")
+        text = [own[~numbers.is_number(own)] for own in cells if numbers.is_number(own).any()]
+        if text and len(text[0]):
+            return f"meets text among numbers, in {_example(table, rows.loc[text[0].index[:1]].iloc[0], names)}"
+        return f"cannot be checked: {failure[:300].rstrip('.')}"
+    if not (count := check.result.get("unexpected_count")):
+        return f"is broken: it found {check.result.get('observed_value')}"[:200]
+    places = [place for place in check.result.get("partial_unexpected_index_list") or [] if isinstance(place, int)]
+    examples = [_example(table, rows.iloc[place], names) for place in sorted(places)[:FIRST_ROWS]]
+    return f"is broken: {count:,} row{'s' * (count > 1)}" + f", first {'; '.join(examples)}" * bool(examples)
+
+
+def _are_ahead(table: Table) -> np.ndarray:
+    """The rows after the last reading, which only bring covariates for the steps ahead."""
+    readings = table.rows.columns.intersection([*table.columns.target, *table.columns.observed])
+    times = table.rows[TIME]
+    return ~(times <= times[table.rows[readings].notna().any(axis=1)].max()).to_numpy()
+
+
+def _as_time(bound: object, table: Table) -> pd.Timestamp:
+    """A bound on the column of times is written as that column's cells are."""
+    columns, zone = table.columns, table.rows[TIME].dt.tz
+    text = pd.Series([str(bound)], name=columns.time[0])
+    time = parse_stamps(text, columns.day_first, None, columns.time_labels).times.iloc[0]
+    if pd.isna(time):
+        raise InputError(f"{bound!r} is not a time. Write it as those of {columns.time[0]!r} are.")
+    return time.tz_convert(zone) if time.tz else time.tz_localize(zone)
 
 
 def _respelled(names: Any, spelled: dict[str, str]) -> Any:
