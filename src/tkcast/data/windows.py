@@ -74,7 +74,7 @@ class Windows:
         if params.clean.level_shifts:
             # A reading that only awaits confirmation may be the first at a new level.
             values = np.where(self.faults.until > self.faults.since, np.nan, recorded.T.astype(np.float64))
-            self._shifts = find_level_shifts(panel, values, seasonal / unit, self.lookback)
+            self._shifts = find_level_shifts(panel, values, seasonal / unit, scaler.centre / scaler.unit, self.lookback)
         verdicts = {name: getattr(self.faults, name).T for name in ("since", "until", "held")}
         self.first_origins = panel.observed_span[0]
         """For each series, the earliest position that a forecast may be made from."""

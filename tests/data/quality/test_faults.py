@@ -6,7 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import TEST_ROW, band_width, daily_sales, drifting_load, hourly_load, inspected, quick, tiny, until
+from tests.support import (
+    TEST_ROW,
+    band_width,
+    daily_sales,
+    drifting_load,
+    examples_of,
+    hourly_load,
+    inspected,
+    quick,
+    tiny,
+    until,
+)
 from tkcast.data.quality.clean import fit_cleaner
 from tkcast.data.quality.faults import is_masked
 
@@ -147,6 +158,20 @@ def test_an_hourly_level_shift_is_followed_and_a_dip_that_has_ended_is_not(model
     rows.loc[486:495, "y"] *= 0.3
     table = quick(horizon=7).fit(rows[:450]).predict(rows[:500])
     assert table["forecast"].mean() > 80
+
+
+@pytest.mark.parametrize("days_closed", [2, 5])
+@pytest.mark.parametrize(("freq", "lookback"), [("h", 168), ("10min", 576)])
+def test_a_weekend_or_a_heat_wave_is_no_level_shift_and_a_longer_closure_is(freq, lookback, days_closed):
+    time = pd.date_range("2024", "2024-03-01", freq=freq)
+    day = np.asarray((time - time[0]) / pd.Timedelta("1D"))
+    cycle, noise = np.sin(np.pi * day) ** 2, np.random.default_rng(0).normal(0, 1, len(time))
+    heat, closed = 60 * np.exp(-(((day - 20) / 2) ** 2)), (day > 45) & (day < 45 + days_closed)
+    rows = pd.DataFrame({"time": time, "y": (100 + (30 + heat) * cycle) * np.where(closed, 0.5, 1) + noise})
+    windows = examples_of(rows, {"window.lookback": lookback})[0].windows
+    first_rows = [] if windows._shifts is None else windows._shifts.row[1:]
+    days = windows.panel.grid.times(windows.panel.positions[first_rows]).strftime("%F").tolist()
+    assert days[:1] == ["2024-02-15"] * (days_closed == 5)
 
 
 def test_a_shift_that_a_known_column_explains_is_left_to_it():

@@ -17,7 +17,7 @@ OVER_BEFORE, OVER_AFTER = 4, 3
 # A known covariate that moves by this many of its own at the same time is taken to be the cause.
 EXPLAINING = 3
 # The share of the step that is made within the ramp. A trend makes far less.
-ABRUPT = 0.75
+ABRUPT, LONGEST_RAMP = 0.75, 3
 
 
 @dataclass(frozen=True)
@@ -34,19 +34,23 @@ class LevelShifts:
     """The most rows that the way from one level to the other may take."""
 
 
-def find_level_shifts(panel: Panel, values: np.ndarray, seasonal: np.ndarray, reach: int) -> LevelShifts | None:
-    """`values` [row, target] are without their `seasonal` profile.
+def find_level_shifts(
+    panel: Panel, values: np.ndarray, seasonal: np.ndarray, centre: np.ndarray, reach: int
+) -> LevelShifts | None:
+    """`values` [row, target] are without their `seasonal` profile and their series' `centre`.
 
     A shift holds for `reach` rows, unless the values go back. None if there is no shift.
     """
     grid = panel.grid
     length = DAYS_WITHIN_A_DAY * grid.steps_a_day if grid.step < DAY else DAYS if grid.step == DAY else LONGER_STEPS
-    length = min(length, max(reach // 3, LONGER_STEPS))
-    ramp = length // 6 if grid.step < DAY else length // 2 - 1 + (grid.step == DAY)
+    if length >= reach:
+        return None
+    # Within a day, what builds over many hours is more likely weather.
+    ramp = min((length - 1) // 2, LONGEST_RAMP)
     active, shifts = np.zeros(values.shape, np.int32), [(0, 0.0, 0.0, 0.0)]
     for target in range(values.shape[1]):
         column, profile = values[:, target], seasonal[:, target]
-        for row, old, new, gain in zip(*_steps(panel, column, profile, length, ramp), strict=True):
+        for row, old, new, gain in zip(*_steps(panel, column, profile, centre[:, target], length, ramp), strict=True):
             series = panel.series_of_row[row]
             if _is_explained(panel, row, length, ramp):
                 continue
@@ -60,7 +64,9 @@ def find_level_shifts(panel: Panel, values: np.ndarray, seasonal: np.ndarray, re
     return LevelShifts(active, row, level, size, gain, ramp) if len(shifts) > 1 else None
 
 
-def _steps(panel: Panel, column: np.ndarray, profile: np.ndarray, length: int, ramp: int) -> tuple[np.ndarray, ...]:
+def _steps(
+    panel: Panel, column: np.ndarray, profile: np.ndarray, centre: np.ndarray, length: int, ramp: int
+) -> tuple[np.ndarray, ...]:
     """Each first row of a new level that stays for `length` rows, with the level before and after, and the gain."""
     present = ~np.isnan(column)
     room = (panel.age >= 2 * length + ramp) & (panel.age + length <= panel.lengths[panel.series_of_row])
@@ -82,9 +88,12 @@ def _steps(panel: Panel, column: np.ndarray, profile: np.ndarray, length: int, r
         return rows, old, new, new
     squares, usual, power, shared = means([values**2, shape, shape**2, values * shape], rows, rows + length)
     variance, power, shared = squares - new**2, power - usual**2, shared - new * usual
-    # The profile has grown if that explains most of what the new values do.
-    gain = np.where((2 * shared**2 > variance * power) & (power > 1e-9), shared / np.maximum(power, 1e-9), 0)
-    new, spread_after = new - gain * usual, np.sqrt(np.maximum(variance - gain * shared, 0))
+    # The profile has grown, at most in proportion to the level, if that explains most of what the new values do.
+    most = (new - old) / np.where((whole := old + usual + centre[panel.series_of_row[rows]]) > 0, whole, np.inf)
+    gain = (shared / np.maximum(power, 1e-9)).clip(np.minimum(most, 0), np.maximum(most, 0))
+    explained = 2 * gain * shared - gain**2 * power
+    gain = np.where(2 * explained > variance, gain, 0)
+    new, spread_after = new - gain * usual, np.sqrt(np.maximum(variance - explained * (gain != 0), 0))
     latest = np.maximum.accumulate(np.where(present, np.arange(len(column)), 0))
 
     def progress(at: np.ndarray, gain: np.ndarray) -> np.ndarray:
