@@ -124,7 +124,7 @@ def test_times_across_the_header_give_the_same_table(tmp_path, layout):
         .assign(Total=lambda rows: rows.sum(axis=1))
         .rename_axis("shop")
     )
-    (tmp_path / "wide.csv").write_text("Sales by month\n\n" + wide.to_csv())
+    (tmp_path / "wide.csv").write_text("Sales by month\n\n" + wide.to_csv().replace("\n", "\n" + ",-" * 31 + "\n", 1))
     for rows in (read_file(tmp_path / "wide.csv", DataParams(target=["y"])), wide.reset_index()):
         pd.testing.assert_frame_equal(inspected(rows).cleaned_table(), inspected(long).cleaned_table())
     with pytest.raises(InputError, match="times are in the header"):

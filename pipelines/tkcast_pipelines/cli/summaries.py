@@ -46,7 +46,7 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
         and f"nights with an hour repeated or absent: {facts['clock_changes']:,}; --timezone reads them exactly",
         "future": facts["future_rows"] and f"{facts['future_rows']:,} rows after the last target value",
         "split": f"validation from {when('validation_start')}, test from {when('test_start')}"
-        + f"; {facts['own_splits']:,} series are held out from their own ends" * bool(facts["own_splits"]),
+        + f"; series held out from their own ends: {facts['own_splits']:,}" * bool(facts["own_splits"]),
         "problem": facts.get("problem"),
     }
     lines["time"] += order + ", hour-ending" * facts["hour_ending"]

@@ -36,7 +36,9 @@ def unpivoted(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
     if (dated and not columns.series) if is_time is whole else not dated:
         return frame
     is_total = keys.astype("str").apply(lambda column: column.str.fullmatch(TOTAL, na=False)).any(axis=1)
-    frame, keys = frame[~is_total], keys[~is_total]
+    # A row of marks alone is a rule drawn under the header, or the like.
+    is_data = ~is_total & frame.astype("str").apply(lambda column: column.str.contains(r"\w", na=False)).any(axis=1)
+    frame, keys = frame[is_data], keys[is_data]
     long = keys.iloc[np.arange(len(keys)).repeat(len(times))]
     long = long.set_axis(pd.Index([f"{row}, under {label}" for row in frame.index for label in times]))
     labels = pd.Series(np.tile(times.str.replace(r" \[.*", "", regex=True), len(keys)), long.index, "str")
