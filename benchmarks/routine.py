@@ -18,9 +18,10 @@ import pandas as pd
 
 from benchmarks.protocol import SHARED
 from tkcast.config.loading import load_params
+from tkcast.routine.day import occasion_of
 from tkcast_pipelines.production.ingestion import ingest_inbox
 from tkcast_pipelines.production.status import gather_status
-from tkcast_pipelines.production.submitting import Submission, occasion_of, submit
+from tkcast_pipelines.production.submitting import Submission, submit
 from tkcast_pipelines.workspace.layout import Workspace
 
 ZONE, FIRST_ISSUE, DAYS = "Australia/Melbourne", pd.Timestamp("2014-03-08"), 60

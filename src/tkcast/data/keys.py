@@ -67,6 +67,8 @@ def _columns_named(frame: pd.DataFrame, parts: Sequence[str]) -> list[str]:
 
 def _first_time(candidates: pd.DataFrame, columns: DataParams) -> str:
     """The first that varies, or a later one that gives the same time more finely, as a stamp does beside its date."""
+    if len(candidates.columns) == 1:
+        return str(candidates.columns[0])
     distinct = candidates.nunique()
     first, *others = distinct.index[distinct > 1] if distinct.max() > 1 else distinct.index
     for other in (other for other in others if distinct[first] < AS_FINE * distinct[other]):

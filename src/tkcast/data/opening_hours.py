@@ -20,7 +20,7 @@ def in_opening_hours(grid: TimeGrid, times: pd.DatetimeIndex) -> TimeGrid:
     day = DAY // grid.step
     anchor = grid.time(0).tz_localize(None).to_pydatetime()
     on_the_wall = grid.model_dump() | {"anchor": anchor, "open_steps": list(range(7 * day))}
-    steps = np.unique(TimeGrid(**on_the_wall).place(times))
+    steps = pd.unique(TimeGrid(**on_the_wall).place(times))
     closed = np.tile(_closed(steps, day), 7) | _closed(steps, 7 * day)
     # A job that drops one reading a day is no closing time, and its gap is bridged like any other.
     if closed.mean() <= 1 / 24:
@@ -30,7 +30,7 @@ def in_opening_hours(grid: TimeGrid, times: pd.DatetimeIndex) -> TimeGrid:
 
 def _closed(steps: np.ndarray, period: int) -> np.ndarray:
     """For each phase of the period, whether it is without rows by habit."""
-    counts, cycles = np.bincount(steps % period, minlength=period), len(np.unique(steps // period))
+    counts, cycles = np.bincount(steps % period, minlength=period), len(pd.unique(steps // period))
     closed = counts <= STRAY_SHARE * counts.max()
     filled, seen = np.median(counts[~closed]) / cycles, min(cycles, np.ptp(steps) // period + 1)
     by_chance = period * (1 - filled) ** seen

@@ -1,6 +1,7 @@
 """Whether series that end at different times move together, so that one's past could give away another's future."""
 
 import numpy as np
+import pandas as pd
 
 from tkcast.data.panel import Panel
 
@@ -26,7 +27,7 @@ def follow_later_ones(panel: Panel) -> np.ndarray:
         changes = changes - panel.shifted(changes, lag)
     spread = panel.by_series(changes).std().to_numpy()[panel.series_of_row]
     changes = (changes / np.where(spread > 0, spread, np.nan)).clip(-WILDEST, WILDEST)[:, 0]
-    times = np.unique(panel.positions, return_inverse=True)[1]
+    times = pd.factorize(panel.positions)[0]
     total, count = np.zeros((2, times.max() + 1))
     ends, follows = panel.observed_span[1], np.zeros(len(panel.series), bool)
     order = np.argsort(-ends, kind="stable")

@@ -141,7 +141,8 @@ def _placeholders(readings: Readings, norms: Norms) -> tuple[np.ndarray, np.ndar
     # A price may well rise to 999 and stay there.
     is_measured = readings.own((norms.repeats < MEASURED_REPEATS) & (norms.high > norms.low))
     apart = (values < 0) | is_measured | ((values > TIMES_THE_LARGEST * high) & (high > 0))
-    found = leapt & ((is_code(values) & apart) | (np.abs(values) >= HUGE))
+    found = leapt & (apart | (np.abs(values) >= HUGE))
+    found[found] = is_code(values[found])
     # What is measured does not leap far out of range to the very same value twice.
     far = (values > np.fmax(2 * high - low, 2 * readings.previous[first])) | (
         (values < 0) & ((values < 2 * low - high) | (low >= 0))
