@@ -30,6 +30,7 @@ HIGHEST_PEAK = 200
 # A leap that lands a whole range beyond the range, or at under this share of its lowest value, awaits more readings.
 DROPOUT = 0.25
 MOST_LISTED = 5
+LISTED = ["series", "target", "kind", "values", "first", "last", "example"]
 
 
 @dataclass(frozen=True)
@@ -103,11 +104,15 @@ def list_faults(panel: Panel, faults: Faults, start: int | np.ndarray | None = N
     """A row for each series, target and kind with untrusted readings from position `start` on, the most first."""
     first = panel.first if start is None else np.broadcast_to(start, len(panel.series))
     rows, targets = np.nonzero(faults.untrusted & (panel.positions >= first[panel.series_of_row])[:, None])
+    if not len(rows):
+        # Grouping nothing would cost a fifth of a forecast's time.
+        return pd.DataFrame(np.empty((0, len(LISTED))), columns=LISTED)
+    is_lasting = faults.until[rows, targets] == FOR_GOOD
     cells = pd.DataFrame(
         {
             "series": pd.Index(panel.series).take(panel.series_of_row[rows]),
             "target": pd.Index(panel.columns.target).take(targets),
-            "kind": np.take(KINDS, np.where(faults.until == FOR_GOOD, faults.kind, UNCONFIRMED)[rows, targets]),
+            "kind": np.take(KINDS, np.where(is_lasting, faults.kind[rows, targets], UNCONFIRMED)),
             "position": panel.positions[rows],
             "value": panel.targets[rows, targets],
         }
