@@ -1,5 +1,6 @@
 """What `init`, `inspect` and `run` tell the user."""
 
+import calendar
 import json
 from typing import Any
 
@@ -56,7 +57,9 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
 def _describe_step(facts: dict[str, Any]) -> str:
     rules = {"timezone": "in {}", "follows": "on the days of {}", "closed_by": "without the holidays of {}"}
     rules |= {"open_steps": "in opening hours only ({} steps a week)", "time_labels": "written as {}"}
-    return ", ".join([facts["freq"], *(words.format(facts[key]) for key, words in rules.items() if facts[key])])
+    days = [calendar.day_abbr[day] for day, is_open in enumerate(facts["weekmask"] or "") if is_open == "1"]
+    step = f"days: {' '.join(days)}" if facts["freq"] == "C" else facts["freq"]
+    return ", ".join([step, *(words.format(facts[key]) for key, words in rules.items() if facts[key])])
 
 
 def describe_run(workspace: Workspace, registration: Registration) -> str:

@@ -67,6 +67,7 @@ def inspect(table: Table, params: Params) -> Inspection:
         "day_first": columns.day_first,
         "hour_ending": panel.grid.ending,
         "follows": panel.grid.follows,
+        "weekmask": panel.grid.weekmask if panel.grid.working_days else None,
         "closed_by": panel.grid.closed_by,
         "open_steps": len(panel.grid.open_steps),
         "time_labels": columns.time_labels,

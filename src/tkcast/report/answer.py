@@ -108,7 +108,7 @@ def _caveats(model: FittedModel, scores: Scores) -> list[str]:
         and present.hasnans
         and f"Your present forecast covers {present.notna().mean():.0%} of the values, and is compared on those.",
         left_out and f"MAPE leaves out the {left_out:.1%} of actual values that are 0.",
-        scores.untrusted and f"{scores.untrusted:,} values there cannot be trusted and are not scored; see The data.",
+        scores.untrusted and f"Untrusted values there, which are not scored: {scores.untrusted:,}. See The data.",
         len(model.split.own) > 0
         and f"The series are unrelated, so {len(model.split.own):,} are tested on their own last rows.",
         scores.unscored and f"Not scored, since they end early or are too short: {listing(scores.unscored, 5)}.",

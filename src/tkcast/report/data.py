@@ -65,9 +65,7 @@ def faults_blocks(faults: pd.DataFrame) -> list[Block]:
         ]
         for own in faults[:MOST_FAULTS].to_dict("records")
     ]
-    note = (
-        f"{faults['values'].sum():,} values are masked: they stay in the data, but are neither learned from nor scored."
-    )
+    note = f"Masked values: {faults['values'].sum():,}. They stay in the data, but are neither learned from nor scored."
     table = Table(header=["from", "to", "series", "target", "why", "values", "such as"], rows=rows, text_columns=5)
     return [Text(kind="heading", text="Untrusted values"), Text(text=note), table] if rows else []
 
