@@ -1,21 +1,34 @@
 import shutil
 
+import pytest
 from ruamel.yaml import YAML
 
 import tkcast
 from tests.support import tiny_params
 from tkcast.data.table import parse_table
-from tkcast_pipelines.workspace import stamps
+from tkcast_pipelines.workspace import code_hash, stamps
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
 
-def code_versions():
-    stamps.code_version.cache_clear()
-    versions = {stage: stamps.code_version(stage) for stage in stamps.STAGES}
-    stamps.code_version.cache_clear()
-    return versions
+@pytest.fixture
+def stages_changed_by(tmp_path, monkeypatch):
+    """Edit a copy of the source, and return the stages whose code version changes."""
+
+    def versions():
+        code_hash._read_module.cache_clear()
+        return {stage: stamps.code_version(stage) for stage in stamps.STAGES}
+
+    def edit(file, old, new):
+        before, path = versions(), tmp_path / file
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new, 1))
+        return [stage for stage, version in versions().items() if version != before[stage]]
+
+    copies = {name: shutil.copytree(folder, tmp_path / name) for name, folder in code_hash.PACKAGES.items()}
+    monkeypatch.setattr(code_hash, "PACKAGES", copies)
+    return edit
 
 
 def test_dvc_yaml_has_every_stage_and_each_depends_on_its_stamp():
@@ -26,14 +39,24 @@ def test_dvc_yaml_has_every_stage_and_each_depends_on_its_stamp():
         assert set(stages[name].get("params", [])) <= set(needs.sections)
 
 
-def test_new_code_changes_only_the_stages_that_use_it(tmp_path, monkeypatch):
-    before = code_versions()
-    monkeypatch.setattr(stamps, "LIBRARY", shutil.copytree(stamps.LIBRARY, tmp_path / "tkcast"))
-    with (tmp_path / "tkcast/model/kan.py").open("a") as source:
-        source.write("# changed\n")
-    assert [s for s, code in code_versions().items() if code != before[s]] == ["tune", "train", "refit", "evaluate"]
+def test_new_code_changes_only_the_stages_that_run_it(stages_changed_by):
+    change = "\nclass ", "\nCHANGED = 1\nclass "
+    assert stages_changed_by("tkcast/model/kan.py", *change) == ["tune", "train", "refit", "evaluate"]
+    assert stages_changed_by("tkcast/report/page.css", "{", "{ color: red;") == ["evaluate"]
+    assert "validate" in stages_changed_by("tkcast_pipelines/workspace/raw.py", '".~"', '"."')
+
+
+def test_comments_and_docstrings_change_no_stage(stages_changed_by):
+    assert stages_changed_by("tkcast/errors.py", '"""', '# A comment.\n"""Reworded. ') == []
+    assert stages_changed_by("tkcast/errors.py", 'ValueError):\n    """', 'ValueError):\n    """Reworded. ') == []
+
+
+def test_a_new_version_changes_every_stage_and_a_misnamed_module_is_an_error(monkeypatch):
+    before = set(map(stamps.code_version, stamps.STAGES))
     monkeypatch.setattr(tkcast, "__version__", "99.0")
-    assert not set(code_versions().values()) & set(before.values())
+    assert not before & set(map(stamps.code_version, stamps.STAGES))
+    with pytest.raises(ModuleNotFoundError):
+        code_hash.code_hash("tkcast.data.misnamed")
 
 
 def test_raw_files_of_different_kinds_are_read_as_one_table(load, tmp_path):

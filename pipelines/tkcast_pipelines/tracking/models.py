@@ -17,7 +17,7 @@ from tkcast.errors import InputError
 from tkcast.evaluation.tables import quantile_name
 from tkcast.forecaster import Forecaster
 from tkcast.model.fitted import FittedModel
-from tkcast_pipelines.workspace.stamps import LIBRARY, library_version
+from tkcast_pipelines.workspace.code_hash import PACKAGES, library_version
 
 PREDICTING_NEEDS = [
     *("babel", "charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
@@ -43,7 +43,7 @@ def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
             model_config=adapt.model_dump(include={"correct", "day"}),
-            code_paths=[str(LIBRARY)],
+            code_paths=[str(PACKAGES["tkcast"])],
             signature=signature(model),
             pip_requirements=[f"{name}=={library_version(name)}" for name in PREDICTING_NEEDS],
         )

@@ -4,12 +4,9 @@
 That is how DVC notices a new tkcast, or settings given for one run on the command line.
 """
 
-import functools
-import hashlib
 import json
 import os
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
 import tkcast
@@ -17,6 +14,7 @@ from tkcast.config.loading import make_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.files import write_json
+from tkcast_pipelines.workspace.code_hash import code_hash
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.settings import run_params
 
@@ -25,30 +23,24 @@ PARAMS_VARIABLE = "TKCAST_PARAMS"
 UNTRACKED_VARIABLE = "TKCAST_UNTRACKED"
 """Set while a past run is rebuilt, which logs nothing."""
 
-LIBRARY, OPERATIONS = Path(tkcast.__file__).parent, Path(__file__).parents[1]
-
 
 @dataclass(frozen=True)
 class Needs:
     sections: tuple[str, ...]
-    code: tuple[str, ...]
-    """Folders of the library, besides its top level and `config`."""
     module: str
 
 
-FITTING = ("data", "model", "training")
 RECIPE = ("seed", "clean", "decompose", "scale", "window", "model", "train")
 STAGES = {
-    "validate": Needs(("data", "validate"), ("data",), "validate"),
-    "clean": Needs(("split", "clean"), ("data",), "prepare"),
-    "decompose": Needs(("decompose",), ("data",), "prepare"),
-    "scale": Needs(("scale",), ("data",), "prepare"),
-    "tune": Needs(("split", "tune", *RECIPE), FITTING, "fit"),
-    "train": Needs(("data", "split", *RECIPE), FITTING, "fit"),
-    "refit": Needs(("intervals",), FITTING, "fit"),
+    "validate": Needs(("data", "validate"), "validate"),
+    "clean": Needs(("split", "clean"), "prepare"),
+    "decompose": Needs(("decompose",), "prepare"),
+    "scale": Needs(("scale",), "prepare"),
+    "tune": Needs(("split", "tune", *RECIPE), "fit"),
+    "train": Needs(("data", "split", *RECIPE), "fit"),
+    "refit": Needs(("intervals",), "fit"),
     "evaluate": Needs(
         tuple(name for name in Params.model_fields if name not in ("adapt", "submit")),
-        (*FITTING, "evaluation", "explanation", "report"),
         "evaluate",
     ),
 }
@@ -77,26 +69,9 @@ def stamp_path(workspace: Workspace, stage: str) -> Path:
     return workspace.outputs("configure") / f"{stage}.json"
 
 
-@functools.cache
 def code_version(stage: str) -> str:
-    """tkcast's version, and a hash of the source and the libraries that the stage's numbers come from."""
-    needs = STAGES[stage]
-    files = [
-        path
-        for folder in ("", "config", *needs.code)
-        for path in sorted((LIBRARY / folder).glob("**/*.py" if folder else "*.py"))
-    ]
-    files += [OPERATIONS / "stages" / f"{module}.py" for module in (needs.module, "files")]
-    libraries = ["numpy", "pandas", *(["optuna", "torch"] if "training" in needs.code else [])]
-    digest = hashlib.sha256(" ".join(map(library_version, libraries)).encode())
-    for path in files:
-        digest.update(path.read_bytes())
-    return f"{tkcast.__version__}+{digest.hexdigest()[:12]}"
-
-
-def library_version(name: str) -> str:
-    """Without a suffix such as +cpu, so that machines with and without a GPU can work together."""
-    return metadata.version(name).partition("+")[0]
+    """Return tkcast's version, with a hash of the code and the libraries that the stage runs."""
+    return f"{tkcast.__version__}+{code_hash(f'tkcast_pipelines.stages.{STAGES[stage].module}')}"
 
 
 def _stamp(stage: str, params: Params) -> dict:
