@@ -5,9 +5,9 @@ import time
 from benchmarks.drift import SETTINGS
 from benchmarks.protocol import load_task
 from tkcast import Forecaster
-from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.loop import Loop
-from tkcast.adaptation.registry import MemoryRegistry
+from tkcast.upkeep.live_data import LiveData
+from tkcast.upkeep.loop import Loop
+from tkcast.upkeep.registry import MemoryRegistry
 
 
 def measure() -> dict[str, float]:
@@ -18,9 +18,9 @@ def measure() -> dict[str, float]:
     # Three weeks with a new evening peak, so that the adapter wins and is refitted.
     rows = task.frame[: task.test + 3 * 168].copy()
     rows["y"] *= 1 + 0.3 * ((rows.index >= task.test) & rows["time"].dt.hour.between(17, 20))
-    evidence = Evidence(rows, forecaster.params.adapt)
-    loop.consider(loop.registry.add(forecaster, None), evidence, [])
+    live = LiveData(rows, forecaster.params.adapt)
+    loop.consider(loop.registry.add(forecaster, None), live, [])
     started = time.process_time()
-    (decision,) = loop.run(evidence, due=True).decisions
+    (decision,) = loop.run(live, due=True).decisions
     assert decision.action == "promoted", decision.describe()
     return {"fit_seconds": fit_seconds, "pass_seconds": time.process_time() - started}

@@ -11,12 +11,12 @@ from benchmarks.anomaly_peers import lstm_scores, pca_scores
 from benchmarks.protocol import SHARED
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset
-from tkcast.data.preparation import prepare
-from tkcast.data.split import training_rows
+from tkcast.data.features.preparation import prepare
+from tkcast.data.series.split import training_rows
 from tkcast.evaluation.anomalies import events_of, find_anomalies
+from tkcast.models.fit import fit_evaluated
+from tkcast.models.recipe import resolve
 from tkcast.processes import keep_freed_memory
-from tkcast.training.fit import fit_evaluated
-from tkcast.training.recipe import resolve
 
 FOLDER = SHARED / "data" / "anomaly"
 TAXI_TEST = "2014-10-15"

@@ -4,7 +4,7 @@ from typing import Any
 
 from benchmarks.protocol import SHARED
 from tkcast import Forecaster
-from tkcast.data.read import read_file
+from tkcast.data.reading.files import read_file
 from tkcast.processes import keep_freed_memory
 
 

@@ -10,14 +10,14 @@ from benchmarks.protocol import load_task
 from tests.pipelines.ray_nodes import RayNodes
 from tests.support import prepared
 from tkcast.config.loading import changed, make_params
+from tkcast.models.examples import gather_examples
+from tkcast.models.recipe import resolve
+from tkcast.models.timetk.training.loop import Job
+from tkcast.models.timetk.training.workers import run_jobs
 from tkcast.processes import keep_freed_memory
-from tkcast.training.examples import gather_examples
-from tkcast.training.loop import Job
-from tkcast.training.recipe import resolve
-from tkcast.training.results import SearchResult
-from tkcast.training.search import RunTrials, search
-from tkcast.training.workers import run_jobs
-from tkcast_pipelines.servers.orchestration import any_prefect
+from tkcast.search.results import SearchResult
+from tkcast.search.staged import RunTrials, search
+from tkcast_pipelines.local_services.orchestration import any_prefect
 from tkcast_pipelines.workspace.layout import Workspace
 
 TASK = load_task("victoria")

@@ -6,7 +6,7 @@ import pandas as pd
 
 from benchmarks.protocol import SHARED, load_task
 from tkcast.config.loading import make_params
-from tkcast.replay import replay
+from tkcast.upkeep.replay import replay
 
 LOCKDOWN, HALF_YEAR = pd.Timestamp("2020-03-09"), 26 * 168
 # A quarter of the default's networks, since a replay fits a dozen times.

@@ -6,9 +6,14 @@ from typing import Any
 from benchmarks.ours import fit
 from benchmarks.protocol import load_task
 from tkcast.export.checked import Exporter
-from tkcast.export.options import Options
+from tkcast.models.timetk.export.portable import ExportOptions
 
-OPTIONS = [Options(), Options(low_rank=True), Options(cache_embeddings=True), Options(int8=True)]
+OPTIONS = [
+    ExportOptions(),
+    ExportOptions(low_rank=True),
+    ExportOptions(cache_embeddings=True),
+    ExportOptions(int8=True),
+]
 
 
 def measure(preset: str) -> dict[str, Any]:

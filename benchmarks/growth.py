@@ -10,8 +10,8 @@ from benchmarks.timing import median_seconds
 from tkcast import Forecaster
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset
-from tkcast.data.preparation import prepare
-from tkcast.data.windows import Windows
+from tkcast.data.features.preparation import prepare
+from tkcast.data.features.windows import Windows
 
 ROWS, SERIES, CHANNELS = 10_000, 10, 300
 

@@ -6,7 +6,7 @@ import torch
 
 from benchmarks.timing import median_seconds
 from tests.cox_de_boor import textbook_forward
-from tkcast.model.kan import KANLayer
+from tkcast.models.timetk.network.kan import KANLayer
 
 # Rows, inputs, outputs: the default's layers on covariates and at horizon 96, and one at the reference width.
 SHAPES = {"covariates": (6144, 10, 32), "head": (256, 64, 96), "feed-forward": (896, 128, 128)}

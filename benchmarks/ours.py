@@ -10,15 +10,15 @@ from benchmarks.protocol import DAY_AHEAD, LEVELS, Task, load_task
 from tkcast.config.loading import changed, make_params
 from tkcast.config.params import IntervalParams
 from tkcast.data.dataset import load_dataset
-from tkcast.data.panel import Panel
-from tkcast.data.preparation import prepare
+from tkcast.data.features.preparation import prepare
+from tkcast.data.series.panel import Panel
 from tkcast.evaluation.backtest import backtest, roll
-from tkcast.model.fitted import FittedModel, in_chunks
+from tkcast.models.fit import fit_evaluated
+from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.history import History
+from tkcast.models.recipe import resolve
 from tkcast.processes import keep_freed_memory
-from tkcast.training.fit import fit_evaluated
-from tkcast.training.lookback import search_lookback
-from tkcast.training.recipe import resolve
-from tkcast.training.results import History
+from tkcast.search.lookback import search_lookback
 
 NO_CLEANING = {"clean.outliers": False, "clean.faults": False, "clean.level_shifts": False}
 

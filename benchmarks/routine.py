@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.protocol import SHARED
 from tkcast.config.loading import load_params
-from tkcast.routine.day import occasion_of
+from tkcast.forecasting.day import parse_day
 from tkcast_pipelines.production.ingestion import ingest_inbox
 from tkcast_pipelines.production.status import gather_status
 from tkcast_pipelines.production.submitting import Submission, submit
@@ -83,7 +83,7 @@ def _one_day(site: Workspace, rows: pd.DataFrame, day: int) -> Submission:
         if day == BROKEN_REGISTRY:
             stack.callback((site.root / "mlartifacts").rename(site.root / "away").rename, site.root / "mlartifacts")
         params = load_params(site.params)
-        submission = submit(site, params, occasion_of("tomorrow", params, _at(day, 9.75)))
+        submission = submit(site, params, parse_day("tomorrow", params, _at(day, 9.75)))
         assert day != RETRAIN or retrain.poll() is None, "the retrain ended before the forecast did"
     assert day != RETRAIN or retrain.returncode == 0
     _drop(site, f"weather-{day}-evening.csv", _weather(rows, _at(day, 18)))

@@ -16,7 +16,7 @@ import joblib
 from benchmarks.protocol import SHARED
 from benchmarks.report import tables
 from benchmarks.suites import SUITES, Job
-from tkcast_pipelines.workspace.stamps import code_version
+from tkcast_pipelines.workspace.fingerprints import code_version
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks" / "results"

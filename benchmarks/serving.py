@@ -20,7 +20,7 @@ import psutil
 from mlflow import MlflowClient
 
 from tkcast.data.sample import sample_load
-from tkcast_pipelines.servers.services import HOST, free_port, running
+from tkcast_pipelines.local_services.processes import HOST, free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
 
 CLIENTS, REQUESTS, PEER_REQUESTS, WARM_UP, HISTORY, HORIZON = 16, 10_000, 2000, 64, 400, 24

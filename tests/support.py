@@ -12,10 +12,10 @@ import pytest
 from tkcast import Forecaster
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset, read_table
+from tkcast.data.features.preparation import prepare
 from tkcast.data.inspection import inspect
-from tkcast.data.preparation import prepare
-from tkcast.training.examples import gather_examples
-from tkcast.training.recipe import resolve
+from tkcast.models.examples import gather_examples
+from tkcast.models.recipe import resolve
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.is_dir(), reason="the public data is not beside the checkout")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import TEST_ROW, VALIDATION_ROW, hourly_load, tiny, until
 from tkcast import Forecaster, InputError
-from tkcast.data.public_holidays import holidays_of
+from tkcast.data.time_grid.public_holidays import holidays_of
 
 TRADING_DAYS = pd.bdate_range("2022-01-01", "2025-01-10").difference(holidays_of("NYSE", range(2022, 2026)))
 CALENDARS = {

@@ -4,7 +4,7 @@ import pytest
 from tests.adaptation.world import DRIFTING, FITTED_DAYS, SETTINGS
 from tests.support import hourly_load, tiny_params
 from tkcast import InputError
-from tkcast.replay import replay
+from tkcast.upkeep.replay import replay
 
 KEYS = ["series", "target", "origin", "time", "step"]
 START = DRIFTING["time"][24 * FITTED_DAYS]

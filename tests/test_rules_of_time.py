@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import TEST_ROW, VALIDATION_ROW, examples_of, hourly_load, prepared, same_weights, tiny, tiny_params
-from tkcast.data.pairs import every_target
+from tkcast.data.features.pairs import every_target
 
 SEARCHING = {"tune.enabled": True, "tune.trials": 2, "tune.steps": 6}
 

@@ -13,17 +13,17 @@ from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.progress import show_progress
 from tkcast_pipelines.credentials import redact_output
+from tkcast_pipelines.local_services.orchestration import follow_issue_time
 from tkcast_pipelines.production.ingestion import ingest_inbox
 from tkcast_pipelines.production.notices import notify, notify_decisions, notify_failure
 from tkcast_pipelines.production.preflight import checked_params
-from tkcast_pipelines.servers.orchestration import follow_issue_time
 from tkcast_pipelines.tracking.registration import Registration
+from tkcast_pipelines.workspace.fingerprints import PARAMS_VARIABLE, STAGES
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import push, reproduce, version_raw_data
-from tkcast_pipelines.workspace.stamps import PARAMS_VARIABLE, STAGES
 
 if TYPE_CHECKING:
-    from tkcast.adaptation.loop import Pass
+    from tkcast.upkeep.loop import Pass
 
 log = logging.getLogger(__name__)
 # A worker runs these flows without the command line.
@@ -98,16 +98,16 @@ def adapt(workspace: str = ".") -> None:
 @flow(name="tkcast-forecast", on_failure=[notify_failure], on_crashed=[notify_failure])
 def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     """Forecast with the champion, into the outbox: `day` if there is an issue time. It waits for no other run."""
-    from tkcast.routine.day import ClosedDay, occasion_of
+    from tkcast.forecasting.day import ClosedDay, parse_day
     from tkcast_pipelines.production.submitting import submit, submit_next
 
     place = Workspace.around(Path(workspace))
     params = load_params(place.params)
-    occasion = occasion_of(day, params)
+    target_day = parse_day(day, params)
     try:
-        submission = submit(place, params, occasion) if params.window.issue_time else submit_next(place, params)
+        submission = submit(place, params, target_day) if params.window.issue_time else submit_next(place, params)
     except ClosedDay:
-        get_run_logger().info("Nothing is due for %s, which is not a working day.", occasion.day)
+        get_run_logger().info("Nothing is due for %s, which is not a working day.", target_day.day)
         return None
     get_run_logger().info(submission.describe())
     follow_issue_time(place)

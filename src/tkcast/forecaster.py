@@ -11,28 +11,28 @@ import pandas as pd
 
 from tkcast.config.loading import Settings, changed, make_params
 from tkcast.config.params import IntervalParams
-from tkcast.data.calendar import check_holidays
 from tkcast.data.dataset import check_own_rules, load_dataset, note_dropped
-from tkcast.data.future import ready_to_forecast
-from tkcast.data.lead import with_lead
-from tkcast.data.new_rows import read_history
-from tkcast.data.panel import Panel
-from tkcast.data.preparation import prepare
-from tkcast.data.read import Frame
-from tkcast.data.split import Part, settled
+from tkcast.data.features.preparation import prepare
+from tkcast.data.observations import read_history
+from tkcast.data.reading.files import Frame
+from tkcast.data.series.calendar import check_holidays
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Part, settled
+from tkcast.data.time_grid.local_days import with_lead
 from tkcast.errors import InputError
-from tkcast.evaluation.ahead import checked_horizon, forecast_ahead
 from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.evaluation.backtest import backtest
 from tkcast.evaluation.scores import Scores, score
-from tkcast.evaluation.tables import with_quantiles
 from tkcast.explanation.explain import Explanation, explain
-from tkcast.model.fitted import FittedModel
-from tkcast.model.storage import load_models, save_models
-from tkcast.training.fit import fit_deployed, fit_evaluated
-from tkcast.training.lora import adapt_model
-from tkcast.training.recipe import resolve
-from tkcast.training.results import History
+from tkcast.forecasting.ahead import checked_horizon, forecast_ahead
+from tkcast.forecasting.future import ready_to_forecast
+from tkcast.forecasting.tables import with_quantiles
+from tkcast.models.fit import fit_deployed, fit_evaluated
+from tkcast.models.fitted import FittedModel
+from tkcast.models.history import History
+from tkcast.models.recipe import resolve
+from tkcast.models.storage import load_models, save_models
+from tkcast.models.timetk.training.lora import adapt_model
 
 log = logging.getLogger(__name__)
 Names = str | Sequence[str]
@@ -75,7 +75,7 @@ class Forecaster:
     def fit(self, frame: Frame) -> Self:
         """Search, train on the training part, then refit the same recipe through the latest row."""
         # Loading a model to predict with it should not pay for importing Optuna.
-        from tkcast.training.search import search
+        from tkcast.search.staged import search
 
         panel, split = load_dataset(frame, self.params)
         check_own_rules(frame, self.params)
@@ -93,7 +93,7 @@ class Forecaster:
         """A copy whose deployed model is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
         model, params = self.deployed, self.params.adapt
         panel = settled(read_history(frame, model.preparation))
-        return self.deploying(adapt_model(model, panel, int(panel.observed_span[1].max()), params))
+        return self.deploying(adapt_model(model, panel, int(panel.end.max()), params))
 
     def deploying(self, model: FittedModel) -> Self:
         """A copy that predicts with `model`."""
@@ -133,7 +133,7 @@ class Forecaster:
         """Rolling forecasts by the evaluated model, from the first row of its test part to the end of `frame`."""
         model, intervals = self.evaluated, self._intervals(quantiles)
         panel = read_history(frame, model.preparation)
-        part, end = model.split.test_part, int(panel.observed_span[1].max())
+        part, end = model.split.test_part, int(panel.end.max())
         onwards = Part(part.start, end, {name: (start, end) for name, (start, _) in part.own.items()})
         return panel.grid.as_written(backtest(model, panel, onwards, stride, intervals))
 

@@ -11,6 +11,14 @@ import time
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 KEPT_BYTES = 2**27
 
+worker_seconds: list[float] = []
+"""The CPU time of each job that a worker process has done for this one."""
+
+
+def cpu_seconds() -> float:
+    """Return the CPU time spent so far by this process and its workers."""
+    return time.process_time() + sum(worker_seconds)
+
 
 def collect_less_often() -> None:
     """A third of the time that the large libraries take to import goes on looking for garbage among their objects."""

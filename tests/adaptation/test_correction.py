@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.adaptation.world import DRIFTING, STEADY, seen
-from tkcast.adaptation.correction import next_residuals, predict_recursively
-from tkcast.adaptation.issue import issue_forecast
-from tkcast.adaptation.log import ForecastLog
+from tkcast.forecasting.correction import next_residuals, predict_recursively
+from tkcast.forecasting.forecast import issue_forecast
+from tkcast.forecasting.log import ForecastLog
 
 NEXT_DAY = np.ones(24, int)
 
@@ -35,9 +35,11 @@ def test_it_stays_off_where_residuals_are_noise():
 
 
 def test_a_forecast_is_corrected_after_drift_and_left_alone_without(champion):
-    book = ForecastLog("load")
-    pd.testing.assert_frame_equal(issue_forecast(champion, 1, seen(STEADY, 100), book), champion.predict(STEADY[:2400]))
-    issue_forecast(champion, 1, seen(DRIFTING, 100), book)
-    logged = book.scored(seen(DRIFTING, 101).recorded(champion.deployed))[24:]
+    forecast_log = ForecastLog("load")
+    pd.testing.assert_frame_equal(
+        issue_forecast(champion, 1, seen(STEADY, 100), forecast_log), champion.predict(STEADY[:2400])
+    )
+    issue_forecast(champion, 1, seen(DRIFTING, 100), forecast_log)
+    logged = forecast_log.scored(seen(DRIFTING, 101).recorded(champion.deployed))[24:]
     errors = logged[["forecast", "uncorrected"]].sub(logged["actual"], axis=0).abs().mean()
     assert errors["forecast"] < 0.5 * errors["uncorrected"]

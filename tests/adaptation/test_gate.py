@@ -16,9 +16,10 @@ from tests.adaptation.world import (
 )
 from tests.support import tiny
 from tkcast import InputError
-from tkcast.adaptation.gate import chance_difference, chance_difference_capped, contest
-from tkcast.adaptation.loop import Loop
-from tkcast.adaptation.registry import MemoryRegistry
+from tkcast.significance import chance_difference, chance_difference_capped
+from tkcast.upkeep.gate import contest
+from tkcast.upkeep.loop import Loop
+from tkcast.upkeep.registry import MemoryRegistry
 
 WEAK = {"model.skip": False, "decompose.profile": False, "train.steps": 1}
 
@@ -166,18 +167,18 @@ def test_many_series_are_judged_together_each_in_its_own_units():
 
     forecaster = tiny(series="site", settings=SETTINGS).fit(sites(STEADY[: 24 * FITTED_DAYS]))
     rows = pd.concat([sites(DRIFTING[: 24 * 95]), DRIFTING[24 * 75 : 24 * 95].assign(site="new")])
-    evidence, loop = seen(rows, 10_000), Loop(MemoryRegistry())
-    loop.consider(loop.registry.add(forecaster, None), evidence, [])
-    outcome = loop.run(evidence, due=False)
+    live, loop = seen(rows, 10_000), Loop(MemoryRegistry())
+    loop.consider(loop.registry.add(forecaster, None), live, [])
+    outcome = loop.run(live, due=False)
     assert actions(outcome.decisions) == [("promoted", "adapted")]
     assert "scaled MAE" in outcome.describe()
 
 
 def test_a_site_that_closes_on_sundays_still_adapts():
     steady, drifting = (rows.assign(y=rows["y"] * (rows["time"].dt.day_of_week < 6)) for rows in (STEADY, DRIFTING))
-    evidence, loop = seen(drifting, 91), loop_with(trained(steady))
-    assert not np.isnan(evidence.trusted(loop.registry.load(1).deployed).targets).any()
-    assert loop.run(evidence, due=True).decisions[0].figures["days"] == 7
+    live, loop = seen(drifting, 91), loop_with(trained(steady))
+    assert not np.isnan(live.trusted(loop.registry.load(1).deployed).targets).any()
+    assert loop.run(live, due=True).decisions[0].figures["days"] == 7
 
 
 def test_on_weekly_rows_a_shadow_outlasts_monthly_retrains_until_it_is_judged():

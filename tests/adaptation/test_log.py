@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import inspected, tiny
 from tkcast import InputError
-from tkcast.adaptation.log import ForecastLog
+from tkcast.forecasting.log import ForecastLog
 
 
 @pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
@@ -12,12 +12,12 @@ def test_forecasts_are_scored_as_actuals_arrive_or_are_revised(load, tmp_path, z
     rows = load.assign(time=load["time"].dt.tz_localize(zone))
     table = tiny().fit(rows).predict(rows[:1000], quantiles=[0.1, 0.9])
     ForecastLog("it's mine", tmp_path / "log.db").append(table, 3, "hash")
-    book = ForecastLog("it's mine", tmp_path / "log.db")
-    scored = book.scored(inspected(rows[:1005]).panel)
+    forecast_log = ForecastLog("it's mine", tmp_path / "log.db")
+    scored = forecast_log.scored(inspected(rows[:1005]).panel)
     assert scored[table.columns].equals(table)
     assert (scored["actual"].dropna().tolist(), set(scored["version"])) == (rows["y"][1000:1005].tolist(), {3})
-    assert (book.scored(inspected(rows.assign(y=7.0)).panel, since=999)["actual"] == [7] * 12).all()
-    assert book.scored(inspected(rows).panel, since=1000).empty
+    assert (forecast_log.scored(inspected(rows.assign(y=7.0)).panel, since=999)["actual"] == [7] * 12).all()
+    assert forecast_log.scored(inspected(rows).panel, since=1000).empty
 
 
 def test_the_log_cannot_be_rewritten_and_a_later_format_is_refused(fitted, load, tmp_path):

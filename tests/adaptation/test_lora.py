@@ -8,10 +8,10 @@ from tests.adaptation.world import DRIFTING, error_of
 from tests.support import same_weights, tiny, until
 from tkcast import Forecaster
 from tkcast.config.presets import PRESETS
-from tkcast.data.new_rows import read_history
-from tkcast.model.adapter import adapted_matrices, attached
-from tkcast.model.network import forecasts_of
-from tkcast.training.lora import adapt_model
+from tkcast.data.observations import read_history
+from tkcast.models.timetk.adapter import adapted_matrices, attached
+from tkcast.models.timetk.network.network import forecasts_of
+from tkcast.models.timetk.training.lora import adapt_model
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ def test_every_adapter_changes_the_output_in_evaluation_mode_merged_or_not(load,
     adapted = base.adapt(load)
     model = adapted.deployed
     windows = model.windows(read_history(load, model.preparation), None)
-    pairs = windows.panel.rows([0], windows.panel.observed_span[1] - 1).repeat(2) - 20, [0, 1]
+    pairs = windows.panel.rows([0], windows.panel.end - 1).repeat(2) - 20, [0, 1]
     (network,), (factors,) = model.networks, model.adapter.factors
 
     def forecast(networks):

@@ -1,10 +1,10 @@
 """A model fitted on the first days of generated load, and a loop around it."""
 
 from tests.support import drifting_load, tiny
-from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.loop import Loop
-from tkcast.adaptation.registry import MemoryRegistry
 from tkcast.config.params import AdaptParams
+from tkcast.upkeep.live_data import LiveData
+from tkcast.upkeep.loop import Loop
+from tkcast.upkeep.registry import MemoryRegistry
 
 FITTED_DAYS, DAYS = 70, 140
 STEADY, DRIFTING = drifting_load(DAYS), drifting_load(DAYS, changed_from=FITTED_DAYS)
@@ -16,7 +16,7 @@ def trained(rows=STEADY, days=FITTED_DAYS, **settings):
 
 
 def seen(rows, days):
-    return Evidence(rows[: 24 * days], AdaptParams())
+    return LiveData(rows[: 24 * days], AdaptParams())
 
 
 def loop_with(forecaster):

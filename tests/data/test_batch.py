@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from tests.support import SHARED_DATA, hourly_load, inspected, needs_shared_data
 from tkcast import InputError
 from tkcast.config.params import DataParams
-from tkcast.data.batch import checked_batch, with_batches
-from tkcast.data.read import read_file
+from tkcast.data.batches.checks import checked_batch, with_batches
+from tkcast.data.reading.files import read_file
 
 COLUMNS = DataParams(target=["y"], known=["temperature"])
 ROWS = hourly_load()

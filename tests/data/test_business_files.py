@@ -10,9 +10,9 @@ import xlwt
 from tests.support import daily_sales, inspected, quick
 from tkcast import InputError
 from tkcast.config.params import DataParams
-from tkcast.data.batch import checked_batch, with_batches
-from tkcast.data.public_holidays import observed_in
-from tkcast.data.read import read_file
+from tkcast.data.batches.checks import checked_batch, with_batches
+from tkcast.data.reading.files import read_file
+from tkcast.data.time_grid.public_holidays import observed_in
 
 WEEKS = pd.date_range("2019-01-07", periods=320, freq="W-MON")
 YEARS, QUARTERS, MONTHS = (pd.date_range("2001", periods=n, freq=f) for n, f in ((11, "YS"), (24, "QS"), (30, "MS")))

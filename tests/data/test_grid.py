@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.support import inspected
 from tkcast import InputError
-from tkcast.data.calendar import public_holidays
-from tkcast.data.public_holidays import holidays_of
+from tkcast.data.series.calendar import public_holidays
+from tkcast.data.time_grid.public_holidays import holidays_of
 
 
 @given(

@@ -9,8 +9,8 @@ import pytest
 
 from tests.support import hourly_load, zipped
 from tkcast import InputError
-from tkcast.data.formats import workbook
-from tkcast.data.read import read_file
+from tkcast.data.reading.files import read_file
+from tkcast.data.reading.formats import workbook
 
 CAPPED = """
 import resource, sys
@@ -61,7 +61,7 @@ def test_a_workbook_that_unpacks_past_the_limit_is_refused(tmp_path, monkeypatch
 
 
 def test_parquet_rows_are_counted_before_they_are_read(tmp_path, monkeypatch):
-    monkeypatch.setattr("tkcast.data.formats.limits.MAX_ROWS", 10)
+    monkeypatch.setattr("tkcast.data.reading.formats.limits.MAX_ROWS", 10)
     pd.DataFrame({"y": range(11)}).to_parquet(tmp_path / "long.parquet")
     with pytest.raises(InputError, match="more than 10 rows"):
         read_file(tmp_path / "long.parquet")

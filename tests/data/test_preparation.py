@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import VALIDATION_ROW, examples_of, hourly_load, prepared, tiny_params
-from tkcast.data.pairs import every_target
-from tkcast.data.periods import autocorrelation_peaks
-from tkcast.data.power import box_cox, inverse_box_cox
+from tkcast.data.features.box_cox import box_cox, inverse_box_cox
+from tkcast.data.features.pairs import every_target
+from tkcast.data.features.periods import autocorrelation_peaks
 
 
 def test_components_add_up_and_the_profile_is_the_daily_cycle(load):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import SHARED_DATA, inspected, needs_shared_data
-from tkcast.data.read import read_file
+from tkcast.data.reading.files import read_file
 
 FILES = {
     "vic_electricity.csv": ("demand", 4382.825174, {"rows": 52_608, "freq": "30min", "missing": 0}),

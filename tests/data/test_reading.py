@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.support import hourly_load, inspected, tiny, workbook, zipped
 from tkcast import InputError
 from tkcast.config.params import DataParams
-from tkcast.data.numbers import decimal_mark, parse_numbers
-from tkcast.data.read import read_file
+from tkcast.data.reading.files import read_file
+from tkcast.data.reading.numbers import decimal_mark, parse_numbers
 
 FRAME = hourly_load(400)
 PLAIN = FRAME.to_csv(index=False)

@@ -5,7 +5,7 @@ import pytest
 from tests.support import hourly_load, inspected, tiny
 from tkcast import InputError
 from tkcast.config.params import DataParams
-from tkcast.data.batch import checked_batch
+from tkcast.data.batches.checks import checked_batch
 
 YEAR = hourly_load(8784)
 

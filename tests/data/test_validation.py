@@ -6,10 +6,9 @@ import pytest
 
 from tests.support import hourly_load, tiny, tiny_params, until
 from tkcast import InputError
-from tkcast.data.batch import checked_batch
-from tkcast.data.feeds import typed
-from tkcast.data.validation.rules import TABLE_RULES, findings
-from tkcast.data.validation.suite import run_suite
+from tkcast.data.batches.checks import checked_batch
+from tkcast.data.quality.validation.rules import TABLE_RULES, findings
+from tkcast.data.quality.validation.suite import run_suite
 
 ROWS = hourly_load().assign(humidity="50")
 HUMIDITY = {"type": "expect_column_values_to_be_between", "column": "Humidity", "min_value": 0, "max_value": 100}

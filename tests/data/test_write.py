@@ -1,6 +1,6 @@
 import pandas as pd
 
-from tkcast.data.write import write_table
+from tkcast.data.writing import write_table
 
 
 def test_text_stays_text_in_a_spreadsheet_and_unchanged_in_parquet(tmp_path):

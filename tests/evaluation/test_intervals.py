@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from tests.support import hourly_load, tiny, until
 from tkcast import Forecaster, InputError
-from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.issue import issue_forecast
-from tkcast.adaptation.log import ForecastLog
 from tkcast.config.params import WindowParams
-from tkcast.evaluation.tracker import Tracker
+from tkcast.forecasting.forecast import issue_forecast
+from tkcast.forecasting.log import ForecastLog
+from tkcast.forecasting.tracker import Tracker
+from tkcast.upkeep.live_data import LiveData
 
 HOURS = np.arange(24 * 250)
 
@@ -86,16 +86,18 @@ def test_issued_bands_learn_from_the_log_of_forecasts(steady):
     later = frame.assign(
         time=frame["time"] + pd.Timedelta(days=250), y=frame["y"] + 25 * (HOURS % 5 == 0) * (HOURS % 7 - 3)
     )
-    rows, book, params = (
+    rows, forecast_log, params = (
         pd.concat([frame, later]),
         ForecastLog("load"),
         steady.params.adapt.model_copy(update={"correct": False}),
     )
-    issued = [issue_forecast(steady, 1, Evidence(rows[: len(frame) + 24 * day], params), book) for day in range(25)]
+    issued = [
+        issue_forecast(steady, 1, LiveData(rows[: len(frame) + 24 * day], params), forecast_log) for day in range(25)
+    ]
     first, last = (steady.predict(rows[: len(frame) + 24 * day]) for day in (0, 24))
     assert issued[0].equals(first)
     assert issued[-1]["forecast"].equals(last["forecast"])
-    logged = book.scored(Evidence(rows, params).recorded(steady.deployed))
+    logged = forecast_log.scored(LiveData(rows, params).recorded(steady.deployed))
     assert logged["q0.9"][-12:].tolist() == issued[-1]["q0.9"].tolist() != last["q0.9"].tolist()
 
 

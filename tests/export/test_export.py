@@ -13,9 +13,9 @@ from tkcast import InputError
 from tkcast.config.presets import PRESETS
 from tkcast.export import checked
 from tkcast.export.checked import Exporter
-from tkcast.export.options import Options
 from tkcast.export.runtime import OnnxForecaster, run
-from tkcast.model.embeddings.table import Table
+from tkcast.models.timetk.export.portable import ExportOptions
+from tkcast.models.timetk.network.embeddings.table import LookupTable
 
 ROWS = hourly_load()
 ODD_PARTS = {
@@ -53,7 +53,7 @@ def test_every_preset_exports_with_its_adapter_and_forecasts_from_raw_rows_as_to
     base = tiny(known="temperature", observed="wind", settings={"model.preset": preset}).fit(ROWS)
     adapted, rows = base.adapt(ROWS.assign(y=ROWS["y"][::-1].to_numpy())), until(ROWS, 1100)
     rows.loc[1050:1080, "y"] = np.nan
-    export = Exporter(adapted.deployed, ROWS).export(Options(cache_embeddings=True))
+    export = Exporter(adapted.deployed, ROWS).export(ExportOptions(cache_embeddings=True))
     assert_same_forecast(written(export, tmp_path), adapted, rows)
     assert (adapted.predict(rows)["forecast"] - base.predict(rows)["forecast"]).abs().max() > 0.1
     assert export.options.cache_embeddings == (preset != "emaformer")
@@ -65,19 +65,21 @@ def test_several_series_and_targets_come_back_in_their_own_units_whatever_the_pa
     rows = pd.concat([ROWS.assign(site="a", y=np.exp(ROWS["y"] / 50)), ROWS.assign(site="b", y=1e9 + ROWS["y"])])
     forecaster = tiny(series="site", settings=ODD_PARTS).fit(rows)
     assert forecaster.deployed.preparation.decomposition.powers[0, 0, 0] < 1
-    assert_same_forecast(written(Exporter(forecaster.deployed, rows).export(Options()), tmp_path), forecaster, rows)
+    assert_same_forecast(
+        written(Exporter(forecaster.deployed, rows).export(ExportOptions()), tmp_path), forecaster, rows
+    )
 
 
 def test_a_short_series_keeps_its_smoothing_and_the_mean_of_its_networks(tmp_path):
     forecaster = tiny(settings={"train.members": 2}).fit(ROWS[:220])
     assert forecaster.deployed.networks[0].smoothing[0] > 0
-    exported = written(Exporter(forecaster.deployed, ROWS[:220]).export(Options()), tmp_path)
+    exported = written(Exporter(forecaster.deployed, ROWS[:220]).export(ExportOptions()), tmp_path)
     assert_same_forecast(exported, forecaster, ROWS[:220])
 
 
 def test_the_options_shrink_attention_and_tables_and_no_forecast_depends_on_its_batch(exporter, tmp_path, monkeypatch):
     monkeypatch.setattr(checked, "WORST_LOSS", 1)
-    export = exporter.export(Options(low_rank=True, cache_embeddings=True, int8=True))
+    export = exporter.export(ExportOptions(low_rank=True, cache_embeddings=True, int8=True))
     exported, graph = written(export, tmp_path), onnx.load_from_string(export.content).graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     as_bytes = [name for name, tensor in stored.items() if tensor.data_type == onnx.TensorProto.UINT8 and tensor.dims]
@@ -94,8 +96,10 @@ def test_an_export_that_loses_accuracy_or_strays_from_torch_is_at_fault():
     rows = ROWS.assign(y=np.resize(np.random.default_rng(0).normal(size=168), len(ROWS)))
     settings = {"decompose.profile": False, "model.skip": False, "train.steps": 300, "window.lookback": 4}
     model = tiny(settings=settings | {"model.instance_norm": "none", "model.head": "linear"}).fit(rows).deployed
-    assert any(isinstance(part, Table) and torch.linalg.matrix_rank(part()) > 4 for part in model.networks[0].modules())
-    export = Exporter(model, rows).export(Options(low_rank=True))
+    assert any(
+        isinstance(part, LookupTable) and torch.linalg.matrix_rank(part()) > 4 for part in model.networks[0].modules()
+    )
+    export = Exporter(model, rows).export(ExportOptions(low_rank=True))
     assert "worse on validation, and the limit is 2%" in export.fault
     assert replace(export, loss=0.019).fault is None
     assert "differ from torch" in replace(export, loss=0, difference=np.nan).fault

@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tkcast_pipelines.servers.services import free_port
+from tkcast_pipelines.local_services.processes import free_port
 
 INFRA = Path(__file__).parents[2] / "infra"
 PORTS = (4200, 5000, 5432, 8000, 8080, 8333, 8888, 9333)

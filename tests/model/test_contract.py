@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.support import examples_of, hourly_load, same_weights, tiny, until
 from tkcast import Forecaster
 from tkcast.config.presets import PRESETS
-from tkcast.model.network import Network, forecasts_of
-from tkcast.training.loop import Job, train_network
+from tkcast.models.timetk.network.network import Network, forecasts_of
+from tkcast.models.timetk.training.loop import Job, train_network
 
 COLUMNS = {"known": "temperature", "observed": "wind"}
 PARTS = {

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tkcast.config.params import ModelParams
-from tkcast.data.inputs import InputSizes
-from tkcast.model.embeddings import TimeEmbedding
-from tkcast.model.embeddings.ema import exponential_averages, usable_alphas
-from tkcast.model.embeddings.offsets import PhaseTables, PositionTables, latest_in_phase
-from tkcast.model.embeddings.shifted import ShiftedTables
+from tkcast.data.features.inputs import InputSizes
+from tkcast.models.timetk.network.embeddings import TimeEmbedding
+from tkcast.models.timetk.network.embeddings.ema import exponential_averages, usable_alphas
+from tkcast.models.timetk.network.embeddings.offsets import PhaseTables, PositionTables, latest_in_phase
+from tkcast.models.timetk.network.embeddings.shifted import ShiftedTables
 
 OFFSETS = st.sets(st.integers(2, 48), max_size=4).map(lambda offsets: sorted({1, *offsets}))
 

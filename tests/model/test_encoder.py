@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tkcast.config.params import ModelParams
-from tkcast.model.encoder import Encoder
+from tkcast.models.timetk.network.encoder import Encoder
 
 
 def reach(settings, windows=1, hidden=()):

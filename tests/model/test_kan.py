@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.cox_de_boor import cox_de_boor, textbook_forward
-from tkcast.model.kan import KANLayer
-from tkcast.model.spline import spline_basis
+from tkcast.models.timetk.network.kan import KANLayer
+from tkcast.models.timetk.network.spline import spline_basis
 
 
 @given(points=st.lists(st.floats(-1, 1), min_size=1, max_size=20), intervals=st.integers(1, 12))

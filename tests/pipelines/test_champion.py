@@ -14,8 +14,8 @@ from tests.routine.world import ARCHIVE, SETTINGS
 from tests.routine.world import ROWS as DAILY_ROWS
 from tests.support import hourly_load, tiny
 from tkcast import Forecaster
-from tkcast.adaptation.evidence import Evidence
 from tkcast.config.params import AdaptParams
+from tkcast.upkeep.live_data import LiveData
 from tkcast_pipelines.tracking.models import log_model
 
 
@@ -114,7 +114,7 @@ def test_bands_and_the_gate_are_judged_on_the_weather_that_was_known_at_the_time
     observed, issued = (Forecaster(settings=settings).fit(rows).evaluated for rows in frames)
     assert issued.calibration.by_step.mean() > 2 * observed.calibration.by_step.mean()
     errors = [
-        Evidence(rows, AdaptParams()).errors(observed, observed.split.test_part)["error"].mean() for rows in frames
+        LiveData(rows, AdaptParams()).errors(observed, observed.split.test_part)["error"].mean() for rows in frames
     ]
     assert errors[1] > 2 * errors[0]
 
@@ -124,13 +124,13 @@ import sys
 from pathlib import Path
 import pandas as pd
 from tkcast.config.loading import load_params
-from tkcast.routine.day import occasion_of
+from tkcast.forecasting.day import parse_day
 from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
 
 site = Workspace(Path.cwd())
 params = load_params(site.params, {"window.issue_time": "10:00"})
-done = submit(site, params, occasion_of("tomorrow", params, pd.Timestamp(sys.argv[1])))
+done = submit(site, params, parse_day("tomorrow", params, pd.Timestamp(sys.argv[1])))
 print(done.describe())
 """
 

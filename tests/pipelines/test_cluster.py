@@ -8,8 +8,8 @@ import pytest
 from tests.pipelines.ray_nodes import RayNodes
 from tests.pipelines.user import User
 from tests.support import TINY, hourly_load, prepared, tiny_params
-from tkcast.training.results import SearchResult
-from tkcast.training.search import search
+from tkcast.search.results import SearchResult
+from tkcast.search.staged import search
 
 pytest.importorskip("prefect_ray")
 SETTINGS = {"tune.enabled": True, "tune.trials": 2, "tune.steps": 200}

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.pipelines.keeping import make_workspace
 from tkcast_pipelines.credentials import redacted
-from tkcast_pipelines.servers.services import free_port
+from tkcast_pipelines.local_services.processes import free_port
 
 FAILING = """
 import logging, os

@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 
 from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
 from tkcast.export.runtime import OnnxForecaster
-from tkcast_pipelines.servers.services import free_port, running
+from tkcast_pipelines.local_services.processes import free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
 
 pytestmark = pytest.mark.xdist_group("production")

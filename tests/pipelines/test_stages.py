@@ -5,8 +5,8 @@ from ruamel.yaml import YAML
 
 import tkcast
 from tests.support import tiny_params
-from tkcast.data.table import parse_table
-from tkcast_pipelines.workspace import code_hash, stamps
+from tkcast.data.reading.table import parse_table
+from tkcast_pipelines.workspace import code_hash, fingerprints
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -18,7 +18,7 @@ def stages_changed_by(tmp_path, monkeypatch):
 
     def versions():
         code_hash._read_module.cache_clear()
-        return {stage: stamps.code_version(stage) for stage in stamps.STAGES}
+        return {stage: fingerprints.code_version(stage) for stage in fingerprints.STAGES}
 
     def edit(file, old, new):
         before, path = versions(), tmp_path / file
@@ -33,15 +33,15 @@ def stages_changed_by(tmp_path, monkeypatch):
 
 def test_dvc_yaml_has_every_stage_and_each_depends_on_its_stamp():
     stages = YAML(typ="safe").load(template("dvc.yaml"))["stages"]
-    assert list(stages) == ["configure", *stamps.STAGES]
-    for name, needs in stamps.STAGES.items():
+    assert list(stages) == ["configure", *fingerprints.STAGES]
+    for name, needs in fingerprints.STAGES.items():
         assert f"stages/configure/{name}.json" in stages[name]["deps"]
         assert set(stages[name].get("params", [])) <= set(needs.sections)
 
 
 def test_new_code_changes_only_the_stages_that_run_it(stages_changed_by):
     change = "\nclass ", "\nCHANGED = 1\nclass "
-    assert stages_changed_by("tkcast/model/kan.py", *change) == ["tune", "train", "refit", "evaluate"]
+    assert stages_changed_by("tkcast/models/timetk/network/kan.py", *change) == ["tune", "train", "refit", "evaluate"]
     assert stages_changed_by("tkcast/report/page.css", "{", "{ color: red;") == ["evaluate"]
     assert "validate" in stages_changed_by("tkcast_pipelines/workspace/raw.py", '".~"', '"."')
 
@@ -52,9 +52,9 @@ def test_comments_and_docstrings_change_no_stage(stages_changed_by):
 
 
 def test_a_new_version_changes_every_stage_and_a_misnamed_module_is_an_error(monkeypatch):
-    before = set(map(stamps.code_version, stamps.STAGES))
+    before = set(map(fingerprints.code_version, fingerprints.STAGES))
     monkeypatch.setattr(tkcast, "__version__", "99.0")
-    assert not before & set(map(stamps.code_version, stamps.STAGES))
+    assert not before & set(map(fingerprints.code_version, fingerprints.STAGES))
     with pytest.raises(ModuleNotFoundError):
         code_hash.code_hash("tkcast.data.misnamed")
 

@@ -7,16 +7,16 @@ import pytest
 
 from tests.report.browser import needs_chromium, rendered
 from tests.support import hourly_load, inspected, tiny, until
-from tkcast.adaptation.decision import Decision
-from tkcast.adaptation.drift import Drift
-from tkcast.data.new_rows import read_history
+from tkcast.data.observations import read_history
 from tkcast.data.quality.faults import list_faults
 from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
 from tkcast.report.picture import draw_forecast
 from tkcast.report.production import anomalies_section, production_section
 from tkcast.report.training import training_section
-from tkcast.training.results import SearchResult, StageResult, Trial
+from tkcast.search.results import SearchResult, StageResult, Trial
+from tkcast.upkeep.decision import Decision
+from tkcast.upkeep.drift import Drift
 
 MARKUP = '</script><a href="https://example.org">$x_$ %{y}</a><img src=x onerror=alert(1)>'
 

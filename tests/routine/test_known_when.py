@@ -7,9 +7,9 @@ from tests.support import inspected
 from tkcast import InputError
 from tkcast.config.loading import make_params
 from tkcast.config.params import DataParams
-from tkcast.data.batch import checked_batch, with_batches
-from tkcast.data.merge import Arrival
-from tkcast.replay import replay
+from tkcast.data.batches.checks import checked_batch, with_batches
+from tkcast.data.series.merge import Arrival
+from tkcast.upkeep.replay import replay
 
 COLUMNS = DataParams(target="y", known="temperature", timezone="Europe/Berlin")
 DEADLINE = local("2024-10-26 10:00")

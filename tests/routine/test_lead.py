@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from tests.support import inspected, tiny, tiny_params
 from tkcast import InputError
-from tkcast.adaptation.evidence import Evidence
-from tkcast.data.lead import day_positions, deadline_for, usual_origin, with_lead
+from tkcast.data.time_grid.local_days import day_positions, deadline_for, usual_origin, with_lead
+from tkcast.upkeep.live_data import LiveData
 
 CHANGES = [day + pd.Timedelta(days=n) for day in pd.to_datetime(["2024-03-31", "2024-10-27"]) for n in range(-1, 4)]
 
@@ -59,4 +59,4 @@ def test_nothing_learns_from_provisional_readings_but_a_forecast_uses_them(load)
     assert fits[0].adapt(load).predict(load).equals(fits[0].adapt(wrong).predict(load))
     assert fits[0].predict(wrong)["forecast"][0] > fits[0].predict(load)["forecast"][0] + 10
     model = fits[0].deployed
-    assert Evidence(wrong, model.params.adapt).settled(model).end(model) == len(load) - 48
+    assert LiveData(wrong, model.params.adapt).settled(model).end(model) == len(load) - 48

@@ -9,11 +9,11 @@ import pytest
 from tests.routine.workspace import submitted, usual_feeds
 from tests.routine.world import local
 from tests.support import daily_sales
-from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.log import ForecastLog
 from tkcast.config.loading import load_params, make_params
-from tkcast.routine.day import occasion_of
-from tkcast.routine.issue import due_next
+from tkcast.forecasting.day import parse_day
+from tkcast.forecasting.due import due_next
+from tkcast.forecasting.log import ForecastLog
+from tkcast.upkeep.live_data import LiveData
 from tkcast_pipelines.production import submitting
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.schedules import followed
@@ -69,7 +69,7 @@ def test_faulty_readings_and_holes_in_the_weather_are_marked(site):
     assert done.fallbacks == {"faulty data": 25}
     assert done.forecast.table["forecast"].between(70, 160).all()
     params = load_params(site.params)
-    partial = submitting.submit(site, params, occasion_of("2024-10-29", params, local("2024-10-28 09:45")))
+    partial = submitting.submit(site, params, parse_day("2024-10-29", params, local("2024-10-28 09:45")))
     assert 0 < partial.fallbacks["missing covariates"] < 24
 
 
@@ -84,7 +84,7 @@ def test_a_resend_full_of_placeholders_does_not_replace_a_clean_file(site):
 def test_without_a_model_unrelated_series_are_each_forecast_from_their_own_end():
     rows = pd.concat(daily_sales(120 + 40 * n, seed=n).assign(y=lambda r, n=n: r["y"] + n, item=n) for n in range(5))
     params = make_params({"data.target": "y", "data.series": "item", "window.horizon": 6})
-    table = due_next(lambda: 1 / 0, Evidence(rows, params.adapt), ForecastLog("m"), params, bool).table
+    table = due_next(lambda: 1 / 0, LiveData(rows, params.adapt), ForecastLog("m"), params, bool).table
     assert table.groupby("series")["time"].min().tolist() == list(
         rows.groupby("item")["time"].max() + pd.Timedelta("1D")
     )

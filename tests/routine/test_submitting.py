@@ -13,10 +13,10 @@ from tests.report.test_page import lead_of
 from tests.routine.workspace import drop, submitted, usual_feeds
 from tests.routine.world import ROWS, SETTINGS, local, weather
 from tkcast import Forecaster, InputError
-from tkcast.adaptation.log import ForecastLog
 from tkcast.config.loading import load_params
-from tkcast.routine.day import occasion_of
-from tkcast.routine.submission import check_complete, write_submission
+from tkcast.forecasting.day import parse_day
+from tkcast.forecasting.log import ForecastLog
+from tkcast.forecasting.submission import check_complete, write_submission
 from tkcast_pipelines.cli.main import main
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -100,7 +100,7 @@ def test_a_wide_hour_ending_workbook_keeps_names_as_text_and_a_hole_is_refused(s
     assert header[4:9] + header[-1:] == ("01:00", "02:00", "03:00", "03:00*", "04:00", "24:00")
     assert forecast[4:] == pytest.approx(done.forecast.table["forecast"].tolist())
     grid, params = done.forecast.panel.grid, load_params(site.params, {"submit.file": "xlsx"})
-    day = occasion_of(DAY, params).positions(grid)
+    day = parse_day(DAY, params).positions(grid)
     write_submission(done.forecast.table.assign(series="=1+1"), grid, day, params.submit, done.path)
     assert openpyxl.load_workbook(done.path).active["A2"].data_type == "s"
     with pytest.raises(InputError, match="lacks some of the day's 25 steps"):

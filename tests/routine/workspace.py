@@ -4,7 +4,7 @@ import os
 
 from tests.routine.world import ROWS, local, weather
 from tkcast.config.loading import load_params
-from tkcast.routine.day import occasion_of
+from tkcast.forecasting.day import parse_day
 from tkcast_pipelines.production.submitting import submit
 
 METERS_END = local("2024-10-25 10:00")
@@ -24,4 +24,4 @@ def usual_feeds(site, *, meters=True, morning=True):
 
 def submitted(site, time="09:45", **settings):
     params = load_params(site.params, {f"submit.{key}": value for key, value in settings.items()})
-    return submit(site, params, occasion_of("tomorrow", params, local(f"2024-10-26 {time}")))
+    return submit(site, params, parse_day("tomorrow", params, local(f"2024-10-26 {time}")))

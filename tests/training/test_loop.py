@@ -7,13 +7,13 @@ import torch
 from tests.support import VALIDATION_ROW, examples_of, same_weights
 from tkcast import InputError
 from tkcast.config.params import TrainParams
-from tkcast.model.network import Network, forecasts_of
-from tkcast.training.averaging import BestChecks, WeightAverage
-from tkcast.training.devices import choose_device
-from tkcast.training.loop import Job, train_network
-from tkcast.training.optimiser import Optimiser
-from tkcast.training.ridge import ridge_forecast
-from tkcast.training.workers import run_jobs
+from tkcast.models.linear.ridge import ridge_forecast
+from tkcast.models.timetk.network.network import Network, forecasts_of
+from tkcast.models.timetk.training.averaging import BestChecks, WeightAverage
+from tkcast.models.timetk.training.devices import choose_device
+from tkcast.models.timetk.training.loop import Job, train_network
+from tkcast.models.timetk.training.optimiser import Optimiser
+from tkcast.models.timetk.training.workers import run_jobs
 
 
 def test_splines_have_their_own_rate_decay_and_clip(load):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from tkcast.config.params import TrainParams
-from tkcast.training.losses import forecast_loss
+from tkcast.models.timetk.training.losses import forecast_loss
 
 LABELS = torch.tensor([[1.0, 3, -2, 0]])
 

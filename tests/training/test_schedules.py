@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tkcast.config.params import TrainParams
-from tkcast.training.schedules import rate_factor
+from tkcast.models.timetk.training.schedules import rate_factor
 
 
 def factors(schedule):

@@ -3,12 +3,12 @@ import pytest
 
 from tests.support import hourly_load, prepared, tiny, tiny_params
 from tkcast.config.loading import changed
-from tkcast.data.split import training_rows
-from tkcast.training import search as search_module
-from tkcast.training.folds import gather_folds
-from tkcast.training.recipe import resolve
-from tkcast.training.search import search
-from tkcast.training.workers import run_jobs
+from tkcast.data.series.split import training_rows
+from tkcast.models.recipe import resolve
+from tkcast.models.timetk.training.workers import run_jobs
+from tkcast.search import staged as search_module
+from tkcast.search.folds import gather_folds
+from tkcast.search.staged import search
 
 PARAMS = tiny_params(
     {"data.known": "temperature", "tune.enabled": True, "tune.trials": 4, "tune.steps": 40, "train.checks": 5}

@@ -3,8 +3,8 @@ import torch
 
 from tests.support import examples_of, hourly_load
 from tkcast.config.loading import changed
-from tkcast.training.loop import Job
-from tkcast.training.workers import run_jobs
+from tkcast.models.timetk.training.loop import Job
+from tkcast.models.timetk.training.workers import run_jobs
 
 ALIKE = {"train.steps": 30, "train.batch_size": 15, "model.dropout": 0, "model.attention_dropout": 0}
 

@@ -97,19 +97,19 @@ def build_parser() -> ArgumentParser:
     reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
     reproduce.add_argument("run_id", metavar="RUN_ID")
 
-    ingest = command("ingest", "keeping", "add rows to the raw data, as a new DVC version")
+    ingest = command("ingest", "operate", "add rows to the raw data, as a new DVC version")
     ingest.add_argument("file", metavar="FILE", type=Path, nargs="?", help="default: every file in data/inbox")
     ingest.add_argument("--accept", action="store_true", help="take it even if its values or times look wrong")
     ingest.add_argument("--issued", metavar="COL", help="its column of issue times (default: data.issued)")
 
-    command("adapt", "keeping", "check for drift, fine-tune a copy of the champion, and put it to the gate")
-    command("rollback", "keeping", "go back to the previous champion")
+    command("adapt", "operate", "check for drift, fine-tune a copy of the champion, and put it to the gate")
+    command("rollback", "operate", "go back to the previous champion")
 
-    status = command("status", "keeping", "the champion, its live error, drift and the last decisions")
+    status = command("status", "operate", "the champion, its live error, drift and the last decisions")
     status.add_argument("--json", action="store_true", help="print them as JSON")
     _add_out(status, "write the forecast log, with actual values")
 
-    replay = command("replay", "keeping", "play history through the loop, under each update policy")
+    replay = command("replay", "operate", "play history through the loop, under each update policy")
     replay.add_argument("--from", dest="start", metavar="TIME", required=True, help="the first time to forecast")
     replay.add_argument("--policy", metavar="A,B", default="", help="frozen, corrected, lora, retrain, default (all)")
     replay.add_argument("--stride", metavar="N", type=int, help="steps between origins (default: the horizon)")
@@ -117,16 +117,16 @@ def build_parser() -> ArgumentParser:
     _add_settings(replay, "change a key of params.yaml for this replay only")
     _add_out(replay, "write the forecasts and actual values", required=True)
 
-    up = command("up", "keeping", "run the Prefect server, a worker and the MLflow UI until Ctrl-C")
+    up = command("up", "operate", "run the Prefect server, a worker and the MLflow UI until Ctrl-C")
     for name, port in (("prefect", 4200), ("mlflow", 5000)):
         up.add_argument(f"--{name}-port", metavar="N", type=_port, default=port, help=f"default: {port}, if it is free")
 
-    serve = command("serve", "shipping", "answer forecast requests over HTTP, from the champion, until Ctrl-C")
+    serve = command("serve", "deploy", "answer forecast requests over HTTP, from the champion, until Ctrl-C")
     serve.add_argument("--host", metavar="ADDRESS", default="127.0.0.1", help="any other needs TKCAST_SERVE_TOKEN")
     serve.add_argument("--port", metavar="N", type=_port, default=8000, help="default: 8000")
     serve.add_argument("--workers", metavar="N", type=_workers, help="processes (default: one for each core, up to 4)")
 
-    export = command("export", "shipping", "write the champion as ONNX, checked against torch")
+    export = command("export", "deploy", "write the champion as ONNX, checked against torch")
     export.add_argument("--out", metavar="F", type=Path, required=True, help="the file to write (.onnx)")
     _add_model(export)
     export.add_argument("--low-rank", action="store_true", help="factor the time tables to a quarter of their width")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tkcast.data.write import check_destination
+from tkcast.data.writing import check_destination
 from tkcast.errors import InputError
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 

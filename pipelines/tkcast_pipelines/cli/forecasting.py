@@ -9,15 +9,15 @@ import pandas as pd
 
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
-from tkcast.data.panel import Panel
 from tkcast.data.quality.clean import without_faults
-from tkcast.data.read import read_file
-from tkcast.data.write import spreadsheet_safe, write_table
+from tkcast.data.reading.files import read_file
+from tkcast.data.series.panel import Panel
+from tkcast.data.writing import spreadsheet_safe, write_table
 from tkcast.errors import InputError, blaming, listing
-from tkcast.evaluation.tables import mae_by_target
+from tkcast.forecasting.day import ClosedDay, parse_day
+from tkcast.forecasting.request import Asked
+from tkcast.forecasting.tables import mae_by_target
 from tkcast.report.picture import check_picture, draw_forecast
-from tkcast.routine.asked import Asked
-from tkcast.routine.day import ClosedDay, occasion_of
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.production import upkeep
 from tkcast_pipelines.production.submitting import submit
@@ -51,15 +51,15 @@ def forecast(arguments: Namespace) -> None:
 
 
 def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
-    occasion = occasion_of(arguments.day, params) if arguments.day else None
+    target_day = parse_day(arguments.day, params) if arguments.day else None
     rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
-    return upkeep.forecast(workspace, params, Asked(future, arguments.horizon, occasion), arguments.model, rows)
+    return upkeep.forecast(workspace, params, Asked(future, arguments.horizon, target_day), arguments.model, rows)
 
 
 def _submitted(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
     if arguments.data or arguments.future or arguments.model or arguments.horizon:
         raise InputError("--submit uses the champion and the raw data, for one day. Ingest the files instead.")
-    submission = submit(workspace, params, occasion_of(arguments.day or "tomorrow", params))
+    submission = submit(workspace, params, parse_day(arguments.day or "tomorrow", params))
     print(submission.describe())
     return submission.forecast.table, submission.forecast.panel
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tkcast.adaptation.decision import Decision
-from tkcast.data.grid import age_of, step_label
 from tkcast.data.quality.faults import describe_faults
+from tkcast.data.time_grid.grid import age_of, step_label
 from tkcast.report.blocks import share_text
+from tkcast.upkeep.decision import Decision
 
 if TYPE_CHECKING:
-    from tkcast.replay import Played
+    from tkcast.upkeep.replay import Played
 
 MOST_TARGETS = 6
 

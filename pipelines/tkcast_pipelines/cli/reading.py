@@ -14,14 +14,14 @@ import pandas as pd
 from tkcast.config.loading import load_params, make_params, parse_settings
 from tkcast.config.params import DataParams, Params
 from tkcast.data import inspection, sample
-from tkcast.data.batch import Batch, checked_batch
+from tkcast.data.batches.checks import CheckedBatch, checked_batch
 from tkcast.data.dataset import check_own_rules, read_table, split_panel
-from tkcast.data.keys import infer_time_columns
-from tkcast.data.lead import with_lead
-from tkcast.data.names import find_column, has_column
-from tkcast.data.read import as_rows, read_file
-from tkcast.data.table import INFERRED
-from tkcast.data.write import write_table
+from tkcast.data.reading.files import as_rows, read_file
+from tkcast.data.reading.keys import infer_time_columns
+from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.table import INFERRED
+from tkcast.data.time_grid.local_days import with_lead
+from tkcast.data.writing import write_table
 from tkcast.errors import InputError, blaming, listing
 from tkcast_pipelines.cli.arguments import COLUMN_OPTIONS, LIST_OPTIONS
 from tkcast_pipelines.cli.destination import check_out
@@ -117,7 +117,7 @@ def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any
     return {f"data.{name}": value for name, value in given.items()}
 
 
-def _present_forecast(path: Path, history: pd.DataFrame, columns: DataParams) -> Batch:
+def _present_forecast(path: Path, history: pd.DataFrame, columns: DataParams) -> CheckedBatch:
     """From a file of times and one other column, whatever that is called."""
     with blaming(path):
         frame = read_file(path, columns)

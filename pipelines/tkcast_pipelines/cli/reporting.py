@@ -8,8 +8,8 @@ from numbers import Integral
 from pathlib import Path
 
 from tkcast.config.loading import load_params
-from tkcast.data.read import read_file
-from tkcast.data.write import write_table
+from tkcast.data.reading.files import read_file
+from tkcast.data.writing import write_table
 from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import events_of
 from tkcast.processes import keep_freed_memory

@@ -7,16 +7,16 @@ from pathlib import Path
 from tkcast.config.loading import parse_settings
 from tkcast.errors import InputError, listing
 from tkcast_pipelines.stages.run import run_stage
+from tkcast_pipelines.workspace.fingerprints import STAGES
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.stamps import STAGES
 
 log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
     from tkcast_pipelines.cli.summaries import describe_run
+    from tkcast_pipelines.local_services.orchestration import any_prefect, ensure_work_pool
     from tkcast_pipelines.production.preflight import checked_params
-    from tkcast_pipelines.servers.orchestration import any_prefect, ensure_work_pool
 
     workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
     # The flow checks again under the lock. Here, bad input is answered without waiting for a server.

@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from tkcast.data.grid import step_label
 from tkcast.data.inspection import describe_cleaning
 from tkcast.data.quality.faults import describe_faults
+from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import listing
-from tkcast.training.results import SearchResult, describe_settings
+from tkcast.search.results import SearchResult, describe_settings
 from tkcast_pipelines.tracking.registration import Registration
+from tkcast_pipelines.workspace.fingerprints import configured_params
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.stamps import configured_params
 
 METHODS = {"model": "tkcast", "present": "present forecast", "linear": "linear", "seasonal_naive": "seasonal naive"}
 METRICS = ("mae", "rmse", "mape", "mase")

@@ -12,10 +12,10 @@ import pandas as pd
 
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
-from tkcast.data.batch import Batch, checked_batch
-from tkcast.data.grid import step_label
-from tkcast.data.merge import Arrival
-from tkcast.data.read import read_file
+from tkcast.data.batches.checks import CheckedBatch, checked_batch
+from tkcast.data.reading.files import read_file
+from tkcast.data.series.merge import Arrival
+from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import InputError, blaming, listing
 from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_note, store_batch
@@ -153,7 +153,7 @@ def _ingest(
 
 def _checked(
     workspace: Workspace, path: Path, params: Params, arrived: pd.Timestamp, *, accept: bool, issued: str | None
-) -> Batch | Ingested:
+) -> CheckedBatch | Ingested:
     history = read_raw(workspace, params.data)
     try:
         with blaming(path):

@@ -4,18 +4,18 @@ import logging
 import tempfile
 from pathlib import Path
 
-from tkcast.adaptation.loop import Loop
 from tkcast.config.loading import load_params
-from tkcast.data.new_rows import read_history
+from tkcast.data.observations import read_history
 from tkcast.data.quality.faults import list_faults
 from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import find_anomalies
-from tkcast.model.storage import model_hash
+from tkcast.models.storage import model_hash
 from tkcast.report.blocks import Page
 from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
+from tkcast.upkeep.loop import Loop
 from tkcast_pipelines.production.status import champions_forecasts, read_log
-from tkcast_pipelines.production.upkeep import champions_evidence, opened_model, registry_with_champion
+from tkcast_pipelines.production.upkeep import champions_live_data, opened_model, registry_with_champion
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
 from tkcast_pipelines.tracking.runs import PAGE_ARTIFACT
 from tkcast_pipelines.workspace.layout import Workspace
@@ -42,15 +42,15 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
         anomalies = anomalies_section(find_anomalies(forecaster.evaluated, panel), panel.grid)
     sections = [section for section in page.sections if section.title != TITLE]
     if registry and registry.champion:
-        evidence, model = champions_evidence(workspace, registry), registry.load(registry.champion).deployed
-        with blaming(evidence.rows.attrs["source"]):
-            drift, panel = Loop(registry).drift(evidence), evidence.trusted(model)
-        since = evidence.end(model) - LIVE_WEEKS * evidence.cadence(model).week
+        data, model = champions_live_data(workspace, registry), registry.load(registry.champion).deployed
+        with blaming(data.rows.attrs["source"]):
+            drift, panel = Loop(registry).drift(data), data.trusted(model)
+        since = data.end(model) - LIVE_WEEKS * data.cadence(model).week
         live = champions_forecasts(workspace, read_log(workspace, registry, panel, since), registry)
         champion = f"version {registry.champion}" + ", and not the model reported above" * (
             version != registry.champion
         )
-        faults = list_faults(evidence.recorded(model), model.faults(evidence.recorded(model)), model.split.end)
+        faults = list_faults(data.recorded(model), model.faults(data.recorded(model)), model.split.end)
         sections.append(production_section(champion, live, drift, registry.decisions, panel.grid, faults))
     subtitle = page.subtitle + f" · version {version}" * bool(version)
     return page.model_copy(update={"subtitle": subtitle, "sections": [*sections, anomalies]})

@@ -10,8 +10,8 @@ from prefect.blocks.core import Block
 from prefect.client.schemas.objects import FlowRun, State
 from prefect.events import emit_event
 
-from tkcast.adaptation.decision import Decision
 from tkcast.config.loading import load_params
+from tkcast.upkeep.decision import Decision
 from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.workspace.layout import Workspace
 

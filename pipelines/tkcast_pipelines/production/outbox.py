@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.routine.day import FAULTY_DATA, LATE_DATA, MISSING_COVARIATES
-from tkcast.routine.naive import SEASONAL_NAIVE
+from tkcast.forecasting.day import FAULTY_DATA, LATE_DATA, MISSING_COVARIATES
+from tkcast.forecasting.naive import SEASONAL_NAIVE
 
 # What each fallback costs a series. Covariates that are older make no later run worse.
 COSTS, ABSENT = {LATE_DATA: 1, FAULTY_DATA: 1, MISSING_COVARIATES: 1, SEASONAL_NAIVE: 4}, 5

@@ -21,9 +21,9 @@ from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.tracking.runs import PARAMS_ARTIFACT, POINTER_ARTIFACT, flat_metrics
 from tkcast_pipelines.tracking.store import connect, data_archive, has_store
 from tkcast_pipelines.workspace.create import template
+from tkcast_pipelines.workspace.fingerprints import PARAMS_VARIABLE, STAGES, UNTRACKED_VARIABLE, code_version
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import REMOTE, quiet_dvc, reproduce
-from tkcast_pipelines.workspace.stamps import PARAMS_VARIABLE, STAGES, UNTRACKED_VARIABLE, code_version
 
 log = logging.getLogger(__name__)
 TOLERANCE = 1e-6

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from tkcast.adaptation.log import KEY, ForecastLog
-from tkcast.adaptation.loop import Loop
-from tkcast.data.panel import Panel
 from tkcast.data.quality.faults import list_faults
+from tkcast.data.series.panel import Panel
 from tkcast.errors import blaming
-from tkcast.evaluation.tables import absolute_errors, coverage
-from tkcast_pipelines.production.upkeep import champions_evidence, registry_with_champion
+from tkcast.forecasting.log import KEY, ForecastLog
+from tkcast.forecasting.tables import absolute_errors, coverage
+from tkcast.upkeep.loop import Loop
+from tkcast_pipelines.production.upkeep import champions_live_data, registry_with_champion
 from tkcast_pipelines.tracking.registry import MlflowRegistry
 from tkcast_pipelines.workspace.batches import batch_paths, read_note
 from tkcast_pipelines.workspace.layout import Workspace
@@ -30,14 +30,14 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     registry = registry_with_champion(workspace)
     if not registry or not registry.champion:
         return facts, pd.DataFrame()
-    evidence, model = champions_evidence(workspace, registry), registry.load(registry.champion).deployed
-    with blaming(evidence.rows.attrs["source"]):
-        drift, panel, end = Loop(registry).drift(evidence), evidence.recorded(model), evidence.end(model)
-    since = end - LIVE_WEEKS * evidence.cadence(model).week - model.params.window.lead
+    data, model = champions_live_data(workspace, registry), registry.load(registry.champion).deployed
+    with blaming(data.rows.attrs["source"]):
+        drift, panel, end = Loop(registry).drift(data), data.recorded(model), data.end(model)
+    since = end - LIVE_WEEKS * data.cadence(model).week - model.params.window.lead
     # Unrelated series each have their own last weeks.
-    behind = (end - panel.observed_span[1]).clip(0, end - panel.first) * (not model.split.related)
+    behind = (end - panel.end).clip(0, end - panel.first) * (not model.split.related)
     own_since = pd.Series(panel.grid.times(since - behind), panel.series)
-    logged = read_log(workspace, registry, evidence.trusted(model), None if whole_log else since - int(behind.max()))
+    logged = read_log(workspace, registry, data.trusted(model), None if whole_log else since - int(behind.max()))
     is_recent = logged["origin"].array >= own_since.reindex(logged["series"]).array
     live = champions_forecasts(workspace, logged[is_recent], registry)
     facts |= {
@@ -54,8 +54,8 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
 
 
 def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since: int | None) -> pd.DataFrame:
-    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as book:
-        return book.scored(panel, since)
+    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as forecast_log:
+        return forecast_log.scored(panel, since)
 
 
 def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:

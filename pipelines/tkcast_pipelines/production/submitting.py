@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.adaptation.evidence import Evidence
 from tkcast.config.params import Params
-from tkcast.data.lead import deadline_for
-from tkcast.data.write import write_table
+from tkcast.data.time_grid.local_days import deadline_for
+from tkcast.data.writing import write_table
 from tkcast.errors import blaming, listing
 from tkcast.forecaster import Forecaster
-from tkcast.routine.asked import staleness
-from tkcast.routine.day import LATE_DATA, Occasion
-from tkcast.routine.issue import DayForecast, due_forecast, due_next
-from tkcast.routine.submission import write_submission
+from tkcast.forecasting.day import LATE_DATA, TargetDay
+from tkcast.forecasting.due import DayForecast, due_forecast, due_next
+from tkcast.forecasting.request import staleness
+from tkcast.forecasting.submission import write_submission
+from tkcast.upkeep.live_data import LiveData
+from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.production.ingestion import rows_with_inbox
-from tkcast_pipelines.production.logbook import ForgivingLog
 from tkcast_pipelines.production.outbox import deliver
 from tkcast_pipelines.tracking.copies import PATIENCE_SECONDS, open_champion
 from tkcast_pipelines.workspace.layout import Workspace
@@ -60,14 +60,14 @@ class Submission:
         return f"{done} Degraded: {'; '.join(fault.rstrip('.') for fault in self.faults)}." if self.faults else done
 
 
-def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submission:
+def submit(workspace: Workspace, params: Params, target_day: TargetDay) -> Submission:
     """Forecast one day. A run that ends after the deadline never replaces the file of one before it."""
     started, troubles = time.monotonic(), list[str]()
-    deadline = deadline_for(occasion.day, params.window, occasion.now.tz)
-    path, written = workspace.outbox / f"forecast-{occasion.day}.{params.submit.file}", False
+    deadline = deadline_for(target_day.day, params.window, target_day.now.tz)
+    path, written = workspace.outbox / f"forecast-{target_day.day}.{params.submit.file}", False
 
     def now() -> pd.Timestamp:
-        return occasion.now + pd.Timedelta(seconds=time.monotonic() - started)
+        return target_day.now + pd.Timedelta(seconds=time.monotonic() - started)
 
     def open_model() -> tuple[Forecaster, int | None]:
         # Half of the time that is left goes to the registry at most, and the rest to the forecast.
@@ -81,16 +81,19 @@ def submit(workspace: Workspace, params: Params, occasion: Occasion) -> Submissi
             troubles.append("it is past the deadline")
             path = path.with_stem(f"{path.stem}-late") if path.exists() else path
         written = deliver(
-            path, partial(write_submission, forecast.table, grid, occasion.positions(grid), params.submit)
+            path, partial(write_submission, forecast.table, grid, target_day.positions(grid), params.submit)
         )
         if not written:
             return None
-        return sent if occasion.now <= deadline < sent else occasion.now
+        return sent if target_day.now <= deadline < sent else target_day.now
 
-    rows = rows_with_inbox(workspace, params, occasion.now)
-    with contextlib.closing(ForgivingLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
-        forecast = due_forecast(open_model, Evidence(rows, params.adapt), book, params, occasion, send)
-    return Submission(path, forecast, troubles + book.troubles, written)
+    rows = rows_with_inbox(workspace, params, target_day.now)
+    with (
+        contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log,
+        blaming(rows.attrs["source"]),
+    ):
+        forecast = due_forecast(open_model, LiveData(rows, params.adapt), forecast_log, params, target_day, send)
+    return Submission(path, forecast, troubles + forecast_log.troubles, written)
 
 
 def submit_next(workspace: Workspace, params: Params) -> Submission:
@@ -106,10 +109,13 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
         return (written := deliver(path, partial(write_table, table)))
 
     open_model = partial(_champion, workspace, params, troubles, PATIENCE_SECONDS)
-    with contextlib.closing(ForgivingLog(params.name, workspace.forecast_log)) as book, blaming(rows.attrs["source"]):
-        forecast = due_next(open_model, Evidence(rows, params.adapt), book, params, send)
+    with (
+        contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log,
+        blaming(rows.attrs["source"]),
+    ):
+        forecast = due_next(open_model, LiveData(rows, params.adapt), forecast_log, params, send)
     troubles += filter(None, [staleness(forecast.table, forecast.panel.grid)])
-    return Submission(path, forecast, troubles + book.troubles, written)
+    return Submission(path, forecast, troubles + forecast_log.troubles, written)
 
 
 def _champion(

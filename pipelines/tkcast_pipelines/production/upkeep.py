@@ -5,17 +5,17 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tkcast.adaptation.decision import Decision
-from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.loop import Loop, Pass
 from tkcast.config.loading import changed, load_params
 from tkcast.config.params import Params
-from tkcast.data.panel import Panel
+from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, blaming
 from tkcast.forecaster import Forecaster
-from tkcast.routine.asked import Asked, answer
-from tkcast_pipelines.production.evidence import evidence_for
-from tkcast_pipelines.production.logbook import ForgivingLog
+from tkcast.forecasting.request import Asked, answer
+from tkcast.upkeep.decision import Decision
+from tkcast.upkeep.live_data import LiveData
+from tkcast.upkeep.loop import Loop, Pass
+from tkcast_pipelines.production.best_effort_log import BestEffortLog
+from tkcast_pipelines.production.live_data import live_data_for
 from tkcast_pipelines.tracking.copies import Opened, keep_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_named
@@ -40,8 +40,8 @@ def register(workspace: Workspace, params: Params) -> Registration:
     version, is_new = registry.add_run(run)
     decision, experiment = None, _other_job(params, load_params(workspace.params))
     if not experiment:
-        evidence = Evidence(read_raw(workspace, params.data), params.adapt)
-        decision = Loop(registry).consider(version, evidence, load_histories(workspace))
+        live = LiveData(read_raw(workspace, params.data), params.adapt)
+        decision = Loop(registry).consider(version, live, load_histories(workspace))
     keep_champion(workspace, params)
     return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
 
@@ -49,17 +49,17 @@ def register(workspace: Workspace, params: Params) -> Registration:
 def run_loop(workspace: Workspace, *, due: bool) -> Pass:
     with _writing(workspace) as registry:
         version_raw_data(workspace)
-        evidence = champions_evidence(workspace, registry)
-        with blaming(evidence.rows.attrs["source"]):
-            return Loop(registry).run(evidence, due=due)
+        live = champions_live_data(workspace, registry)
+        with blaming(live.rows.attrs["source"]):
+            return Loop(registry).run(live, due=due)
 
 
 def roll_back(workspace: Workspace) -> Decision:
     with _writing(workspace) as registry:
-        evidence = None
+        live = None
         with contextlib.suppress(InputError):
-            evidence = champions_evidence(workspace, registry)
-        return Loop(registry).rollback(evidence)
+            live = champions_live_data(workspace, registry)
+        return Loop(registry).rollback(live)
 
 
 def forecast(
@@ -68,9 +68,9 @@ def forecast(
     """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
     forecaster, version = open_model(workspace, params, reference)
     params = changed(params, {"adapt.correct": False, "intervals.track": False}) if reference else params
-    evidence = evidence_for(workspace, params, forecaster, rows)
-    with contextlib.closing(ForgivingLog(params.name, workspace.forecast_log)) as book:
-        return answer(asked, forecaster, version, evidence, book, params)
+    live = live_data_for(workspace, params, forecaster, rows)
+    with contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log:
+        return answer(asked, forecaster, version, live, forecast_log, params)
 
 
 def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
@@ -93,9 +93,9 @@ def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:
     return registry if registry and registry.champion else None
 
 
-def champions_evidence(workspace: Workspace, registry: MlflowRegistry) -> Evidence:
+def champions_live_data(workspace: Workspace, registry: MlflowRegistry) -> LiveData:
     assert registry.champion is not None
-    return evidence_for(workspace, registry.params, registry.load(registry.champion))
+    return live_data_for(workspace, registry.params, registry.load(registry.champion))
 
 
 @contextlib.contextmanager

@@ -17,11 +17,11 @@ from starlette.types import ASGIApp
 
 from tkcast import __version__
 from tkcast_pipelines.serving import messages
-from tkcast_pipelines.serving.answering import CSV, JSON, Reply, Ticket, refusal
 from tkcast_pipelines.serving.champion import Champion
 from tkcast_pipelines.serving.guard import TOO_LONG, Guard
 from tkcast_pipelines.serving.messages import Description, Forecast, Health, Options, Question, Refusal
 from tkcast_pipelines.serving.metrics import Metrics
+from tkcast_pipelines.serving.replies import CSV, JSON, Reply, Ticket, refusal
 from tkcast_pipelines.serving.workers import Workers
 from tkcast_pipelines.workspace.raw import raw_stamp
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
-from tkcast.model.storage import model_hash
+from tkcast.models.storage import model_hash
 from tkcast_pipelines.environment import set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.serving.messages import Description

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tkcast.config.fields import Quantiles
-from tkcast.evaluation.ahead import LONGEST_HORIZON
+from tkcast.forecasting.ahead import LONGEST_HORIZON
 
 MAX_BODY_BYTES, MAX_CELLS, MAX_FORECAST_VALUES, MAX_QUANTILES, MAX_WAITING = 2**24, 5_000_000, 1_000_000, 99, 256
 Rows = Annotated[list[dict[str, Any]], Field(fail_fast=True)]

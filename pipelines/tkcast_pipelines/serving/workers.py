@@ -14,9 +14,9 @@ from typing import TypeVar
 import torch
 
 from tkcast.processes import collect_less_often, exit_with, keep_freed_memory
-from tkcast_pipelines.serving.answering import Reply, Ticket, described, refusal, reply_to
 from tkcast_pipelines.serving.champion import Served
 from tkcast_pipelines.serving.messages import Description
+from tkcast_pipelines.serving.replies import Reply, Ticket, described, refusal, reply_to
 from tkcast_pipelines.workspace.layout import Workspace
 
 T = TypeVar("T")

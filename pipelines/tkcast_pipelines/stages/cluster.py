@@ -12,14 +12,15 @@ from prefect.settings import PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED, tempor
 from prefect_ray import RayTaskRunner
 from prefect_ray.context import remote_options
 
+from tkcast.models.examples import Examples
+from tkcast.models.history import History
+from tkcast.models.timetk.training.loop import Job, train_network
 from tkcast.processes import keep_freed_memory
-from tkcast.training.examples import Examples
-from tkcast.training.loop import Job, train_network
-from tkcast.training.results import History, SearchResult
-from tkcast.training.search import RunTrials
+from tkcast.search.results import SearchResult
+from tkcast.search.staged import RunTrials
 from tkcast_pipelines.environment import RAY_VARIABLE
 from tkcast_pipelines.failures import PipelineError, first_line
-from tkcast_pipelines.workspace.stamps import code_version
+from tkcast_pipelines.workspace.fingerprints import code_version
 
 log = logging.getLogger(__name__)
 ATTEMPTS_AFTER_A_LOST_NODE, NOTICE_SECONDS = 5, 60

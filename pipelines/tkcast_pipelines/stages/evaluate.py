@@ -6,21 +6,21 @@ import os
 from dataclasses import asdict
 
 from tkcast.config.params import Params
-from tkcast.data.new_rows import read_history
-from tkcast.data.write import write_table
+from tkcast.data.observations import read_history
+from tkcast.data.writing import write_table
 from tkcast.errors import blaming, listing
 from tkcast.evaluation.scores import score
 from tkcast.explanation.explain import explain
 from tkcast.files import write_json
-from tkcast.model.storage import load_models
+from tkcast.models.storage import load_models
 from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
 from tkcast.report.training import training_section
-from tkcast.training.results import SearchResult
+from tkcast.search.results import SearchResult
+from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE
 from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
-from tkcast_pipelines.workspace.stamps import UNTRACKED_VARIABLE
 
 log = logging.getLogger(__name__)
 

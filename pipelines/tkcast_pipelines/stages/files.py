@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.grid import TimeGrid
-from tkcast.data.panel import Panel
-from tkcast.data.split import Split
-from tkcast.data.table import Table
-from tkcast.data.versions import Versions
+from tkcast.data.reading.table import Table
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Split
+from tkcast.data.series.versions import Versions
+from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.files import replacing
 from tkcast.stored import Stored
 from tkcast_pipelines.workspace.layout import Workspace

@@ -11,26 +11,27 @@ from functools import partial
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.dataset import split_panel
-from tkcast.data.lead import with_lead
-from tkcast.data.panel import Panel
-from tkcast.data.preparation import Preparation
-from tkcast.data.split import Split
-from tkcast.data.write import write_table
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Split
+from tkcast.data.time_grid.local_days import with_lead
+from tkcast.data.writing import write_table
 from tkcast.errors import blaming
 from tkcast.files import write_json
-from tkcast.model.storage import load_models, save_models
-from tkcast.training.fit import fit_deployed, fit_evaluated
-from tkcast.training.journal import Journal, SharedStudies
-from tkcast.training.recipe import resolve
-from tkcast.training.results import SearchResult
-from tkcast.training.search import RunTrials, search
+from tkcast.models.fit import fit_deployed, fit_evaluated
+from tkcast.models.history import mean_curves
+from tkcast.models.recipe import resolve
+from tkcast.models.storage import load_models, save_models
+from tkcast.search.journal import Journal, SharedStudies
+from tkcast.search.results import SearchResult
+from tkcast.search.staged import RunTrials, search
 from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 from tkcast_pipelines.failures import PipelineError
-from tkcast_pipelines.servers.orchestration import any_prefect
+from tkcast_pipelines.local_services.orchestration import any_prefect
 from tkcast_pipelines.stages.files import load_panel
-from tkcast_pipelines.workspace.histories import load_histories, mean_curves, save_histories
+from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE, code_version
+from tkcast_pipelines.workspace.histories import load_histories, save_histories
 from tkcast_pipelines.workspace.layout import RAW, Workspace
-from tkcast_pipelines.workspace.stamps import UNTRACKED_VARIABLE, code_version
 
 
 def tune(workspace: Workspace, params: Params) -> None:

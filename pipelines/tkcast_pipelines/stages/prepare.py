@@ -7,11 +7,11 @@ import logging
 
 from tkcast.config.params import Params
 from tkcast.data.dataset import note_dropped
-from tkcast.data.decompose import Decomposition
+from tkcast.data.features.decompose import Decomposition
+from tkcast.data.features.preparation import decompose_step, scale_step
 from tkcast.data.inspection import describe_cleaning, inspect
-from tkcast.data.preparation import decompose_step, scale_step
 from tkcast.data.quality.clean import Cleaner, fit_cleaner
-from tkcast.data.split import check_split
+from tkcast.data.series.split import check_split
 from tkcast.errors import blaming
 from tkcast.files import write_json
 from tkcast_pipelines.stages.files import load_panel, load_table, save_panel

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from tkcast.processes import exit_with, keep_freed_memory
+from tkcast_pipelines.workspace.fingerprints import STAGES, configure, stage_params
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.stamps import STAGES, configure, stage_params
 
 
 def run_stage(stage: str) -> None:

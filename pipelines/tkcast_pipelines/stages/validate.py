@@ -4,11 +4,10 @@ import logging
 
 from tkcast.config.params import Params
 from tkcast.data.dataset import check_target_named
-from tkcast.data.feeds import typed
-from tkcast.data.merge import resolved
-from tkcast.data.table import parse_table
-from tkcast.data.validation.rules import TABLE_RULES, findings, summarise_columns
-from tkcast.data.validation.suite import run_suite
+from tkcast.data.quality.validation.rules import TABLE_RULES, findings, summarise_columns
+from tkcast.data.quality.validation.suite import run_suite
+from tkcast.data.reading.table import parse_every_column, parse_table
+from tkcast.data.series.merge import resolved
 from tkcast.errors import blaming
 from tkcast.files import write_json
 from tkcast_pipelines.stages.files import save_table
@@ -25,7 +24,9 @@ def validate(workspace: Workspace, params: Params) -> None:
         table = resolved(parse_table(frame, params.data))
         # A rule may be about a column that has no role.
         outcome = run_suite(
-            list(findings(TABLE_RULES, table)), rules, resolved(typed(frame, params.data)) if rules else table
+            list(findings(TABLE_RULES, table)),
+            rules,
+            resolved(parse_every_column(frame, params.data)) if rules else table,
         )
         columns = summarise_columns(table).to_dict("records")
         write_json(workspace.reports / "validation.json", outcome.report() | {"columns": columns})

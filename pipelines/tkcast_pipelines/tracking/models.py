@@ -14,9 +14,9 @@ from mlflow.types.schema import AnyType
 
 from tkcast.config.params import AdaptParams
 from tkcast.errors import InputError
-from tkcast.evaluation.tables import quantile_name
 from tkcast.forecaster import Forecaster
-from tkcast.model.fitted import FittedModel
+from tkcast.forecasting.tables import quantile_name
+from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.workspace.code_hash import PACKAGES, library_version
 
 PREDICTING_NEEDS = [

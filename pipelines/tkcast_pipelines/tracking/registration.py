@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tkcast.adaptation.decision import Decision
+from tkcast.upkeep.decision import Decision
 
 
 @dataclass(frozen=True)

@@ -11,17 +11,17 @@ from mlflow.entities import Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from tkcast.adaptation.decision import Decision
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.forecaster import Forecaster
-from tkcast.model.storage import model_hash
+from tkcast.models.storage import model_hash
+from tkcast.upkeep.decision import Decision
 from tkcast_pipelines.tracking.models import load_forecaster, log_model
 from tkcast_pipelines.tracking.runs import data_hash, log_inputs, log_values
 from tkcast_pipelines.tracking.store import connect, has_store, open_experiment
+from tkcast_pipelines.workspace.fingerprints import code_version
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.stamps import code_version
 
 log = logging.getLogger(__name__)
 CHAMPION, SHADOW, LATEST = "champion", "challenger", "latest"

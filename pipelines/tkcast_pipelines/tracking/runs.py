@@ -13,14 +13,15 @@ from ruamel.yaml import YAML
 
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
-from tkcast.model.storage import load_models, model_hash
-from tkcast.training.results import History, SearchResult, StageResult, describe_settings
+from tkcast.models.history import History, mean_curves
+from tkcast.models.storage import load_models, model_hash
+from tkcast.search.results import SearchResult, StageResult, describe_settings
 from tkcast_pipelines.tracking.models import log_model
 from tkcast_pipelines.tracking.store import connect, data_archive, open_experiment
 from tkcast_pipelines.workspace.archive import archive_data
-from tkcast_pipelines.workspace.histories import load_histories, mean_curves
+from tkcast_pipelines.workspace.fingerprints import code_version, configured_params, fingerprint_path
+from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.stamps import code_version, configured_params, stamp_path
 
 PARAMS_ARTIFACT, POINTER_ARTIFACT, PAGE_ARTIFACT = "params.json", "raw.dvc", "reports/page.json"
 LONGEST_PARAM = 6000
@@ -34,7 +35,7 @@ def track_run(workspace: Workspace) -> Run:
         "data_hash": data_hash(workspace),
         "model_hash": model_hash(workspace.model),
     }
-    key = hashlib.sha256(stamp_path(workspace, "evaluate").read_bytes() + str(hashes).encode()).hexdigest()[:16]
+    key = hashlib.sha256(fingerprint_path(workspace, "evaluate").read_bytes() + str(hashes).encode()).hexdigest()[:16]
     earlier = client.search_runs([experiment], f"tags.run_key = '{key}'")
     for run in earlier:
         if run.data.tags["kind"] == "run" and run.info.status == "FINISHED":

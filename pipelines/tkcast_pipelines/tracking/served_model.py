@@ -6,11 +6,11 @@ import mlflow
 import pandas as pd
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
-from tkcast.adaptation.evidence import Evidence
-from tkcast.adaptation.issue import corrected
 from tkcast.config.params import AdaptParams
-from tkcast.evaluation.tables import with_quantiles
 from tkcast.forecaster import Forecaster
+from tkcast.forecasting.forecast import corrected
+from tkcast.forecasting.tables import with_quantiles
+from tkcast.upkeep.live_data import LiveData
 
 
 class ServedForecaster(PythonModel):
@@ -19,8 +19,8 @@ class ServedForecaster(PythonModel):
         self.adapt = AdaptParams(**context.model_config)
 
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        model, evidence = self.forecaster.deployed, Evidence(model_input, self.adapt, brought=True)
-        table = corrected(self.forecaster.predict_banded(evidence.recorded(model), None, None), model, evidence)
+        model, live = self.forecaster.deployed, LiveData(model_input, self.adapt, brought=True)
+        table = corrected(self.forecaster.predict_banded(live.recorded(model), None, None), model, live)
         table = model.preparation.grid.as_written(
             with_quantiles(table, model.calibration, model.params.intervals.quantiles)
         )

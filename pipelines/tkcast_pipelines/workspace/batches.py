@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.data.batch import Batch
-from tkcast.data.merge import Arrival
+from tkcast.data.batches.checks import CheckedBatch
+from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError
 from tkcast.files import replacing
 from tkcast.stored import Stored
@@ -44,7 +44,7 @@ def batch_paths(workspace: Workspace) -> list[Path]:
     return sorted(workspace.ingested.glob("[0-9]*.parquet"))
 
 
-def store_batch(workspace: Workspace, batch: Batch, source: str, digest: str, arrival: Arrival) -> Path:
+def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: str, arrival: Arrival) -> Path:
     number = max((int(path.name.partition("-")[0]) for path in batch_paths(workspace)), default=0) + 1
     counts = {name: getattr(batch.changes, name) for name in ("new_rows", "new_values", "revised_values")}
     rows = batch.rows.copy(deep=False)

@@ -10,8 +10,8 @@ import pandas as pd
 
 from tkcast.config.loading import edited_yaml
 from tkcast.config.params import Params
-from tkcast.data.batch import Batch
-from tkcast.data.merge import Arrival
+from tkcast.data.batches.checks import CheckedBatch
+from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError
 from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.batches import digest_of, store_batch
@@ -46,7 +46,11 @@ def check_vacant(workspace: Workspace, data: Path | None) -> None:
 
 
 def create_workspace(
-    workspace: Workspace, data: Path, params: Params, keys: Iterable[str], batch: tuple[Batch, Path] | None = None
+    workspace: Workspace,
+    data: Path,
+    params: Params,
+    keys: Iterable[str],
+    batch: tuple[CheckedBatch, Path] | None = None,
 ) -> None:
     """Copy in `data` and `batch`, and write `keys` of `params` to params.yaml. Only a new repository gets a commit."""
     root = workspace.root
@@ -63,7 +67,7 @@ def create_workspace(
 
 
 def _fill(
-    workspace: Workspace, data: Path, params: Params, keys: Iterable[str], batch: tuple[Batch, Path] | None
+    workspace: Workspace, data: Path, params: Params, keys: Iterable[str], batch: tuple[CheckedBatch, Path] | None
 ) -> None:
     root = workspace.root
     root.mkdir(parents=True, exist_ok=True)

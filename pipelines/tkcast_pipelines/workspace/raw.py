@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.batch import with_batches
-from tkcast.data.merge import Arrival
-from tkcast.data.names import find_column, has_column
-from tkcast.data.read import as_rows, read_file
+from tkcast.data.batches.checks import with_batches
+from tkcast.data.reading.files import as_rows, read_file
+from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.workspace.batches import Note, batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace

@@ -12,7 +12,7 @@ def run_params(workspace: Workspace, settings: Settings | None = None) -> Params
     if not times or not workspace.ingested.is_dir() or any(key.startswith("split") for key in settings or {}):
         return params
     # Imported only now: the stage `configure` always runs, and should not pay for pandas.
-    from tkcast.data.split import rolled
+    from tkcast.data.series.split import rolled
     from tkcast_pipelines.workspace.batches import ingested_span
 
     span = ingested_span(workspace)

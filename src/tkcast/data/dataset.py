@@ -5,17 +5,16 @@ import logging
 import numpy as np
 
 from tkcast.config.params import Params
-from tkcast.data.covariates import Encoding
-from tkcast.data.feeds import typed
-from tkcast.data.lead import with_lead
-from tkcast.data.merge import resolved
-from tkcast.data.panel import Panel
-from tkcast.data.placement import place_on_grid
-from tkcast.data.read import Frame
-from tkcast.data.split import Split, bounds, check_split, locate_split
-from tkcast.data.table import Table, parse_table
-from tkcast.data.validation.rules import USABLE, require
-from tkcast.data.window_length import choose_lookback
+from tkcast.data.features.covariates import Encoding
+from tkcast.data.features.window_length import choose_lookback
+from tkcast.data.quality.validation.rules import USABLE, require
+from tkcast.data.reading.files import Frame
+from tkcast.data.reading.table import Table, parse_every_column, parse_table
+from tkcast.data.series.merge import resolved
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.placement import place_on_grid
+from tkcast.data.series.split import Split, bounds, check_split, locate_split
+from tkcast.data.time_grid.local_days import with_lead
 from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
@@ -36,9 +35,9 @@ def read_table(frame: Frame, params: Params) -> Table:
 def check_own_rules(frame: Frame, params: Params) -> None:
     """Put a table to the user's `validate.rules`. Great Expectations is imported only if there are any."""
     if params.validate.rules:
-        from tkcast.data.validation.suite import run_suite
+        from tkcast.data.quality.validation.suite import run_suite
 
-        run_suite([], params.validate.rules, resolved(typed(frame, params.data))).enforce()
+        run_suite([], params.validate.rules, resolved(parse_every_column(frame, params.data))).enforce()
 
 
 def split_panel(panel: Panel, params: Params) -> Split:

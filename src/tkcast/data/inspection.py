@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import Params
-from tkcast.data.calendar import check_holidays
-from tkcast.data.covariates import filled, fit_encoding
-from tkcast.data.grid import HOUR
-from tkcast.data.panel import Panel
-from tkcast.data.placement import place_on_grid
+from tkcast.data.features.covariates import filled, fit_encoding
 from tkcast.data.quality.clean import Repairs, fit_cleaner
 from tkcast.data.quality.faults import list_faults
-from tkcast.data.split import Split, bounds, locate_split
-from tkcast.data.table import SERIES, TIME, Table
+from tkcast.data.reading.table import SERIES, TIME, Table
+from tkcast.data.series.calendar import check_holidays
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.placement import place_on_grid
+from tkcast.data.series.split import Split, bounds, locate_split
+from tkcast.data.time_grid.grid import HOUR
 
 MOST_FAULTS = 100
 
@@ -49,7 +49,7 @@ def inspect(table: Table, params: Params) -> Inspection:
     cleaner = fit_cleaner(training, params.clean)
     # As the deployed model has them, which is fitted on every row.
     repairs = cleaner.model_copy(update={"hindsight": split.end}).repair(panel)
-    end = panel.observed_span[1][panel.series_of_row]
+    end = panel.end[panel.series_of_row]
     columns = panel.columns
     future = (panel.positions >= end) & panel.values[columns.known].notna().any(axis=1).to_numpy()
     missing = np.isnan(panel.targets) & ~future[:, None]

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tkcast.data.grid import HOUR
-from tkcast.data.panel import Panel
-from tkcast.data.split import bounds
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import bounds
+from tkcast.data.time_grid.grid import HOUR
 from tkcast.errors import InputError
 from tkcast.evaluation.hindcasts import Hindcasts, laid_over
-from tkcast.model.fitted import FittedModel
+from tkcast.models.fitted import FittedModel
 
 # Added to a target's median error, in its own spread, so that one that is nearly always exact does not decide alone.
 LEAST_SCALE, LEAST_USUAL = 0.5, 0.02

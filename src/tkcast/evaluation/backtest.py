@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import IntervalParams, WindowParams
-from tkcast.data.as_issued import as_issued
-from tkcast.data.new_rows import with_targets
-from tkcast.data.panel import Panel
-from tkcast.data.split import Stretch, bounds
-from tkcast.data.versions import instants
-from tkcast.data.windows import Windows
+from tkcast.data.features.as_issued import as_issued
+from tkcast.data.features.windows import Windows
+from tkcast.data.observations import with_targets
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Stretch, bounds
+from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
-from tkcast.evaluation.schedule import Schedule, targets_when_used
-from tkcast.evaluation.tables import banded_table, with_quantiles
-from tkcast.evaluation.tracker import Tracker, tracking_day
-from tkcast.model.fitted import FittedModel, in_chunks
-from tkcast.model.intervals import Band
+from tkcast.forecasting.schedule import IssueSchedule, targets_when_used
+from tkcast.forecasting.tables import banded_table, with_quantiles
+from tkcast.forecasting.tracker import Tracker, tracking_day
+from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.intervals import Band
 
 log = logging.getLogger(__name__)
 MAX_TABLE_ROWS = 50_000_000
@@ -31,7 +31,7 @@ class Rolling:
     origins: np.ndarray
     unscored: list[str]
     """Series without a forecast in the stretch: they end before it, or are shorter than a look-back."""
-    schedule: Schedule | None = None
+    schedule: IssueSchedule | None = None
 
     def wanted(self, origins: np.ndarray) -> np.ndarray:
         """[window, step]: on a schedule, only the steps of the day that each forecast is for count."""
@@ -50,10 +50,10 @@ def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride
     if not window.issue_time:
         return rolling
     windows, panel = rolling.windows, rolling.windows.recorded
-    schedule = Schedule.of(panel.grid, window, range(stretch.start, stretch.stop))
+    schedule = IssueSchedule.of(panel.grid, window, range(stretch.start, stretch.stop))
     days, owner = schedule.days[:: max(stride // panel.grid.steps_a_day, 1)], panel.series_of_row
     origins = np.flatnonzero(np.isin(panel.positions, days.index) & (panel.positions >= windows.first_origins[owner]))
-    origins = origins[days["stop"][panel.positions[origins]].to_numpy() <= panel.observed_span[1][owner[origins]]]
+    origins = origins[days["stop"][panel.positions[origins]].to_numpy() <= panel.end[owner[origins]]]
     return replace(rolling, origins=origins, schedule=schedule)
 
 
@@ -63,7 +63,7 @@ def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) ->
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
     usable, _ = with_targets(panel, bounds(stretch, panel)[1])
     start = bounds(stretch, usable)[0]
-    if not (usable.observed_span[1] > start).any():
+    if not (usable.end > start).any():
         raise InputError(
             f"has no target values to score from {panel.grid.time(stretch.start)} on, with history before them. "
             "Give rows on both sides of that time."

@@ -7,16 +7,16 @@ from torch import Tensor
 
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
-from tkcast.data.as_issued import as_issued
-from tkcast.data.new_rows import with_targets
-from tkcast.data.panel import Panel
-from tkcast.data.preparation import prepare
-from tkcast.data.split import Part, Split, bounds
-from tkcast.data.window_length import FEWEST_ROWS, choose_lookback
-from tkcast.data.windows import Windows
+from tkcast.data.features.as_issued import as_issued
+from tkcast.data.features.preparation import prepare
+from tkcast.data.features.window_length import FEWEST_ROWS, choose_lookback
+from tkcast.data.features.windows import Windows
+from tkcast.data.observations import with_targets
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Part, Split, bounds
 from tkcast.errors import InputError
-from tkcast.model.threads import one_thread
-from tkcast.training.ridge import fit_ridge, ridge_forecast
+from tkcast.models.linear.ridge import fit_ridge, ridge_forecast
+from tkcast.models.threads import one_thread
 
 
 @dataclass(frozen=True)

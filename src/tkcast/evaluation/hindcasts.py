@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tkcast.data.new_rows import with_targets
-from tkcast.data.pairs import every_target
-from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows
+from tkcast.data.features.pairs import every_target
+from tkcast.data.features.windows import Windows
+from tkcast.data.observations import with_targets
+from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
-from tkcast.model.fitted import FittedModel, windows_at_once
+from tkcast.models.fitted import FittedModel, windows_at_once
 
 OFFSETS, MOST_WINDOWS = 4, 400_000
 
@@ -18,7 +18,7 @@ OFFSETS, MOST_WINDOWS = 4, 400_000
 class Hindcasts:
     def __init__(self, model: FittedModel, panel: Panel) -> None:
         self._model, self._rows = model, with_targets(panel)[0]
-        windows = model.windows(self._rows, self._rows.observed_span[1])
+        windows = model.windows(self._rows, self._rows.end)
         self._windows, self.panel, count = windows, windows.recorded, windows.sizes.targets
         first, end = (bound[self.panel.series_of_row] for bound in self.panel.observed_span)
         age = self.panel.positions - first - (windows.lookback - 1) // 2

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tkcast.data.windows import Windows
-from tkcast.evaluation.tables import quantiles_of
-from tkcast.model.intervals import TAIL, Band, Calibration
+from tkcast.data.features.windows import Windows
+from tkcast.forecasting.tables import quantiles_of
+from tkcast.models.intervals import TAIL, Band, Calibration
 
 Terms = dict[str, np.ndarray]
 

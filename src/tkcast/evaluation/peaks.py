@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tkcast.data.grid import DAY, HOUR, TimeGrid
+from tkcast.data.time_grid.grid import DAY, HOUR, TimeGrid
 
 
 def peak_errors(rows: pd.DataFrame, forecast: pd.Series, grid: TimeGrid) -> dict[str, float]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tkcast.data.new_rows import with_targets
-from tkcast.data.panel import Panel
-from tkcast.data.split import Part, bounds
-from tkcast.data.windows import Windows
+from tkcast.data.features.windows import Windows
+from tkcast.data.observations import with_targets
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.backtest import (
     Rolling,
     issued_ahead,
@@ -21,9 +21,9 @@ from tkcast.evaluation.backtest import (
 from tkcast.evaluation.baselines import Baselines, mase_unit, present_forecast
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
-from tkcast.evaluation.tables import quantiles_of, with_quantiles
-from tkcast.model.fitted import FittedModel
-from tkcast.model.intervals import TAIL, Band
+from tkcast.forecasting.tables import quantiles_of, with_quantiles
+from tkcast.models.fitted import FittedModel
+from tkcast.models.intervals import TAIL, Band
 
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)

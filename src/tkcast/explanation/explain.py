@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tkcast.data.pairs import every_target, sample_pairs
-from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows
+from tkcast.data.features.pairs import every_target, sample_pairs
+from tkcast.data.features.windows import Windows
+from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, listing
 from tkcast.evaluation.backtest import roll
-from tkcast.explanation import internals
 from tkcast.explanation.cycles import Cycle, find_cycles
 from tkcast.explanation.responses import Response, find_responses
-from tkcast.model.fitted import FittedModel
-from tkcast.model.threads import one_thread
+from tkcast.models.fitted import FittedModel
+from tkcast.models.threads import one_thread
+from tkcast.models.timetk import internals
 
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS, INSPECTED_WINDOWS = 256, 8, 600_000, 32
 MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 2048

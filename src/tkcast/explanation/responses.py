@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tkcast.data.covariates import Covariate
-from tkcast.data.panel import Panel
-from tkcast.data.windows import Windows
-from tkcast.model.fitted import FittedModel
+from tkcast.data.features.covariates import Covariate
+from tkcast.data.features.windows import Windows
+from tkcast.data.series.panel import Panel
+from tkcast.models.fitted import FittedModel
 
 MOST_COVARIATES, MOST_CATEGORIES, BINS = 12, 8, 20
 NUDGE, MEMORY_CYCLES, MOSTLY_ONE_VALUE = 0.15, 3, 0.95

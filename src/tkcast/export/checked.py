@@ -11,15 +11,15 @@ import onnx
 import pandas as pd
 
 from tkcast import __version__
-from tkcast.data.new_rows import read_history, with_targets
-from tkcast.data.pairs import every_target, sample_pairs
-from tkcast.data.panel import Panel
+from tkcast.data.features.pairs import every_target, sample_pairs
+from tkcast.data.observations import read_history, with_targets
+from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
 from tkcast.export.graph import Ensemble, traced
-from tkcast.export.options import Options, portable
 from tkcast.export.runtime import Feed, feed_of, in_parts, notes_of, run, session_of, wanted_by
-from tkcast.model.fitted import FittedModel
-from tkcast.model.threads import one_thread
+from tkcast.models.fitted import FittedModel
+from tkcast.models.threads import one_thread
+from tkcast.models.timetk.export.portable import ExportOptions, portable
 
 WORST_LOSS = 0.02
 # In each target's standard deviation. A value on the edge of a byte may round either way.
@@ -41,7 +41,7 @@ class Figures:
 @dataclass(frozen=True)
 class Export:
     content: bytes
-    options: Options
+    options: ExportOptions
     """Those that found something to change."""
     figures: Figures
     loss: float
@@ -71,7 +71,7 @@ class Exporter:
         with one_thread():
             self.torch = Figures(size, *self._timed(ensemble.run), self._error(self.expected))
 
-    def export(self, options: Options) -> Export:
+    def export(self, options: ExportOptions) -> Export:
         networks, applied = zip(*(portable(network, options) for network in self.model.merged_networks), strict=True)
         ensemble, options = Ensemble(list(networks)), applied[0]
         with one_thread():
@@ -98,7 +98,7 @@ class Exporter:
 
     def _windows(self, panel: Panel) -> tuple[Feed, np.ndarray, np.ndarray, np.ndarray]:
         """Inputs, actual values, the model's own forecasts, and the targets' standard deviations."""
-        split, windows = self.model.split, self.model.windows(panel, panel.observed_span[1])
+        split, windows = self.model.split, self.model.windows(panel, panel.end)
         origins = windows.scored_origins(split.validation_part)
         if not len(origins := origins[windows.has_labels(origins)]):
             raise InputError(

@@ -11,9 +11,9 @@ import torch
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from tkcast.data.inputs import Batch
+from tkcast.data.features.inputs import Batch
 from tkcast.export.runtime import OUTPUT, Feed
-from tkcast.model.network import Network
+from tkcast.models.timetk.network.network import Network
 
 OPSET, FOLDED_VALUES = 20, 32
 

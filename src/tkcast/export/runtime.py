@@ -10,15 +10,15 @@ import pandas as pd
 from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
 from tkcast.config.params import Params
-from tkcast.data.future import ready_to_forecast
-from tkcast.data.new_rows import read_history
-from tkcast.data.pairs import every_target
-from tkcast.data.preparation import Preparation
-from tkcast.data.windows import Windows
+from tkcast.data.features.pairs import every_target
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.features.windows import Windows
+from tkcast.data.observations import read_history
 from tkcast.errors import InputError, blaming
-from tkcast.evaluation.tables import banded_table
-from tkcast.model.fitted import FittedModel
-from tkcast.model.intervals import Band
+from tkcast.forecasting.future import ready_to_forecast
+from tkcast.forecasting.tables import banded_table
+from tkcast.models.fitted import FittedModel
+from tkcast.models.intervals import Band
 
 FORMAT = 2
 OUTPUT, ORIGINS_AT_ONCE = "forecast", 64

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from tkcast.data.grid import DAY, HOUR, MINUTE, TimeGrid
+from tkcast.data.time_grid.grid import DAY, HOUR, MINUTE, TimeGrid
 from tkcast.errors import listing
 from tkcast.evaluation.scores import Scores
-from tkcast.model.fitted import FittedModel
-from tkcast.report.blocks import Block, Section, Table, Text, Tiles, figure_text, share_text
+from tkcast.models.fitted import FittedModel
+from tkcast.report.blocks import Block, PageSection, TableBlock, Text, Tiles, figure_text, share_text
 from tkcast.report.charts import METHODS
 from tkcast.report.comparison import Comparison, compare
 
@@ -33,11 +33,11 @@ def span_text(steps: float, grid: TimeGrid) -> str:
     return f"{count:,.3g} {unit}{'' if f'{count:.3g}' == '1' else 's'}" if count < 1000 else f"{count:,.0f} {unit}s"
 
 
-def answer_section(model: FittedModel, scores: Scores) -> Section:
+def answer_section(model: FittedModel, scores: Scores) -> PageSection:
     test, window, grid = scores.metrics["test"], model.params.window, model.preparation.grid
     own, mixed = test["model"], is_mixed(scores)
     if "mae" not in own:
-        return Section(title="The answer", blocks=[Text(kind="lead", text="The test part has no value to score.")])
+        return PageSection(title="The answer", blocks=[Text(kind="lead", text="The test part has no value to score.")])
     length = max(grid.steps_a_day, 1 if window.issue_time else window.horizon)
     found = {name: compare(scores, name, length) for name in test if name != "model" and "mae" in test[name]}
     best = found.get("present") or min(found.values(), key=lambda comparison: comparison.gain)
@@ -68,10 +68,10 @@ def answer_section(model: FittedModel, scores: Scores) -> Section:
     blocks: list[Block] = [
         Text(kind="lead", text=lead + _verdict(best, against, span_text(length, grid))),
         Tiles(tiles=tiles),
-        Table(header=["", *shown.values()], rows=rows),
+        TableBlock(header=["", *shown.values()], rows=rows),
         Text(text=" ".join(notes)),
     ]
-    return Section(title="The answer", blocks=blocks)
+    return PageSection(title="The answer", blocks=blocks)
 
 
 def methods_of(scores: Scores) -> dict[str, tuple[str, str]]:

@@ -17,7 +17,7 @@ class Tiles(Stored):
     """A figure, and what it is."""
 
 
-class Table(Stored):
+class TableBlock(Stored):
     kind: Literal["table"] = "table"
     header: list[str]
     rows: list[list[str]]
@@ -40,10 +40,10 @@ class Explorer(Stored):
     series: list[dict[str, Any]]
 
 
-Block = Text | Tiles | Table | Chart | Explorer
+Block = Text | Tiles | TableBlock | Chart | Explorer
 
 
-class Section(Stored):
+class PageSection(Stored):
     title: str
     blocks: list[Block]
 
@@ -51,7 +51,7 @@ class Section(Stored):
 class Page(Stored):
     title: str
     subtitle: str
-    sections: list[Section]
+    sections: list[PageSection]
     numbered: bool = False
     """Whether its times stand for numbered steps."""
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tkcast.adaptation.gate import FEWEST_DAYS, chance_difference
 from tkcast.evaluation.scores import Scores
+from tkcast.significance import FEWEST_DAYS, chance_difference
 
 # Beyond this the rival's error is rounding.
 MOST_TIMES_WORSE = 100

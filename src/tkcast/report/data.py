@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.inspection import describe_cleaning
-from tkcast.data.panel import Panel
 from tkcast.data.quality.faults import list_faults
+from tkcast.data.series.panel import Panel
 from tkcast.errors import listing
-from tkcast.model.fitted import FittedModel
-from tkcast.report.blocks import Block, Chart, Section, Table, Text, figure_text, share_text
+from tkcast.models.fitted import FittedModel
+from tkcast.report.blocks import Block, Chart, PageSection, TableBlock, Text, figure_text, share_text
 from tkcast.report.charts import BLUE, GREEN, INK, ORANGE, figure, label, line
 
 MOST_COLUMNS, MOST_SPIKES, MOST_FAULTS, CYCLES_SHOWN, MOST_STEPS = 20, 5, 10, 4, 2000
 
 
-def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], cleaning: dict[str, Any]) -> Section:
+def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], cleaning: dict[str, Any]) -> PageSection:
     """`validation` and `cleaning` are the reports of those two stages."""
     failed = [f"{listing(c['columns_at_fault'])} {c['expected']}" for c in validation["results"] if not c["success"]]
     total = len(validation["results"])
@@ -30,13 +30,13 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
     ]
     start, end = (panel.grid.spelled(pd.Timestamp(cleaning[key])) for key in ("start", "end"))
     known = panel.only(np.isin(panel.series, model.preparation.series))
-    preparation = model.preparation.for_panel(known, known.observed_span[1], model.params)
+    preparation = model.preparation.for_panel(known, known.end, model.params)
     repairs = preparation.cleaner.repair(known)
     blocks: list[Block] = [
         Text(
             text=f"{cleaning['rows']:,} rows in {cleaning['series']:,} series, from {start} to {end}. {found}{dropped}"
         ),
-        Table(header=["column", "role", "values", "missing", "distinct"], rows=columns, text_columns=2),
+        TableBlock(header=["column", "role", "values", "missing", "distinct"], rows=columns, text_columns=2),
         Text(text=f"Cleaning: {describe_cleaning(cleaning)}. Repairs are only inputs, and are never scored."),
     ]
     blocks += faults_blocks(list_faults(panel, model.faults(panel)))
@@ -45,7 +45,7 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
             Text(kind="heading", text="The largest spikes replaced"),
             _spikes(known, repairs.values, repairs.spikes),
         ]
-    return Section(
+    return PageSection(
         title="The data",
         blocks=[*blocks, _decomposition(known, preparation.decomposition.components(known, repairs.values), model)],
     )
@@ -66,14 +66,14 @@ def faults_blocks(faults: pd.DataFrame) -> list[Block]:
         for own in faults[:MOST_FAULTS].to_dict("records")
     ]
     note = f"Masked values: {faults['values'].sum():,}. They stay in the data, but are neither learned from nor scored."
-    table = Table(header=["from", "to", "series", "target", "why", "values", "such as"], rows=rows, text_columns=5)
+    table = TableBlock(header=["from", "to", "series", "target", "why", "values", "such as"], rows=rows, text_columns=5)
     return [Text(kind="heading", text="Untrusted values"), Text(text=note), table] if rows else []
 
 
-def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> Table:
+def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> TableBlock:
     rows, targets = np.nonzero(spikes)
     largest = np.argsort(-np.abs(panel.targets - repaired)[rows, targets], kind="stable")[:MOST_SPIKES]
-    return Table(
+    return TableBlock(
         header=["time", "series", "target", "recorded", "replaced by"],
         text_columns=3,
         rows=[
@@ -90,7 +90,7 @@ def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> Table:
 
 def _decomposition(panel: Panel, components: dict[str, np.ndarray], model: FittedModel) -> Chart:
     longest, cycle = int(panel.lengths.argmax()), max([*panel.grid.periods, 24])
-    rows = np.flatnonzero((panel.series_of_row == longest) & (panel.positions < panel.observed_span[1][longest]))
+    rows = np.flatnonzero((panel.series_of_row == longest) & (panel.positions < panel.end[longest]))
     rows = rows[-min(CYCLES_SHOWN * cycle, MOST_STEPS) :]
     parts = {
         "recorded": (panel.without(model.faults(panel).untrusted).targets, INK),

@@ -5,13 +5,13 @@ import calendar
 import numpy as np
 import pandas as pd
 
-from tkcast.data.calendar import public_holidays
-from tkcast.data.grid import DAY
-from tkcast.data.numbers import is_flag
-from tkcast.data.panel import Panel
+from tkcast.data.reading.numbers import is_flag
+from tkcast.data.series.calendar import public_holidays
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
 from tkcast.evaluation.scores import Scores
 from tkcast.report.answer import is_mixed, methods_of
-from tkcast.report.blocks import Block, Chart, Section
+from tkcast.report.blocks import Block, Chart, PageSection
 from tkcast.report.charts import GREY, METHODS, bars, figure, line
 
 SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
@@ -19,7 +19,7 @@ MOST_BARS, MOST_FLAGS, LONGEST_NAME, LARGEST_MASE = 25, 2, 24, 10
 FROM_ZERO = {"rangemode": "tozero"}
 
 
-def errors_section(scores: Scores, panel: Panel) -> Section:
+def errors_section(scores: Scores, panel: Panel) -> PageSection:
     rows, step, measure = scores.by_time, panel.grid.step, "MASE" if is_mixed(scores) else "MAE"
     start = rows["start"].dt
     groupings = {
@@ -42,7 +42,7 @@ def errors_section(scores: Scores, panel: Panel) -> Section:
         blocks.append(Chart(title=f"By {title}", figure=figure(traces, "", measure, yaxis=FROM_ZERO)))
     if len(scores.by_series) > 1:
         blocks.append(_by_series(scores))
-    return Section(title="Where the errors lie", blocks=[*blocks, *_calibration(scores)])
+    return PageSection(title="Where the errors lie", blocks=[*blocks, *_calibration(scores)])
 
 
 def _mean_errors(rows: pd.DataFrame, groups: pd.Series, *, scaled: bool) -> pd.DataFrame:

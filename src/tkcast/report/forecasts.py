@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.grid import DAY
+from tkcast.data.time_grid.grid import DAY
 from tkcast.evaluation.scores import Scores
-from tkcast.model.fitted import FittedModel
+from tkcast.models.fitted import FittedModel
 from tkcast.report.answer import span_text
-from tkcast.report.blocks import Block, Explorer, Section, Table, Text, figure_text
+from tkcast.report.blocks import Block, Explorer, PageSection, TableBlock, Text, figure_text
 from tkcast.report.charts import label, rounded, wall_clock
 
 MOST_POINTS, MOST_OF_A_SERIES, MOST_SERIES = 80_000, 20_000, 500
 WORST_DAYS = 5
 
 
-def forecasts_section(model: FittedModel, scores: Scores) -> Section:
+def forecasts_section(model: FittedModel, scores: Scores) -> PageSection:
     """The page's size is bounded by showing only the latest forecasts, of the series with the largest errors."""
     ranked = scores.by_series.sort_values("mase", ascending=False, kind="stable")[:MOST_SERIES].sort_index()
     groups, grid = scores.end_to_end.groupby(["series", "target"]), model.preparation.grid
@@ -22,7 +22,7 @@ def forecasts_section(model: FittedModel, scores: Scores) -> Section:
     keys = [key for key in zip(ranked["series"], ranked["target"], strict=True) if key in groups.indices]
     shown = [groups.get_group(key)[-most:] for key in keys]
     if not shown:
-        return Section(title="Forecast against actual", blocks=[Text(text="There is no forecast to show.")])
+        return PageSection(title="Forecast against actual", blocks=[Text(text="There is no forecast to show.")])
     names = [_name(*key, model) for key in keys]
     every = "day" if model.params.window.issue_time else span_text(model.params.window.horizon, grid)
     note = f"A new forecast every {every}, with its 80% band. Drag to zoom."
@@ -34,7 +34,7 @@ def forecasts_section(model: FittedModel, scores: Scores) -> Section:
         Text(kind="heading", text="The worst days" if grid.step <= DAY and not grid.numbered else "The worst steps"),
         _worst(scores, {key: (place, own) for place, (key, own) in enumerate(zip(keys, shown, strict=True))}, model),
     ]
-    return Section(title="Forecast against actual", blocks=blocks)
+    return PageSection(title="Forecast against actual", blocks=blocks)
 
 
 def _packed(name: str, rows: pd.DataFrame) -> dict:
@@ -56,7 +56,7 @@ def _name(series: str, target: str, model: FittedModel) -> str:
     return " · ".join([series] * bool(columns.series) + [target] * (len(columns.target) > 1 or not columns.series))
 
 
-def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]], model: FittedModel) -> Table:
+def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]], model: FittedModel) -> TableBlock:
     """Against each series' usual error. `shown` has the place and the rows of those in the explorer."""
     rows, step = scores.end_to_end.dropna(subset="actual"), model.preparation.grid.step
     rows = rows.assign(day=wall_clock(rows["time"]).normalize(), error=(rows["forecast"] - rows["actual"]).abs())
@@ -68,7 +68,7 @@ def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]
         place, own = shown.get((series, target), (0, rows[:0]))
         visible = day in wall_clock(own["time"]).normalize()
         zooms.append((place, str(day - around), str(day + 2 * around)) if visible else None)
-    return Table(
+    return TableBlock(
         header=["day", "series", "mean error", "mean actual", "mean forecast"],
         text_columns=2,
         rows=[

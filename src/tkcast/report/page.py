@@ -7,13 +7,13 @@ from pathlib import Path
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from tkcast.data.panel import Panel
+from tkcast.data.series.panel import Panel
 from tkcast.evaluation.scores import Scores, score
 from tkcast.explanation.explain import Explanation, explain
 from tkcast.files import write_text
-from tkcast.model.fitted import FittedModel
+from tkcast.models.fitted import FittedModel
 from tkcast.report.answer import answer_section
-from tkcast.report.blocks import Page, Section
+from tkcast.report.blocks import Page, PageSection
 from tkcast.report.errors import errors_section
 from tkcast.report.forecasts import forecasts_section
 from tkcast.report.production import placeholder_section
@@ -26,7 +26,7 @@ def run_page(
     panel: Panel,
     scores: Scores,
     explanation: Explanation,
-    records: Sequence[Section],
+    records: Sequence[PageSection],
 ) -> Page:
     """`records` are the sections on the run's data and its training."""
     end = panel.grid.spelled(panel.grid.time(model.split.end - 1), "%d %B %Y")

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from tkcast.data.grid import STEP_ZERO, TimeGrid
-from tkcast.data.panel import Panel
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import STEP_ZERO, TimeGrid
 from tkcast.errors import InputError
 from tkcast.files import replacing
 from tkcast.report.charts import BLUE, INK, wall_clock
@@ -64,6 +64,6 @@ def _axis(grid: TimeGrid, times: Iterable[pd.Timestamp]) -> pd.Index:
 
 def _recent(history: Panel, series: str, target: str, rows: pd.DataFrame) -> pd.Series:
     place = history.series.index(series)
-    own = (history.series_of_row == place) & (history.positions < history.observed_span[1][place])
+    own = (history.series_of_row == place) & (history.positions < history.end[place])
     times = _axis(history.grid, history.grid.times(history.positions[own]))
     return history.values[target][own].set_axis(times).iloc[-max(HORIZONS_BEHIND * len(rows), FEWEST_BEHIND) :]

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from tkcast.adaptation.decision import Decision
-from tkcast.adaptation.drift import Drift
-from tkcast.data.grid import DAY, TimeGrid
+from tkcast.data.time_grid.grid import DAY, TimeGrid
 from tkcast.evaluation.anomalies import events_of
-from tkcast.evaluation.tables import absolute_errors, coverage
-from tkcast.report.blocks import Block, Chart, Section, Table, Text, figure_text, share_text
+from tkcast.forecasting.tables import absolute_errors, coverage
+from tkcast.report.blocks import Block, Chart, PageSection, TableBlock, Text, figure_text, share_text
 from tkcast.report.charts import BLUE, GREEN, GREY, ORANGE, RED, dots, figure, line, wall_clock
 from tkcast.report.data import faults_blocks
+from tkcast.upkeep.decision import Decision
+from tkcast.upkeep.drift import Drift
 
 MARKS = {
     "promoted": (GREEN, "triangle-up"),
@@ -24,14 +24,14 @@ LAST_DECISIONS, MOST_EVENTS, MOST_POINTS = 10, 10, 3000
 TITLE = "In production"
 
 
-def placeholder_section() -> Section:
+def placeholder_section() -> PageSection:
     text = "This page was written when the model was trained. `tkcast report` adds live error, drift and anomalies."
-    return Section(title=TITLE, blocks=[Text(text=text)])
+    return PageSection(title=TITLE, blocks=[Text(text=text)])
 
 
 def production_section(
     champion: str, live: pd.DataFrame, drift: Drift, decisions: Sequence[Decision], grid: TimeGrid, faults: pd.DataFrame
-) -> Section:
+) -> PageSection:
     """`live` holds the champions' logged forecasts that have an actual value, and `faults` those of the new rows."""
     state = f"Drift: {drift.describe()}." if drift.found else "No drift is seen in the latest rows."
     traces, scored = [], "No logged forecast has its actual value yet."
@@ -74,11 +74,11 @@ def production_section(
     blocks: list[Block] = [Text(text=f"The champion is {champion}. {scored} {state}")]
     if traces:
         blocks.append(Chart(title="Live error, drift and decisions", figure=timeline, wide=True))
-    table = Table(header=["latest row then", "decision"], rows=rows[::-1][:LAST_DECISIONS], text_columns=2)
-    return Section(title=TITLE, blocks=[*blocks, *[table] * bool(rows), *faults_blocks(faults)])
+    table = TableBlock(header=["latest row then", "decision"], rows=rows[::-1][:LAST_DECISIONS], text_columns=2)
+    return PageSection(title=TITLE, blocks=[*blocks, *[table] * bool(rows), *faults_blocks(faults)])
 
 
-def anomalies_section(anomalies: pd.DataFrame, grid: TimeGrid) -> Section:
+def anomalies_section(anomalies: pd.DataFrame, grid: TimeGrid) -> PageSection:
     events = events_of(anomalies)
     text = (
         f"Events among the {len(anomalies):,} rows scored: {len(events):,}. A score of 1 or more means that the "
@@ -96,8 +96,8 @@ def anomalies_section(anomalies: pd.DataFrame, grid: TimeGrid) -> Section:
         for e in events[:MOST_EVENTS].itertuples()
     ]
     blocks: list[Block] = [Text(text=text), Chart(title="Anomaly score", figure=figure(traces, "", "score"), wide=True)]
-    table = Table(header=["from", "to", "series", "caused by", "score"], rows=rows, text_columns=4)
-    return Section(title="Anomalies", blocks=[*blocks, table] if rows else blocks)
+    table = TableBlock(header=["from", "to", "series", "caused by", "score"], rows=rows, text_columns=4)
+    return PageSection(title="Anomalies", blocks=[*blocks, table] if rows else blocks)
 
 
 def _when(decision: Decision) -> pd.Timestamp:

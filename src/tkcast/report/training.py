@@ -1,11 +1,12 @@
 """The search and the loss curves."""
 
-from tkcast.report.blocks import Block, Chart, Section, Text
+from tkcast.models.history import History
+from tkcast.report.blocks import Block, Chart, PageSection, Text
 from tkcast.report.charts import BLUE, GREEN, GREY, ORANGE, Trace, dots, figure, line
-from tkcast.training.results import History, SearchResult, StageResult, describe_settings
+from tkcast.search.results import SearchResult, StageResult, describe_settings
 
 
-def training_section(search: SearchResult, histories: list[History]) -> Section:
+def training_section(search: SearchResult, histories: list[History]) -> PageSection:
     blocks: list[Block] = [
         Text(
             text=f"There was no search: {search.skipped}."
@@ -25,7 +26,7 @@ def training_section(search: SearchResult, histories: list[History]) -> Section:
     ]
     note = f"A line for each of the {len(histories)} networks whose forecasts are averaged."
     chart = Chart(title="Loss curves", note=note, figure=figure(curves, "training step", "scaled error"))
-    return Section(title="Search and training", blocks=[*blocks, chart])
+    return PageSection(title="Search and training", blocks=[*blocks, chart])
 
 
 def _stage(number: int, stage: StageResult) -> Chart:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from tkcast.data.grid import TimeGrid
+from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.explanation.explain import Explanation
 from tkcast.explanation.responses import Response
 from tkcast.report.answer import span_text
-from tkcast.report.blocks import Block, Chart, Section, Text, figure_text
+from tkcast.report.blocks import Block, Chart, PageSection, Text, figure_text
 from tkcast.report.charts import BLUE, INK, PALETTE, bars, figure, line
 
 
-def why_section(found: Explanation, grid: TimeGrid) -> Section:
+def why_section(found: Explanation, grid: TimeGrid) -> PageSection:
     text = f"What the model has learned about {found.target!r}. These are associations in the data, not proof of cause."
     blocks: list[Block] = [Text(text=text), *(_response(response, found.target) for response in found.responses)]
     if found.cycles:
@@ -23,7 +23,7 @@ def why_section(found: Explanation, grid: TimeGrid) -> Section:
         note = f"{found.target!r} repeats every {', and every '.join(main)}."
         note += " The others divide those, and shape them." * (len(main) < len(names))
         blocks.append(Chart(title="Cycles", note=note, figure=figure(traces, "period", "swing either way")))
-    return Section(title="Why it forecasts what it does", blocks=[*blocks, *_internals(found)])
+    return PageSection(title="Why it forecasts what it does", blocks=[*blocks, *_internals(found)])
 
 
 def _response(response: Response, target: str) -> Chart:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.support import SHARED_DATA, inspected, needs_shared_data
-from tkcast.data.read import read_file
+from tkcast.data.reading.files import read_file
 
 
 def test_gaps_of_six_hours_are_interpolated_and_longer_ones_stay_empty(load):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.support import SHARED_DATA, daily_sales, hourly_load, inspected, needs_shared_data, quick
-from tkcast.data.read import read_file
+from tkcast.data.reading.files import read_file
 
 
 def with_peaks(rows, times, factor=4):

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tkcast.config.params import CleanParams
-from tkcast.data.grid import HOUR
-from tkcast.data.panel import Panel
 from tkcast.data.quality.faults import Faults, find_faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences, find_spikes, fit_fences
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import HOUR
 from tkcast.stored import Stored
 
 
@@ -69,7 +69,7 @@ def fit_cleaner(training: Panel, params: CleanParams) -> Cleaner:
         max_gap=min(six_hours, 30_000) if params.max_gap is None else params.max_gap,
         fences=None,
         norms=fit_norms(training) if params.faults else None,
-        hindsight=int(training.observed_span[1].max()) if len(training.series) else None,
+        hindsight=int(training.end.max()) if len(training.series) else None,
     )
     fences = fit_fences(cleaner.trusted(training), params.iqr_factor) if params.outliers else None
     return cleaner.model_copy(update={"fences": fences})

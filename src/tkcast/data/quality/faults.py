@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tkcast.data.grid import DAY, TimeGrid
-from tkcast.data.panel import Panel
 from tkcast.data.quality.norms import FEWEST_STUCK, Days, Norms, is_at_a_limit
 from tkcast.data.quality.peaks import are_real_peaks
-from tkcast.data.quality.placeholders import HUGE, TIMES_THE_LARGEST, is_code
 from tkcast.data.quality.readings import Readings
 from tkcast.data.quality.value_range import MEASURED_REPEATS
+from tkcast.data.reading.placeholders import HUGE, TIMES_THE_LARGEST, is_code
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY, TimeGrid
 
 KINDS = ("", "placeholder", "out of scale", "stuck", "noise", "unconfirmed")
 PLACEHOLDER, OUT_OF_SCALE, STUCK, NOISE, UNCONFIRMED = range(1, len(KINDS))

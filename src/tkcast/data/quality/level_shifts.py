@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tkcast.data.grid import DAY
-from tkcast.data.panel import Panel
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
 
 # How long a new level must have lasted: longer than a long weekend, a week of days, and a month of weeks.
 DAYS_WITHIN_A_DAY, DAYS, LONGER_STEPS = 3, 7, 4
@@ -54,7 +54,7 @@ def find_level_shifts(
             series = panel.series_of_row[row]
             if _is_explained(panel, row, length, ramp):
                 continue
-            ahead = slice(row + length - 1, min(row + reach, panel.starts[series] + panel.lengths[series]))
+            ahead = slice(row + length - 1, min(row + reach, panel.first_rows[series] + panel.lengths[series]))
             is_back = (column[ahead] - gain * profile[ahead] - (old + new) / 2) * (new - old) < 0
             run = max(length // 6, 2)
             returns = np.convolve(is_back, np.ones(run))[: len(is_back)] >= run

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tkcast.data.panel import Panel
 from tkcast.data.quality.readings import Readings, quantile_by_pair
 from tkcast.data.quality.value_range import real_range
+from tkcast.data.series.panel import Panel
 from tkcast.stored import Array, Stored
 
 # Equal readings in a row are stuck from this many on, and from this many times the usual longest run.

@@ -7,9 +7,9 @@ shifts and rush hours are not spikes. Judging row t needs row t + 1 and nothing 
 
 import numpy as np
 
-from tkcast.data.grid import DAY
-from tkcast.data.panel import Panel
 from tkcast.data.quality.peaks import RECENT_CYCLES, are_real_peaks
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
 from tkcast.stored import Array, Stored
 
 INTERMITTENT_ZERO_SHARE = 0.3

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.calendar import moving_feasts, public_holidays, special_days
-from tkcast.data.grid import DAY
-from tkcast.data.panel import Panel
+from tkcast.data.series.calendar import moving_feasts, public_holidays, special_days
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
 
 # Another peak is like this one if it is this share of its height.
 LIKENESS = 1 / 3
@@ -39,7 +39,7 @@ def _recur(
         age = positions - panel.first[owner, None]
         usable = (age >= 0) & (age < panel.lengths[owner, None]) & (np.abs(positions - here[:, None]) > 1)
         usable &= (positions < here[:, None]) | (hindsight is not None and positions < hindsight)
-        shares = rises[np.where(usable, panel.starts[owner, None] + age, 0), targets[:, None]] / heights[:, None]
+        shares = rises[np.where(usable, panel.first_rows[owner, None] + age, 0), targets[:, None]] / heights[:, None]
         return (usable & (shares >= LIKENESS)).any(axis=1)
 
     cycles = [n for n in range(-RECENT_CYCLES, RECENT_CYCLES + 1) if n > 0 or (n and hindsight is not None)]

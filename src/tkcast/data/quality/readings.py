@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from tkcast.data.panel import Panel
+from tkcast.data.series.panel import Panel
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tkcast.data.panel import Panel
 from tkcast.data.quality.peaks import are_real_peaks
-from tkcast.data.quality.placeholders import TIMES_THE_LARGEST, is_code
 from tkcast.data.quality.readings import Readings
+from tkcast.data.reading.placeholders import TIMES_THE_LARGEST, is_code
+from tkcast.data.series.panel import Panel
 
 # A value belongs to a series' range if it lies within this many times that range, or its size, of one that does.
 REACH = 3

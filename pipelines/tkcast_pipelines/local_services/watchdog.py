@@ -1,0 +1,36 @@
+"""Runs the command in its arguments for as long as its own input stays open.
+
+The system closes the pipe however tkcast ends, kill -9 included, so no server outlives it.
+"""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+GRACE_SECONDS = 15
+
+
+def main() -> None:
+    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, process_group=0)
+
+    def send(number: int) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, number)
+
+    def stop_at_end_of_input() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        send(signal.SIGTERM)
+        threading.Event().wait(GRACE_SECONDS)
+        send(signal.SIGKILL)
+
+    threading.Thread(target=stop_at_end_of_input, daemon=True).start()
+    status = child.wait()
+    send(signal.SIGKILL)
+    sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

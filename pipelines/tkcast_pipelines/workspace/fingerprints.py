@@ -1,0 +1,83 @@
+"""What each stage depends on besides files: its settings and its code.
+
+`configure` writes both to a small file for each stage, which dvc.yaml lists among that stage's dependencies.
+That is how DVC notices a new tkcast, or settings given for one run on the command line.
+"""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import tkcast
+from tkcast.config.loading import make_params
+from tkcast.config.params import Params
+from tkcast.errors import InputError
+from tkcast.files import write_json
+from tkcast_pipelines.workspace.code_hash import code_hash
+from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.settings import run_params
+
+PARAMS_VARIABLE = "TKCAST_PARAMS"
+"""The whole settings of a run as JSON, which stand in for params.yaml."""
+UNTRACKED_VARIABLE = "TKCAST_UNTRACKED"
+"""Set while a past run is rebuilt, which logs nothing."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    sections: tuple[str, ...]
+    module: str
+
+
+RECIPE = ("seed", "clean", "decompose", "scale", "window", "model", "train")
+STAGES = {
+    "validate": Needs(("data", "validate"), "validate"),
+    "clean": Needs(("split", "clean"), "prepare"),
+    "decompose": Needs(("decompose",), "prepare"),
+    "scale": Needs(("scale",), "prepare"),
+    "tune": Needs(("split", "tune", *RECIPE), "fit"),
+    "train": Needs(("data", "split", *RECIPE), "fit"),
+    "refit": Needs(("intervals",), "fit"),
+    "evaluate": Needs(
+        tuple(name for name in Params.model_fields if name not in ("adapt", "submit")),
+        "evaluate",
+    ),
+}
+
+
+def configure(workspace: Workspace) -> None:
+    params = _current_params(workspace)
+    for stage in STAGES:
+        write_json(fingerprint_path(workspace, stage), _fingerprint(stage, params))
+
+
+def stage_params(workspace: Workspace, stage: str) -> Params:
+    """The stage's own sections, with defaults for the rest, so that it cannot depend on them unseen."""
+    path, fingerprint = fingerprint_path(workspace, stage), _fingerprint(stage, _current_params(workspace))
+    if not path.is_file() or json.loads(path.read_bytes()) != fingerprint:
+        raise InputError("params.yaml or tkcast has changed since the stage `configure` ran. Run `dvc repro` again.")
+    return make_params(fingerprint["params"])
+
+
+def configured_params(workspace: Workspace) -> Params:
+    """The settings of the last run, but for `adapt` and `submit`, which no stage reads."""
+    return make_params(json.loads(fingerprint_path(workspace, "evaluate").read_bytes())["params"])
+
+
+def fingerprint_path(workspace: Workspace, stage: str) -> Path:
+    return workspace.outputs("configure") / f"{stage}.json"
+
+
+def code_version(stage: str) -> str:
+    """Return tkcast's version, with a hash of the code and the libraries that the stage runs."""
+    return f"{tkcast.__version__}+{code_hash(f'tkcast_pipelines.stages.{STAGES[stage].module}')}"
+
+
+def _fingerprint(stage: str, params: Params) -> dict:
+    return {"code": code_version(stage), "params": params.model_dump(include=set(STAGES[stage].sections))}
+
+
+def _current_params(workspace: Workspace) -> Params:
+    given = os.environ.get(PARAMS_VARIABLE)
+    return make_params(json.loads(given)) if given else run_params(workspace)

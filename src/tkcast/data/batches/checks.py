@@ -1,0 +1,122 @@
+"""New rows, checked against the rows before them; and the two read as one table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import CleanParams, DataParams
+from tkcast.data.batches.feeds import densified, typed_like
+from tkcast.data.batches.rules import BATCH_RULES, Addition
+from tkcast.data.quality.clean import fit_cleaner
+from tkcast.data.quality.faults import PLACEHOLDER, describe_faults, list_faults
+from tkcast.data.quality.validation.rules import READABLE, findings, require
+from tkcast.data.reading.names import has_column
+from tkcast.data.reading.table import ISSUED, TIME, Table, parse_every_column
+from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, resolved
+from tkcast.data.series.placement import place_on_grid, zoned_times
+from tkcast.errors import InputError, blaming
+
+
+@dataclass(frozen=True)
+class CheckedBatch:
+    rows: pd.DataFrame
+    """Those that change anything, typed, under the history's column names."""
+    changes: Changes
+    columns: list[str]
+    """Those that it has values in."""
+    end_before: pd.Timestamp
+    end: pd.Timestamp
+    """The time of the last target value, without the batch and with it."""
+    untrusted: str = ""
+    """Its values that will be masked, in words."""
+
+
+def checked_batch(
+    history: pd.DataFrame,
+    frame: pd.DataFrame,
+    columns: DataParams,
+    *,
+    plausible: bool,
+    rules: Sequence[dict[str, Any]] = (),
+    issued: str | None = None,
+    arrived: pd.Timestamp | None = None,
+) -> CheckedBatch:
+    """Put new rows to the gate, with the user's `rules`. If `plausible`, they must also be like the history."""
+    from tkcast.data.quality.validation.suite import run_suite
+
+    with blaming(history.attrs.get("source", "the history")):
+        old = replace(localised(resolved(parse_every_column(history, columns))), versions=None)
+        before, placed_before = place_on_grid(old)
+    new = typed_like(old, frame, issued)
+    require(READABLE, new)
+    # The columns that the file lacks are blank here, and no rule is about them.
+    own = Table(
+        new.rows.drop(columns=[n for n in [*columns.target, *columns.covariates] if not has_column(frame, n)]),
+        new.columns,
+    )
+    given = [name for name in [*columns.target, *columns.covariates, *columns.optional] if name in new.rows]
+    if not (given := [name for name in given if new.rows[name].count()]):
+        raise InputError("has no values in the target or the covariates.")
+    end_before = before.grid.time(before.end.max() - 1)
+    if columns.timezone and new.rows[TIME].dt.tz is None and ISSUED not in new.rows:
+        new = _after_the_clock_change(localised(new), end_before)
+    every_version = densified(in_zone_of(old, new, checked=False), before.grid.recorded_step)
+    new = replace(resolved(every_version), versions=None)
+    whole = overlay([old, new])
+    built_in = list(findings(READABLE, whole))
+    if any(finding.stops for finding in built_in):
+        run_suite(built_in, (), whole).enforce()
+    after, placed_after = place_on_grid(whole)
+    if after.grid.freq != before.grid.freq:
+        raise InputError(f"these rows would change the data's step from {before.grid.freq!r} to {after.grid.freq!r}.")
+    found = changes(old, new)
+    # A forecast that is issued again unchanged is still news: the latest version has come.
+    ahead = arrived is not None and new.rows[TIME].dt.tz is not None and (new.rows[TIME] > arrived).to_numpy()
+    new = Table(new.rows[found.rows | ahead], new.columns)
+    # A series is judged by its earlier rows, and a new one by its own.
+    earlier = np.where(np.isin(after.series, before.series), after.grid.first_position_from(end_before) + 1, after.end)
+    faults = fit_cleaner(after.before(earlier), CleanParams(outliers=False)).faults(after)
+    if plausible and len(new.rows):
+        built_in += findings(BATCH_RULES, Addition(old, new, before, after.without(faults.kind == PLACEHOLDER)))
+    run_suite(built_in, rules, whole, own).enforce()
+    if is_archive := ISSUED in every_version.rows:
+        # Old forecasts stand beside what was observed, and revise nothing.
+        found = replace(found, revised_values=changes(old, overlay([old, every_version])).revised_values)
+    rows = as_raw(every_version if is_archive else new)
+    listed = list_faults(after, faults, after.grid.place(zoned_times(every_version, after.grid)).min())
+    codes = Counter(placed_after.placeholders) - Counter(placed_before.placeholders)
+    untrusted = [describe_faults(listed)] * bool(len(listed) and set(columns.target) & set(given))
+    untrusted += [f"{count:,} of {name!r} (placeholder)" for name, count in codes.items()]
+    return CheckedBatch(rows, found, given, end_before, after.grid.time(after.end.max() - 1), "; ".join(untrusted))
+
+
+def with_batches(
+    history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns: DataParams, arrivals: Sequence[Arrival] = ()
+) -> pd.DataFrame:
+    """Raw rows in which each value's latest version wins, and those before it are kept."""
+    first, alike = localised(parse_every_column(history, columns)), defaultdict(list)
+    for place, batch in enumerate(batches):
+        alike[str(batch.dtypes.to_dict())].append(place)
+    tables = [first] * (len(batches) + 1)
+    # Batches with the same columns are typed in one go, since there may be thousands.
+    for places in alike.values():
+        rows = pd.concat([batches[place] for place in places], ignore_index=True)
+        table, end = in_zone_of(first, typed_like(first, rows), checked=True), 0
+        for place in places:
+            start, end = end, end + len(batches[place])
+            tables[place + 1] = Table(table.rows[start:end], table.columns)
+    return as_raw(overlay(tables, arrivals))
+
+
+def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
+    """A file that begins in the repeated hour, when the history ends in it, goes on with its second half."""
+    times = batch.rows[TIME]
+    later = times + pd.Timedelta(hours=1)
+    repeated = (later.dt.tz_localize(None) == times.dt.tz_localize(None)) & (times <= end) & (end < later)
+    if not repeated[times.idxmin()]:
+        return batch
+    return Table(batch.rows.assign(**{TIME: times.mask(repeated & ~later.isin(times), later)}), batch.columns)

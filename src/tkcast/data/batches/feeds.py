@@ -1,0 +1,76 @@
+"""A later file, typed as the rows before it were. It may have only some of their columns, as a weather feed has."""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.reading.files import as_rows, numbered
+from tkcast.data.reading.format_hints import FormatHints
+from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.numbers import is_flag
+from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, parse_every_column
+from tkcast.data.series.merge import KEY
+from tkcast.data.time_grid.grid import HOUR
+from tkcast.data.time_grid.inference import find_spacing
+from tkcast.errors import InputError, listing
+
+COARSEST = 6 * HOUR
+
+
+def typed_like(history: Table, frame: pd.DataFrame, issued: str | None = None) -> Table:
+    """`issued` names its column of issue times, if that is not the history's."""
+    frame, columns, old = numbered(frame), history.columns, history.rows
+    # A feed of covariates or of forecasts has no rows to count.
+    if not any(has_column(frame, name) for name in [*columns.known, *columns.optional]):
+        frame = as_rows(frame, columns)
+    values = [*columns.target, *columns.covariates]
+    absent = [name for name in values if not has_column(frame, name)]
+    if absent == values and not (columns.baseline and has_column(frame, columns.baseline)):
+        raise InputError(f"has none of the columns {listing(values)}. Its own are {listing(frame.columns, 20)}.")
+    # Weather may be for all series, and its time column may have another name.
+    shared = bool(columns.series) and not has_column(frame, columns.series or "") and set(columns.target) <= set(absent)
+    own: dict[str, object] = {"issued": str(find_column(frame, issued).name)} if issued else {}
+    own |= {"series": None} if shared else {}
+    own |= (
+        {}
+        if all(has_column(frame, name) for name in columns.time)
+        else {"time": [], "periods_a_day": None, "time_labels": None}
+    )
+    categorical = [name for name in columns.covariates if old[name].dtype != "float64"]
+    usual = old.select_dtypes("float64").abs().groupby(old[SERIES]).mean()
+    sizes = {name: (size.min(), size.max()) for name, size in usual.items()}
+    hints = FormatHints(categorical, old[TIME][old[columns.target].notna().any(axis=1)].max(), sizes)
+    rows = parse_every_column(frame.assign(**dict.fromkeys(absent, np.nan)), columns.model_copy(update=own), hints).rows
+    if shared:
+        rows = numbered(pd.concat([rows.assign(**{SERIES: name}) for name in old[SERIES].unique()], ignore_index=True))
+    names = [name for name in old.columns.drop(KEY) if has_column(rows, name)]
+    return Table(rows.rename(columns={find_column(rows, name).name: name for name in names}), columns)
+
+
+def densified(feed: Table, step: int) -> Table:
+    """A forecast of known columns that is coarser than the data, at the data's `step`.
+
+    Left as it is, it would be interleaved with an older version's values for the steps between its own.
+    """
+    rows, columns = feed.rows, feed.columns
+    keys = [name for name in (SERIES, ISSUED) if name in rows]
+    spacing = find_spacing(pd.DatetimeIndex(rows[TIME]), rows.groupby(keys, dropna=False).ngroup().to_numpy())
+    has_readings = rows[[*columns.target, *columns.observed]].notna().any(axis=None)
+    if (
+        has_readings
+        or not spacing
+        or not step < spacing.step <= COARSEST
+        or spacing.step % step
+        or rows.duplicated([*keys, TIME]).any()
+    ):
+        return feed
+    rows, count = rows.sort_values(TIME), spacing.step // step
+    following = rows.groupby(keys, dropna=False).shift(-1)
+    gapless = following[TIME] - rows[TIME] == pd.Timedelta(microseconds=spacing.step)
+    start, end = rows.loc[gapless, [*keys, TIME, *columns.known]], following[gapless]
+    # A flag stays as it is until its next value.
+    smooth = [name for name in columns.known if rows[name].dtype == "float64" and not is_flag(rows[name])]
+    between = [
+        start.assign(**{name: start[name] + (end[name] - start[name]) * part / count for name in [TIME, *smooth]})
+        for part in range(1, count)
+    ]
+    return Table(numbered(pd.concat([rows, *between], ignore_index=True)), columns)

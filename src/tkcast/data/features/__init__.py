@@ -1,0 +1,1 @@
+"""From series to what a model is given: covariates, decomposition, scales and windows."""

@@ -1,0 +1,157 @@
+"""Covariates and calendar features as network inputs, coded by what the training rows held."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.features.decompose import trailing_mean
+from tkcast.data.features.periods import repeats_yearly
+from tkcast.data.quality.clean import bridge_gaps
+from tkcast.data.series import calendar
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
+from tkcast.stored import Stored
+
+MAX_CATEGORIES = 1000
+OFTEN_BLANK = 0.05
+# With much less, the time of year only names a stretch of the training rows, and the network memorises it.
+YEARLY_AFTER = 500 * DAY
+Role = Literal["known", "observed", "static"]
+Numbers = list[tuple[str, np.ndarray]]
+Codes = list[tuple[np.ndarray, int]]
+"""Each with its number of categories."""
+
+
+class Covariate(Stored):
+    name: str
+    role: Role
+    categories: list[str] | None = None
+    mean: float = 0
+    spread: float = 1
+    has_gaps: bool = False
+    often_blank: bool | None = None
+    """Whether the network has seen enough values beside a blank in this column to have learned what one means."""
+
+    @property
+    def may_be_blank(self) -> bool:
+        return self.has_gaps if self.often_blank is None else self.often_blank
+
+
+@dataclass(frozen=True)
+class Features:
+    numbers: np.ndarray
+    """[row, feature], float32; 0 (the mean) where missing."""
+    codes: np.ndarray
+    """[row, feature]; 0 for a missing or unseen category."""
+    cardinalities: list[int]
+    names: list[str]
+    """Of the numbers."""
+
+
+class Encoding(Stored):
+    covariates: list[Covariate]
+    dropped: dict[str, str]
+    """Column name to the reason."""
+    yearly: bool
+    max_gap: int
+
+    def names(self, role: Role) -> list[str]:
+        return [covariate.name for covariate in self.covariates if covariate.role == role]
+
+    def without(self, dropped: dict[str, str]) -> "Encoding":
+        kept = [covariate for covariate in self.covariates if covariate.name not in dropped]
+        return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped})
+
+    def ahead(self, panel: Panel) -> Features:
+        """What is known of future rows too: known and static columns, and the calendar."""
+        numbers, codes = self._encode(panel, ("known", "static"))
+        times = calendar.local_times(panel)
+        if panel.columns.holidays:
+            holidays = calendar.public_holidays(panel)[:, None]
+            numbers += _with_memory(panel, "public holiday", 3 * holidays if panel.grid.step <= DAY else holidays)
+        if self.yearly:
+            numbers += zip(("time of year, sine", "time of year, cosine"), calendar.time_of_year(times).T, strict=True)
+        if (numbers or codes) and panel.grid.step <= DAY and not panel.grid.numbered:
+            codes.append((times.day_of_week.to_numpy() + 1, 7))
+        return _stack(len(times), numbers, codes)
+
+    def behind(self, panel: Panel) -> Features:
+        """What is known only up to the origin."""
+        return _stack(len(panel.values), *self._encode(panel, ("observed",)))
+
+    def _encode(self, panel: Panel, roles: tuple[Role, ...]) -> tuple[Numbers, Codes]:
+        numbers: Numbers = []
+        codes = []
+        for covariate in (covariate for covariate in self.covariates if covariate.role in roles):
+            column = filled(panel, covariate.name, self.max_gap)
+            if covariate.categories is not None:
+                codes.append((pd.Index(covariate.categories).get_indexer(column) + 1, len(covariate.categories)))
+                continue
+            scaled = (column.to_numpy()[:, None] - covariate.mean) / covariate.spread
+            numbers += (
+                _with_memory(panel, covariate.name, scaled) if covariate.role == "known" else [(covariate.name, scaled)]
+            )
+            if covariate.has_gaps:
+                numbers.append((f"{covariate.name}, missing", np.isnan(scaled)))
+        return numbers, codes
+
+
+def fit_encoding(training: Panel, max_gap: int) -> Encoding:
+    covariates, dropped, has_target = [], {}, ~np.isnan(training.targets).all(axis=1)
+    roles: tuple[Role, ...] = ("known", "observed", "static")
+    for role in roles:
+        for name in getattr(training.columns, role):
+            column = training.values[name]
+            # A text column that is blank on ordinary days and names the event on others does vary.
+            blank_counts = column.dtype != "float64" and role != "static"
+            if not column.count():
+                dropped[name] = "empty"
+            elif column.nunique(dropna=not blank_counts) < 2:
+                dropped[name] = "constant"
+            elif column.dtype == "float64":
+                blank, mean, spread = filled(training, name, max_gap).isna(), column.mean(), column.std(ddof=0)
+                gaps = {"has_gaps": bool(blank.any()), "often_blank": bool(blank[has_target].mean() >= OFTEN_BLANK)}
+                covariates.append(Covariate(name=name, role=role, mean=mean, spread=spread, **gaps))
+            else:
+                commonest = column.value_counts().index[:MAX_CATEGORIES]
+                has_gaps = bool(column.isna().any())
+                covariates.append(Covariate(name=name, role=role, categories=sorted(commonest), has_gaps=has_gaps))
+    yearly = np.ptp(training.positions) * training.grid.step >= YEARLY_AFTER and training.grid.months < 12
+    yearly = yearly and not training.grid.numbered
+    # On its own the time of year costs a vector for every step, so the rows must show that it matters.
+    yearly = yearly and (
+        any(c.role == "known" for c in covariates) or training.columns.holidays or repeats_yearly(training)
+    )
+    return Encoding(covariates=covariates, dropped=dropped, yearly=bool(yearly), max_gap=max_gap)
+
+
+def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:
+    """A covariate with its short gaps closed. An observed one is carried forward, so nothing later leaks in."""
+    column = panel.values[name]
+    if name in panel.columns.static:
+        return column.groupby(panel.series_of_row).transform("first")
+    if column.dtype != "float64" or not max_gap:
+        return column
+    if name in panel.columns.known:
+        return pd.Series(bridge_gaps(panel, column.to_numpy()[:, None], max_gap)[0][:, 0])
+    return column.groupby(panel.series_of_row).ffill(limit=max_gap)
+
+
+def _with_memory(panel: Panel, name: str, values: np.ndarray) -> Numbers:
+    """The values and their recent means: buildings warm slowly, and a holiday colours the day after."""
+    cycle = next(iter(panel.grid.periods), 1)
+    lengths = sorted({length for length in (cycle // 6, cycle, 3 * cycle) if length > 1})
+    return [(name, values), *((f"{name}, mean of {n} steps", trailing_mean(panel, values, n)) for n in lengths)]
+
+
+def _stack(rows: int, numbers: Numbers, codes: Codes) -> Features:
+    # The clip keeps one absurd reading from swamping a forecast.
+    table = np.nan_to_num(np.column_stack([np.empty((rows, 0)), *(values for _, values in numbers)])).clip(-10, 10)
+    return Features(
+        numbers=table.astype(np.float32),
+        codes=np.column_stack([np.empty((rows, 0), np.int64), *(column for column, _ in codes)]),
+        cardinalities=[count for _, count in codes],
+        names=[name for name, _ in numbers],
+    )

@@ -1,0 +1,33 @@
+"""How far a forecast looks back, and whether the training rows are enough for that."""
+
+import math
+
+from tkcast.config.params import Params
+from tkcast.data.series.panel import Panel
+from tkcast.errors import InputError
+
+CYCLES, LONGEST, WITHOUT_CYCLE, SHORTEST = 7, 720, 96, 4
+FEWEST_ROWS = 4
+
+
+def choose_lookback(training: Panel, params: Params) -> int:
+    """Seven cycles or two horizons, or a third of the training rows if that is less; a horizon if they allow it."""
+    window = params.window
+    starts, ends = training.observed_span
+    rows = int((ends - starts).max(initial=0))
+    if rows < (needed := window.gap + FEWEST_ROWS):
+        share = params.split.validation_start
+        in_all = f", so {math.ceil(needed / share):,} in all" if isinstance(share, float) else ""
+        raise InputError(
+            f"too few rows: the training part has {rows:,} steps of {training.columns.target[0]!r}, and needs "
+            f"{needed:,}{in_all}. Add rows{', or lower window.gap' * bool(window.gap)}."
+        )
+    if window.lookback:
+        return window.lookback
+    cycle = next(iter(training.grid.periods), None)
+    wanted = max(CYCLES * cycle if cycle else WITHOUT_CYCLE, 2 * window.horizon)
+    lookback = min(wanted, LONGEST, (rows - window.lead) // 3)
+    if cycle and lookback > cycle:
+        lookback -= lookback % cycle
+    # Short series are padded, but weights on lags that hardly any window has would stay untrained.
+    return max(lookback, min(window.horizon, LONGEST, 2 * rows // 3), SHORTEST)

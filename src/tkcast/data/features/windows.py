@@ -1,0 +1,377 @@
+"""Windows gathered on demand from one copy of the table, each as it was known at its origin."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from tkcast.config.params import Params, WindowParams
+from tkcast.data.features.box_cox import inverse_box_cox
+from tkcast.data.features.inputs import Batch, InputSizes
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.quality.faults import Faults, is_masked
+from tkcast.data.quality.level_shifts import find_level_shifts
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Stretch, bounds
+from tkcast.data.time_grid.grid import DAY
+
+CYCLES_BEHIND = 8
+FEWEST_HORIZONS = 2
+FEWEST_FOR_A_CONSTANT = 3
+# Of the busiest hour's mean.
+CLOSED_SHARE, FAR_BELOW = 0.05, -1e30
+
+
+class Windows:
+    """An origin is a row number of `self.panel`, which has empty rows around each series.
+
+    That panel has the values that can be trusted in the end, for labels and scores. `self.recorded` has them all.
+    """
+
+    def __init__(self, panel: Panel, preparation: Preparation, params: Params) -> None:
+        window = params.window
+        assert window.lookback is not None
+        assert panel.series == preparation.series
+        self.lookback, self.gap, self.horizon, self.lead = (
+            window.lookback,
+            window.gap,
+            window.horizon,
+            window.lead,
+        )
+        self.decomposition = decomposition = preparation.decomposition
+        self.moving_average = decomposition.moving_average
+        self.preparation, self.scaler = preparation, (scaler := preparation.scaler)
+        self.reach = reach_of(preparation, window)
+        margin = max(self.lookback + self.moving_average, *panel.grid.periods, 0)
+        self.recorded = panel = panel.reframed(panel.first - margin, panel.first + panel.lengths + self.lead)
+        owner = panel.series_of_row
+        repairs = preparation.cleaner.repair(panel)
+        self.faults, seasonal = repairs.faults, decomposition.seasonal(panel)
+        self.panel = panel.without(self.faults.untrusted)
+        # Offsets are removed in float64: float32 cannot tell 1e9 from 1e9 + 10.
+        self.baseline, unit = seasonal + scaler.centre[owner], scaler.unit[owner]
+        ahead, behind = preparation.encoding.ahead(panel), preparation.encoding.behind(panel)
+        self.sizes = InputSizes(
+            lookback=self.lookback,
+            gap=self.gap,
+            horizon=self.horizon,
+            target_names=panel.columns.target,
+            known_numbers=ahead.numbers.shape[1],
+            known_cardinalities=ahead.cardinalities,
+            past_numbers=behind.numbers.shape[1],
+            past_cardinalities=behind.cardinalities,
+        )
+        self._seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
+        self._training_end = self.panel.end
+        recorded = _scaled(decomposition.transformed(panel, panel.targets) - self.baseline, unit)
+        self._silence = _silences(panel, self.faults)
+        self._shifts = None
+        if params.clean.level_shifts:
+            # A reading that only awaits confirmation may be the first at a new level.
+            values = np.where(self.faults.until > self.faults.since, np.nan, recorded.T.astype(np.float64))
+            self._shifts = find_level_shifts(panel, values, seasonal / unit, scaler.centre / scaler.unit, self.lookback)
+        verdicts = {name: getattr(self.faults, name).T for name in ("since", "until", "held")}
+        self.first_origins = panel.start
+        """For each series, the earliest position that a forecast may be made from."""
+        self.device = torch.device("cpu")
+        self._tables = {
+            name: torch.tensor(np.ascontiguousarray(values))
+            for name, values in {
+                "recorded": recorded,
+                **(verdicts if self.faults.ever.any() else {}),
+                "repaired": _scaled(decomposition.transformed(panel, repairs.values) - self.baseline, unit),
+                "seasonal": _scaled(seasonal, unit),
+                "delay": repairs.delay.T,
+                "clock": panel.grid.clock(panel.positions),
+                "owner": owner,
+                "known_numbers": ahead.numbers,
+                "known_codes": ahead.codes,
+                "past_numbers": behind.numbers,
+                "past_codes": behind.codes,
+                "scales": np.stack([scaler.residual_spread, scaler.trend_low, scaler.trend_range], -1, dtype="f4"),
+            }.items()
+        }
+
+    @classmethod
+    def for_scoring(cls, panel: Panel, preparation: Preparation, params: Params, start: int | np.ndarray) -> Self:
+        """For forecasts from position `start` on, and for training on the rows before it.
+
+        A new series is scaled by its rows before then or, if it begins too late for that, by its first look-back.
+        """
+        window, first = params.window, panel.start
+        history_end = np.maximum(start - window.gap, first + (window.lookback or 1))
+        windows = cls(panel, preparation.for_panel(panel, history_end, params), params)
+        windows._training_end = np.minimum(windows._training_end, start)
+        windows.first_origins = np.where(np.isin(panel.series, preparation.series), first, history_end - 1)
+        return windows
+
+    def to(self, device: torch.device) -> "Windows":
+        moved = copy.copy(self)
+        moved.device, moved._tables = device, {name: table.to(device) for name, table in self._tables.items()}
+        return moved
+
+    def training_origins(self) -> np.ndarray:
+        """Origins with some history behind them and a value to learn ahead.
+
+        In a short series the horizon may run past the training rows, or it would have hardly any.
+        """
+        end = self._training_end
+        is_short = end - self.first_origins < self.lookback + FEWEST_HORIZONS * self.lead
+        rows = self._origins_within(self.first_origins, np.where(is_short, end + self.horizon - 1, end))
+        behind = self._seen[rows] - self._seen[rows - self.lookback]
+        last = np.minimum(rows + self.lead, rows + end[self.panel.series_of_row[rows]] - 1 - self.panel.positions[rows])
+        usable = (behind > 0) & (self._seen[last] > self._seen[rows + self.gap])
+        return rows[usable & (behind >= min(self.lookback / 2, behind[usable].max(initial=0)))]
+
+    def scored_origins(self, stretch: Stretch, stride: int = 1) -> np.ndarray:
+        """Origins whose forecasts lie in `stretch`, the first beginning at its start.
+
+        If that stretch is shorter than the horizon, the one forecast that begins there runs past its end.
+        """
+        start, end = bounds(stretch, self.panel)
+        first, stop = (
+            np.maximum(self.first_origins, start - self.gap - 1),
+            np.minimum(self.recorded.end, end),
+        )
+        stop = np.where(stop > first + self.gap + 1, np.maximum(stop, first + self.lead + 1), stop)
+        rows = self._origins_within(first, stop)
+        return rows[(self.panel.positions[rows] + self.gap + 1 - start[self.panel.series_of_row[rows]]) % stride == 0]
+
+    def has_labels(self, origins: np.ndarray) -> np.ndarray:
+        return self._seen[origins + self.lead] > self._seen[origins + self.gap]
+
+    def forecast_rows(self, origins: np.ndarray) -> np.ndarray:
+        return origins[:, None] + np.arange(self.gap + 1, self.lead + 1)
+
+    def batch(self, origins: np.ndarray, targets: np.ndarray) -> Batch:
+        origin, target = self._tensor(origins), self._tensor(targets)
+        length, back = self.lookback + self.moving_average - 1, self._tensor(self._steps_back(origins, targets))
+        values, imputed = self._as_known(origin, target, length, back)
+        values = self._at_the_latest_level(values, origins - back.cpu().numpy(), targets)
+        present = ~values.isnan()
+        values = _carried_forward(values, present)
+        trend = self._trend(values)
+        recent = slice(-self.lookback, None)
+        residual_spread, trend_low, trend_range = self._tables["scales"][self._tables["owner"][origin], target].T[
+            ..., None
+        ]
+        first, span = origin - self.lookback + 1, self.lookback + self.lead
+
+        def through(read: Callable[[Tensor, int], Tensor]) -> Tensor:
+            if not back.any():
+                return read(first, span)
+            return torch.cat([read(first - back, self.lookback), read(origin + 1, self.lead)], 1)
+
+        return Batch(
+            past=values[:, recent],
+            past_present=present[:, recent],
+            past_imputed=imputed[:, recent],
+            past_residual=(values[:, recent] - trend) / residual_spread,
+            past_trend=(trend - trend_low) / trend_range,
+            past_numbers=self._rows("past_numbers", first - back, self.lookback),
+            past_codes=self._rows("past_codes", first - back, self.lookback),
+            known_numbers=through(partial(self._rows, "known_numbers")),
+            known_codes=through(partial(self._rows, "known_codes")),
+            seasonal=through(partial(self._cells, "seasonal", target)),
+            clock=through(partial(self._rows, "clock")),
+            target=target,
+        )
+
+    def labels(self, origins: np.ndarray, targets: np.ndarray, *, held_out: bool = False) -> Tensor:
+        """[B, H] scaled values to learn. NaN for repairs, faults and, unless asked for, `held_out` rows."""
+        first, target = self._tensor(origins) + self.gap + 1, self._tensor(targets)
+        cells = self.forecast_rows(origins), targets[:, None]
+        unusable = self._tensor(self.faults.untrusted_at(cells) | (self.is_held_out(origins) & (not held_out)))
+        unusable |= self._cells("delay", target, first, self.horizon) > 0
+        values = self._cells("recorded", target, first, self.horizon).masked_fill(unusable, torch.nan)
+        if self._shifts is None:
+            return values
+        return values - self._tensor(self._gains(origins, targets)).float() * self._cells(
+            "seasonal", target, first, self.horizon
+        )
+
+    def is_held_out(self, origins: np.ndarray) -> np.ndarray:
+        """[B, H]: the steps that lie beyond the training rows."""
+        steps = self.panel.positions[origins, None] + np.arange(self.gap + 1, self.lead + 1)
+        return steps >= self._training_end[self.panel.series_of_row[origins], None]
+
+    def actual(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, H] values to score against, in original units."""
+        return self.panel.targets[self.forecast_rows(origins), targets[:, None]]
+
+    def history(self, origins: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
+        """[B, length] in original units, as known at each origin, with gaps filled along the profile."""
+        back = self._tensor(self._steps_back(origins, targets))
+        values, _ = self._as_known(self._tensor(origins), self._tensor(targets), length, back)
+        rows = origins[:, None] + np.arange(1 - length, 1)
+        return self._unscaled(
+            _carried_forward(values, ~values.isnan()), self.baseline[rows, targets[:, None]], origins, targets
+        )
+
+    def silence(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B]: the steps from the last value that could be trusted to the origin."""
+        return self._silence[origins, targets]
+
+    def baseline_ahead(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, H]: what a network's forecast departs from."""
+        baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
+        centre = self.scaler.centre[self.panel.series_of_row[origins], targets, None]
+        gained = baseline if self._shifts is None else baseline + self._gains(origins, targets) * (baseline - centre)
+        # Far below the floor, so that whatever a network adds, in torch or in an exported graph, the forecast is 0.
+        return np.where(self._is_closed(origins, targets, baseline), FAR_BELOW, gained)
+
+    def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
+        first = self._tensor(origins) + self.gap + 1
+        numbers, clock = (self._rows(name, first, self.horizon).cpu().numpy() for name in ("known_numbers", "clock"))
+        return numbers, clock
+
+    def is_recorded(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, L]: which values of the look-back were, and could be trusted."""
+        return ~np.isnan(self._recent(origins, targets))
+
+    def share_missing(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """[B, 1], of the look-back's later half."""
+        return np.isnan(self._recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
+
+    def in_original_units(self, forecast: Tensor, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return self._unscaled(forecast, self.baseline_ahead(origins, targets), origins, targets).clip(
+            *self.limits(origins, targets)
+        )
+
+    def limits(self, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """[B, 1] each: the lowest and the highest that a forecast may be."""
+        series, recent = self.panel.series_of_row[origins], self._recent(origins, targets)
+        lowest, highest = np.fmin.reduce(recent, axis=1), np.fmax.reduce(recent, axis=1)
+        floor = np.where((self.scaler.floor_at_zero[series, targets] > 0) & ~(lowest < 0), 0, -np.inf)
+        # A network can learn nothing from a target that has never moved.
+        constant = (self.scaler.spread[series, targets] == 0) & (lowest == highest)
+        constant &= (~np.isnan(recent)).sum(axis=1) >= min(FEWEST_FOR_A_CONSTANT, self.lookback)
+        return np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
+
+    def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        ages = self._steps_back(origins, targets)[:, None] + np.arange(self.lookback - 1, -1, -1)
+        cells = origins[:, None] - ages, targets[:, None]
+        if "since" not in self._tables:
+            return self.recorded.targets[cells]
+        masked = is_masked(ages, self.faults.since[cells], self.faults.until[cells], self.faults.held[cells])
+        return np.where(masked, np.nan, self.recorded.targets[cells])
+
+    def _steps_back(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """After a long silence, the look-back is that of whole cycles earlier, when there still were values."""
+        silence = self.silence(origins, targets)
+        if not silence.any():
+            return silence
+        cycle = max((period for period in self.panel.grid.periods if period <= self.lookback), default=1)
+        back = -(-silence // cycle) * cycle
+        has_values = self.panel.positions[origins] - back >= self.recorded.start[self.panel.series_of_row[origins]]
+        return np.where((2 * silence >= self.lookback) & has_values, back, 0)
+
+    def _is_closed(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        """[B, H]: hours in which a shop hardly ever sold in training, and did not in the latest week either."""
+        if not self.panel.holds_transactions or self.panel.grid.step >= DAY or not self.panel.grid.periods:
+            return np.zeros(baseline.shape, bool)
+        series, week = self.panel.series_of_row[origins], self.panel.grid.periods[-1]
+        busiest = (self.scaler.centre + self.decomposition.profile.max(axis=1))[series, targets, None]
+        rows = origins[:, None] + 1 - week + np.arange(self.gap, self.lead) % week
+        unsold = self.recorded.targets[rows, targets[:, None]] == 0
+        return unsold & (baseline < CLOSED_SHARE * busiest) & (self.limits(origins, targets)[0] == 0)
+
+    def _gains(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        assert self._shifts is not None
+        return self._shifts.gain[self._shifts.active[origins - self._steps_back(origins, targets), targets], None]
+
+    def _at_the_latest_level(self, values: Tensor, ends: np.ndarray, targets: np.ndarray) -> Tensor:
+        """Move the values before a level shift by its size, and take the profile's gain out of those after it."""
+        if self._shifts is None or not (number := self._shifts.active[ends, targets]).any():
+            return values
+        shifts, length = self._shifts, values.shape[1]
+        level, size, gain = (
+            self._tensor(own[number, None]).float() for own in (shifts.level, shifts.size, shifts.gain)
+        )
+        is_before = self._tensor(ends[:, None] + np.arange(1 - length, 1) < shifts.row[number, None])
+        seasonal = self._cells("seasonal", self._tensor(targets), self._tensor(ends) - length + 1, length)
+        # The series may have stood at this level before it left it for a while.
+        has_moved = is_before & ((level - values) * size > size**2 / 4)
+        on_the_way = self._tensor(ends[:, None] + np.arange(1 - length, 1) >= shifts.row[number, None] - shifts.ramp)
+        return torch.where(has_moved, torch.where(on_the_way, level, values + size), values - gain * seasonal)
+
+    def _trend(self, values: Tensor) -> Tensor:
+        """[B, L]. A centred mean stays within the window, by repeating the origin's value beyond it."""
+        length = self.moving_average
+        if self.decomposition.centred:
+            values = torch.cat([values[:, length // 2 :], values[:, -1:].expand(-1, length // 2)], 1)
+        totals = functional.pad(values.double().cumsum(1), (1, 0))
+        return ((totals[:, length:] - totals[:, :-length]) / length).float()
+
+    def _origins_within(self, first: np.ndarray, end: np.ndarray) -> np.ndarray:
+        positions, owner = self.panel.positions, self.panel.series_of_row
+        return np.nonzero((positions >= first[owner]) & (positions + self.lead < end[owner]))[0]
+
+    def _as_known(self, origin: Tensor, target: Tensor, length: int, back: Tensor) -> tuple[Tensor, Tensor]:
+        """The `length` values that end `back` steps before each origin, and which of them are repaired or absent."""
+        first, ages = origin - back - length + 1, back[:, None] + torch.arange(length - 1, -1, -1, device=self.device)
+        delay, recorded = (self._cells(name, target, first, length) for name in ("delay", "recorded"))
+        if "since" in self._tables:
+            verdicts = (self._cells(name, target, first, length) for name in ("since", "until", "held"))
+            recorded = recorded.masked_fill(is_masked(ages, *verdicts), torch.nan)
+        settled = (delay > 0) & (delay <= ages)
+        return torch.where(
+            settled, self._cells("repaired", target, first, length), recorded
+        ), settled | recorded.isnan()
+
+    def _unscaled(self, values: Tensor, baseline: np.ndarray, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        series, powers = self.panel.series_of_row[origins], self.decomposition.powers
+        unscaled = values.cpu().numpy() * self.scaler.unit[series, targets, None] + baseline
+        return unscaled if powers is None else inverse_box_cox(unscaled, powers[series, targets, None])
+
+    def _cells(self, name: str, target: Tensor, first: Tensor, length: int) -> Tensor:
+        table = self._tables[name]
+        return table.view(-1).unfold(0, length, 1).index_select(0, target * table.shape[1] + first)
+
+    def _rows(self, name: str, first: Tensor, length: int) -> Tensor:
+        return self._tables[name].unfold(0, length, 1).movedim(-1, 1).index_select(0, first)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, device=self.device)
+
+
+def reach_of(preparation: Preparation, window: WindowParams) -> int:
+    """How many rows up to its origin can bear on a forecast. Cleaning and covariates look a few cycles further."""
+    behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
+    return (window.lookback or 0) + preparation.decomposition.moving_average + behind
+
+
+def last_present(present: Tensor) -> Tensor:
+    """[B, L]: for each step, the latest one up to it that is present, or 0."""
+    length = present.shape[1]
+    steps = torch.arange(length, device=present.device) * present
+    if torch.compiler.is_exporting():  # ONNX has no running maximum
+        return functional.max_pool1d(functional.pad(steps[:, None].float(), (length - 1, 0)), length, 1)[:, 0].long()
+    return steps.cummax(1).values
+
+
+def _silences(panel: Panel, faults: Faults) -> np.ndarray:
+    """[row, target]: 0 for a value that is trusted as it arrives, and else the steps since the last one that was."""
+    rows, present = np.arange(len(panel.values), dtype=np.int32)[:, None], ~np.isnan(panel.targets)
+    # Whether an earlier reading is ever masked is known by the time that a later one is blank or masked.
+    last = np.maximum.accumulate(np.where(present & ~faults.ever, rows, -1), axis=0)
+    return np.where(~present | faults.at_once, rows - np.maximum(last, panel.first_rows[panel.series_of_row, None]), 0)
+
+
+def _scaled(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
+    """[target, row]. The clip keeps the square of a wild reading within float32."""
+    return (values / unit).clip(-1e12, 1e12).T.astype(np.float32)
+
+
+def _carried_forward(values: Tensor, present: Tensor) -> Tensor:
+    """Fill each hole from the last value before it, and leading ones with the mean of what is there."""
+    if present.all():
+        return values
+    carried = values.gather(1, last_present(present))
+    return torch.where(carried.isnan(), values.nanmean(1, keepdim=True), carried).nan_to_num()

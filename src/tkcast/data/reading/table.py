@@ -1,0 +1,156 @@
+"""Raw rows to a typed table: a time, a series id and the columns that the user named."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.reading import numbers
+from tkcast.data.reading.files import as_rows
+from tkcast.data.reading.format_hints import FormatHints
+from tkcast.data.reading.formats.header import plain_name
+from tkcast.data.reading.keys import infer_time_columns, with_missing_key
+from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.notes import describe_notes, find_notes, find_totals
+from tkcast.data.reading.times.columns import in_named_zone, read_stamps
+from tkcast.data.reading.times.parse import Stamps, for_each_distinct, parse_stamps
+from tkcast.errors import InputError
+
+# Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
+TIME, SERIES = "<time>", "<series>"
+ISSUED, VERSION = "<issued>", "<version>"
+"""When a row was issued; and, among merged rows, whether it is one version of a value rather than the final one."""
+ONLY_SERIES = "all"
+INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day", "time_labels", "aggregate")
+FEW_CODES = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    rows: pd.DataFrame
+    """TIME, SERIES, then targets and covariates, each float64 or text."""
+    columns: DataParams
+    """The user's description of the data, with what was INFERRED filled in."""
+    notes: int = 0
+    first_notes: list[str] = field(default_factory=list)
+    """How many rows were left out as not data, and where the first are."""
+    versions: pd.DataFrame | None = None
+    """The rows of `versions.Versions`, once `merge.resolved` has set them apart."""
+
+
+def parse_table(frame: pd.DataFrame, columns: DataParams, hints: FormatHints | None = None) -> Table:
+    """Type the named columns. Without `hints`, their own values say how."""
+    frame = as_rows(frame, columns)
+    habits = {key: frame.attrs[key] for key in ("day_first", "decimal") if frame.attrs.get(key) is not None}
+    columns = columns.model_copy(update=habits)
+    if not len(frame):
+        raise InputError("has no rows. It needs rows of times and values below the header.")
+    _check_roles(columns)
+    named = [find_column(frame, name) for name in [*columns.target, *columns.covariates]]
+    columns = columns.model_copy(update={"time": columns.time or infer_time_columns(frame, columns)})
+    parts = [find_column(frame, name) for name in columns.time]
+    stamps = read_stamps(parts, columns, hints.end.tz_localize(None) if hints else None)
+    notes = find_notes(stamps.times, parts[0], named, frame)
+    notes |= columns.aggregate is not None and find_totals(frame, columns)
+    rows = frame[~notes] if notes.any() else frame
+    issued = _issue_times(rows, columns, stamps)
+    if not hints and columns.target and VERSION not in rows:
+        while (completed := with_missing_key(rows, stamps.times[~notes], columns, issued.get(ISSUED))) != columns:
+            columns = completed
+            stamps = read_stamps([find_column(frame, name) for name in columns.time], columns)
+    ending = stamps.ending or None if columns.hour_ending is None and not hints else columns.hour_ending
+    typed, decimal = _parse_values(rows, columns, hints)
+    series = _parse_labels(find_column(rows, columns.series)) if columns.series else ONLY_SERIES
+    rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed, **issued})
+    if rows[SERIES].hasnans:
+        if (unplaced := rows[SERIES].isna() & rows[list(typed)].notna().any(axis=1)).any():
+            raise InputError(
+                f"column {columns.series!r} is empty on {rows.index.name} {unplaced.idxmax()}, which has values. "
+                "Fill it in or remove the row."
+            )
+        rows = rows.dropna(subset=SERIES)
+    found = {"day_first": stamps.day_first, "decimal": decimal, "hour_ending": ending, "time_labels": stamps.labels}
+    columns = columns.model_copy(update=found | {"periods_a_day": stamps.periods_a_day or columns.periods_a_day})
+    return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]))
+
+
+def _issue_times(rows: pd.DataFrame, columns: DataParams, stamps: Stamps) -> dict[str, pd.Series]:
+    if ISSUED in rows:
+        return {name: rows[name] for name in (ISSUED, VERSION) if name in rows}
+    if not (columns.issued and has_column(rows, columns.issued)):
+        return {}
+    column = find_column(rows, columns.issued)
+    given = numbers.as_text(column).notna()
+    if not given.any():
+        return {}
+    times = in_named_zone(parse_stamps(column[given], stamps.day_first).times, column, columns).reindex(column.index)
+    if (unreadable := given & times.isna()).any():
+        raise InputError(f"{numbers.located(column, unreadable)}, which cannot be read as the time of issue.")
+    # Without a zone, they are on the clock of the file's other times. Of a repeated hour they are the second.
+    return {ISSUED: times if times.dt.tz else times.dt.tz_localize(stamps.times.dt.tz, False, "shift_forward")}
+
+
+def _check_roles(columns: DataParams) -> None:
+    for name, count in Counter([*columns.names, *columns.optional]).items():
+        if count > 1:
+            raise InputError(f"column {name!r} is named twice. Give each column one role.")
+
+
+def _parse_values(
+    rows: pd.DataFrame, columns: DataParams, hints: FormatHints | None
+) -> tuple[dict[str, pd.Series], str | None]:
+    """Also the decimal mark."""
+    values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
+    if columns.baseline and has_column(rows, columns.baseline):
+        values[columns.baseline] = find_column(rows, columns.baseline)
+    if columns.aggregate == "count":
+        # A row without a value is still a sale, unless it is there to give known covariates.
+        given = {name: values[name].astype("str").fillna("") != "" for name in columns.target}
+        counted = {name: own | (own.any() and not columns.known) for name, own in given.items()}
+        values |= {name: pd.Series(1.0, rows.index).where(own) for name, own in counted.items()}
+    categorical = hints.categorical if hints else [n for n in columns.covariates if _is_category(values[n])]
+    numeric = {name: column for name, column in values.items() if name not in categorical}
+    # Semicolons are the habit of those who write 3.901 for thousands.
+    wary = rows.attrs.get("separator") == ";"
+    parsed, decimal = numbers.parse_columns(numeric, columns.decimal, hints.sizes if hints else {}, wary=wary)
+    typed = {name: parsed[name] if name in parsed else _parse_categories(v) for name, v in values.items()}
+    return typed, decimal
+
+
+def _is_category(column: pd.Series) -> bool:
+    """Text is; so are a few codes of which some are digits, and one mark in a column that is otherwise blank."""
+    if not numbers.looks_numeric(column):
+        return True
+    if column[:10_000].nunique() > FEW_CODES or column.nunique() > FEW_CODES:
+        return False
+    text = numbers.as_text(column)
+    return (text.nunique() == 1 and text.isna().mean() > 0.5) or not numbers.is_number(column)[text.notna()].all()
+
+
+def _parse_labels(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column):
+        # Whole-number ids turn into floats as soon as a frame has one blank.
+        return column.astype("str").str.removesuffix(".0")
+    # One name may be composed in two ways, or spaced with a space that does not break.
+    return for_each_distinct(column.astype("str"), _composed)
+
+
+def _composed(names: pd.Series) -> pd.Series:
+    names = names.str.normalize("NFC").str.split().str.join(" ").astype("str")
+    return names.mask(names == "")
+
+
+def _parse_categories(column: pd.Series) -> pd.Series:
+    return for_each_distinct(_parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".")).astype("str")
+
+
+def parse_every_column(frame: pd.DataFrame, columns: DataParams, hints: FormatHints | None = None) -> Table:
+    """Columns without a role come along as text, since a later run may give them one."""
+    frame = as_rows(frame, columns)
+    table = parse_table(frame, columns, hints)
+    roles = [name for name in [*table.columns.names, *columns.optional] if has_column(frame, name)]
+    rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
+    rest = rest.drop(columns=["", ISSUED, VERSION, *(find_column(frame, n).name for n in roles)], errors="ignore")
+    return replace(table, rows=table.rows.join(rest.astype("str").replace("", np.nan)))

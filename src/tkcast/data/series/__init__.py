@@ -1,0 +1,1 @@
+"""From typed rows to series on the grid, with their versions and their split."""

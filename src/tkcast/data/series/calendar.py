@@ -1,0 +1,67 @@
+"""What the calendar says of each row, in local time."""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
+from tkcast.data.time_grid.public_holidays import note_empty_years, note_regions, observed_in
+
+
+def local_times(panel: Panel) -> pd.DatetimeIndex:
+    return panel.grid.beginnings(panel.positions)
+
+
+def time_of_year(times: pd.DatetimeIndex) -> np.ndarray:
+    """[row, 2]: a point on a circle, so that December meets January."""
+    angle = 2 * np.pi * times.day_of_year.to_numpy() / 365.25
+    return np.stack([np.sin(angle), np.cos(angle)], axis=1)
+
+
+def public_holidays(panel: Panel) -> np.ndarray:
+    """How many fall in each row's day, week or month. Where they are skipped, a working day counts those before it."""
+    grid, days = panel.grid, local_times(panel).normalize()
+    if not panel.columns.holidays or days.empty:
+        return np.zeros(len(days))
+    years = range(days.min().year - 1, days.max().year + 2)
+    holidays = pd.DatetimeIndex([day for year in years for day in observed_in(panel.columns.holidays, year)]).as_unit(
+        "us"
+    )
+    day = pd.Timedelta(days=1)
+    start = grid.beginnings(panel.positions - 1).normalize() + day if grid.closed else days
+    end = grid.beginnings(panel.positions + 1).normalize() if grid.step > DAY else days + day
+    return (holidays.searchsorted(end) - holidays.searchsorted(start)).astype(np.float64)
+
+
+def moving_feasts(year: int) -> tuple[pd.Timestamp, pd.Timestamp]:
+    """Black Friday and Easter."""
+    return pd.Timestamp(year, 11, 22) + pd.offsets.Week(weekday=4), pd.Timestamp(year, 1, 1) + pd.offsets.Easter()
+
+
+def check_holidays(panel: Panel) -> None:
+    """Refuse an unknown calendar, and warn of one that is incomplete for these rows."""
+    if panel.columns.holidays:
+        first, last = panel.grid.beginnings(np.array([panel.positions.min(), panel.positions.max()]))
+        note_empty_years(panel.columns.holidays, range(first.year, last.year + 1))
+        note_regions(panel.columns.holidays, last.year)
+
+
+def check_holidays_ahead(panel: Panel, start: np.ndarray, stop: np.ndarray) -> None:
+    if panel.columns.holidays:
+        first, last = panel.grid.beginnings(np.array([start.min(), stop.max() - 1]))
+        note_empty_years(panel.columns.holidays, range(first.year, last.year + 1))
+
+
+def special_days(panel: Panel) -> np.ndarray:
+    """Public holidays, and rows that a known yes/no or text column sets apart from the row before."""
+    special = np.zeros(len(panel.values), bool)
+    if panel.columns.holidays:
+        special |= public_holidays(panel) > 0
+    for name in panel.columns.known:
+        column = panel.values[name]
+        previous = column.groupby(panel.series_of_row).shift()
+        if column.dtype == "float64":
+            special |= (((column == 0) & (previous == 1)) | ((column != 0) & (previous == 0))).to_numpy()
+        else:
+            special |= (column.fillna("") != previous.fillna("")).to_numpy()
+    return special

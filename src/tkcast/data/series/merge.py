@@ -1,0 +1,156 @@
+"""Later rows laid over earlier ones: the latest version of a value wins, and a blank never erases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.reading.table import ISSUED, SERIES, TIME, VERSION, Table
+from tkcast.data.series.versions import instants
+from tkcast.data.time_grid.zones import TICK, issued_in, localise
+from tkcast.errors import InputError
+
+KEY = [SERIES, TIME]
+BACKFILL_AFTER = pd.Timedelta(days=14)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    time: pd.Timestamp
+    on_schedule: bool
+    """Whether forecasts were due at set times then, so that it matters if a value was late."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    rows: np.ndarray
+    """Which rows of the batch change anything."""
+    new_rows: int
+    new_values: int
+    revised_values: int
+
+
+def resolved(table: Table) -> Table:
+    """With its final values as rows, and any others set apart as versions."""
+    rows = table.rows
+    if VERSION in rows:
+        kept, rows = rows[VERSION], rows.drop(columns=VERSION)
+        return replace(table, rows=rows[~kept].drop(columns=ISSUED), versions=rows[kept])
+    return overlay([localised(table)]) if ISSUED in rows else table
+
+
+def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) -> Table:
+    """Times that one table repeats stay repeated, for the grid to merge. `arrivals` are of the last tables."""
+    rows = pd.concat([table.rows for table in tables], ignore_index=len(tables) > 1)
+    layer = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables])
+    key, times, columns = rows.groupby(KEY, sort=False).ngroup(), rows[TIME], tables[0].columns
+    issued = rows.pop(ISSUED) if ISSUED in rows else pd.Series(pd.NaT, rows.index, times.dtype)
+    arrived, timely = _arrivals([None] * (len(tables) - len(arrivals)) + list(arrivals), layer, times)
+    has_target = rows[columns.target].notna().any(axis=1)
+    history_end = times[(layer == 0) & has_target].max()
+    # Whatever the clocks say, nothing is newer than its own arrival, nor the history than the first batch.
+    no_later = arrived.fillna(arrived.min()) - 2 * TICK
+    versions = []
+    for name in rows.columns.drop(KEY):
+        present = rows[name].notna()
+        revises = layer > pd.Series(layer, rows.index).where(present & issued.isna()).groupby(key).transform("min")
+        stamps = issued.fillna(arrived.where(revises | timely))
+        if name in [*columns.target, *columns.known, *columns.observed]:
+            has_versions = present & (present & stamps.notna()).groupby(key).transform("any")
+            versions.append(rows.loc[has_versions, [*KEY, name]].assign(**{ISSUED: stamps[has_versions]}))
+        # A plain reading counts as of its own time. The history's weather is as of its end, and so beats its forecasts.
+        plain = times.mask(layer == 0, history_end if name in columns.known else times.clip(upper=history_end))
+        plain = plain.mask(plain > no_later, no_later)
+        rank = _ranks(instants(stamps.fillna(plain)) + stamps.isna().to_numpy(), layer, rows.index)
+        rows[name] = rows[name].where(rank == rank.where(present).groupby(key).transform("max"))
+    # The other rows fill the blanks of the latest with a target, so that a revision is not a duplicate.
+    rank = _ranks(layer + len(tables) * has_target.to_numpy(), instants(issued), rows.index)
+    latest = rank == rank.groupby(key).transform("max")
+    earlier = _by_key(rows[~latest], key[~latest]).reindex(key[latest]).set_axis(rows.index[latest])
+    rows = rows[latest].fillna(earlier)
+    rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row")) if len(tables) > 1 else rows
+    kept = pd.concat(versions, ignore_index=True) if any(map(len, versions)) else None
+    return replace(tables[0], rows=rows, versions=kept)
+
+
+def _arrivals(arrivals: Sequence[Arrival | None], layer: np.ndarray, times: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each row's, and whether it matters for a first version. Rows from long before the routine are history."""
+    stamps = [pd.NaT if arrival is None else arrival.time for arrival in arrivals]
+    if times.dt.tz is None:
+        # Times without a zone are taken to be on this machine's clock.
+        stamps = [time if time is pd.NaT else time.to_pydatetime().astimezone().replace(tzinfo=None) for time in stamps]
+    each = pd.to_datetime(stamps, utc=times.dt.tz is not None)
+    arrived = pd.Series((each.tz_convert(times.dt.tz) if times.dt.tz else each).as_unit("us")[layer], times.index)
+    on_schedule = np.array([bool(arrival and arrival.on_schedule) for arrival in arrivals])[layer]
+    routine_from = times[on_schedule & (arrived < times + BACKFILL_AFTER)].min() - BACKFILL_AFTER
+    return arrived, (arrived < times) | (on_schedule & (times >= routine_from))
+
+
+def _ranks(first: np.ndarray, second: np.ndarray, index: pd.Index) -> pd.Series:
+    return pd.Series(0, index).groupby([first, second]).ngroup()
+
+
+def changes(history: Table, batch: Table) -> Changes:
+    keys = pd.MultiIndex.from_frame(batch.rows[KEY])
+    shared = history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())]
+    summed = history.columns.target if history.columns.adds_rows else []
+    new, known = (_by_key(rows, [rows[name] for name in KEY], summed) for rows in (batch.rows, shared))
+    old = known.reindex(index=new.index, columns=new.columns)
+    added, revised = new.notna() & old.isna(), new.notna() & old.notna() & (new.astype(object) != old.astype(object))
+    unknown = ~new.index.isin(known.index)
+    return Changes(
+        rows=((added | revised).any(axis=1) | unknown).reindex(keys).to_numpy(),
+        new_rows=int(unknown.sum()),
+        new_values=int(added.sum(axis=None)),
+        revised_values=int(revised.sum(axis=None)),
+    )
+
+
+def localised(table: Table) -> Table:
+    """In data.timezone if there is one, so that the two halves of a repeated hour have keys of their own."""
+    zone, rows = table.columns.timezone, table.rows
+    # Each issue of a forecast repeats the hour for itself.
+    group = rows.groupby([SERIES, ISSUED], dropna=False).ngroup() if ISSUED in rows else rows[SERIES]
+    return _with_times(table, localise(rows[TIME], zone, group) if zone else rows[TIME])
+
+
+def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
+    """The batch with its times written as the history's are. One `checked` under other settings must stay readable."""
+    times, known = localised(batch).rows[TIME], history.rows[TIME]
+    if (times.dt.tz is None) != (known.dt.tz is None):
+        # Days keep their dates, with or without an offset.
+        if known.dt.tz is None and (checked or (known - known.dt.normalize()).nunique() == 1):
+            times = times.dt.tz_localize(None)
+        else:
+            have, lack = ("the earlier rows", "these times") if known.dt.tz else ("these times", "the earlier rows")
+            raise InputError(f"{have} have a time zone and {lack} do not. Write them alike, or set data.timezone.")
+    return _with_times(batch, times.dt.tz_convert(known.dt.tz) if known.dt.tz else times)
+
+
+def _with_times(table: Table, times: pd.Series) -> Table:
+    """Issue times go into the same zone."""
+    rows, zone = table.rows.assign(**{TIME: times}), times.dt.tz
+    if ISSUED in rows and (issued := rows[ISSUED]).dt.tz != zone:
+        if zone is None:
+            raise InputError("the issue times have a time zone and the rows' own do not. Name theirs with --timezone.")
+        rows[ISSUED] = issued_in(issued, zone)
+    return replace(table, rows=rows)
+
+
+def as_raw(table: Table) -> pd.DataFrame:
+    """Typed rows under the user's names, which read back as the same table."""
+    columns, rows = table.columns, table.rows
+    if table.versions is not None:
+        rows = pd.concat([rows.assign(**{VERSION: False}), table.versions.assign(**{VERSION: True})])
+        rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row"))
+    rows = rows.rename(columns={TIME: columns.time[0], SERIES: columns.series or SERIES})
+    for time_of_day in columns.time[1:]:
+        rows[time_of_day] = 0  # the first column holds it already
+    return rows if columns.series else rows.drop(columns=SERIES)
+
+
+def _by_key(rows: pd.DataFrame, key: pd.Series | list[pd.Series], summed: Sequence[str] = ()) -> pd.DataFrame:
+    groups = rows.drop(columns=KEY).groupby(key)
+    merged = groups.agg({name: "mean" if c.dtype == "float64" else "last" for name, c in groups.obj.items()})
+    return merged.assign(**{name: groups[name].sum(min_count=1) for name in summed})

@@ -1,0 +1,143 @@
+"""A table on its grid: the series end to end, one row for every step, values as recorded."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.reading.table import SERIES, TIME
+from tkcast.data.series.versions import Versions
+from tkcast.data.time_grid.grid import DAY, TimeGrid
+
+
+@dataclass(frozen=True)
+class Panel:
+    grid: TimeGrid
+    columns: DataParams
+    series: list[str]
+    first: np.ndarray
+    """Grid position of each series' first row."""
+    lengths: np.ndarray
+    values: pd.DataFrame
+    versions: Versions | None = None
+    """With their times on the grid."""
+
+    @cached_property
+    def first_rows(self) -> np.ndarray:
+        """Row number of each series' first row."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @cached_property
+    def series_of_row(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.series)), self.lengths)
+
+    @cached_property
+    def age(self) -> np.ndarray:
+        """For each row, how many rows of its series come before it."""
+        return np.arange(self.lengths.sum()) - np.repeat(self.first_rows, self.lengths)
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        return self.age + np.repeat(self.first, self.lengths)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """[row, target], NaN where nothing was recorded."""
+        return np.column_stack([self.values[name].to_numpy(np.float64) for name in self.columns.target])
+
+    @cached_property
+    def observed_span(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each series, the position of its first target value and the one after its last; equal if none."""
+        seen = np.nonzero(~np.isnan(self.targets).all(axis=1))[0]
+        low, high = np.searchsorted(seen, self.first_rows), np.searchsorted(seen, self.first_rows + self.lengths)
+        start, end, any_seen = self.first.copy(), self.first.copy(), high > low
+        start[any_seen], end[any_seen] = (
+            self.positions[seen[low[any_seen]]],
+            self.positions[seen[high[any_seen] - 1]] + 1,
+        )
+        return start, end
+
+    @property
+    def start(self) -> np.ndarray:
+        """The position of each series' first target value."""
+        return self.observed_span[0]
+
+    @property
+    def end(self) -> np.ndarray:
+        """The position after each series' last target value."""
+        return self.observed_span[1]
+
+    @property
+    def holds_transactions(self) -> bool:
+        """Whether values are sums of sales or the like, of which any size is real, rather than a meter's readings."""
+        return self.columns.adds_rows and (self.grid.events or self.grid.recorded_step >= DAY)
+
+    def rows(self, series: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The row number of each series at each position, which must lie within it."""
+        return self.first_rows[series] + positions - self.first[series]
+
+    def reframed(self, first: np.ndarray, end: np.ndarray) -> "Panel":
+        """Each series cut or padded with empty rows to run from `first` up to `end`."""
+        lengths = np.maximum(end - first, 0)
+        if np.array_equal(first, self.first) and np.array_equal(lengths, self.lengths):
+            return self
+        frame = Panel(self.grid, self.columns, self.series, first, lengths, pd.DataFrame())
+        owner = frame.series_of_row
+        age = frame.positions - self.first[owner]
+        source = np.where((age >= 0) & (age < self.lengths[owner]), age + self.first_rows[owner], -1)
+        values = self.values.reindex(source).reset_index(drop=True)
+        return replace(self, first=first, lengths=lengths, values=values)
+
+    def before(self, position: int | np.ndarray) -> "Panel":
+        return self.reframed(self.first, np.minimum(self.first + self.lengths, position))
+
+    def only(self, keep: np.ndarray) -> "Panel":
+        """The series for which `keep` is true."""
+        if keep.all():
+            return self
+        names = [name for name, kept in zip(self.series, keep, strict=True) if kept]
+        values = self.values[keep[self.series_of_row]].reset_index(drop=True)
+        return replace(self, series=names, first=self.first[keep], lengths=self.lengths[keep], values=values)
+
+    def slices(self, origins: np.ndarray, history: int, lead: int) -> "Panel":
+        """The rows around each origin as a series of their own, so that each can be changed without the others."""
+        steps, owner = np.arange(1 - history, lead + 1), self.series_of_row[origins]
+        age = self.age[origins, None] + steps
+        rows = np.where((age >= 0) & (age < self.lengths[owner, None]), origins[:, None] + steps, -1)
+        return replace(
+            self,
+            series=[self.series[series] for series in owner],
+            first=self.positions[origins] + steps[0],
+            lengths=np.full(len(origins), len(steps)),
+            values=self.values.reindex(rows.ravel()).reset_index(drop=True),
+        )
+
+    def known_at(self, instants: np.ndarray) -> "Panel":
+        """Each row's values as they were at its own instant."""
+        if self.versions is None:
+            return self
+        keys = {SERIES: pd.Index(self.series).take(self.series_of_row), TIME: self.grid.times(self.positions)}
+        values = self.versions.applied(self.values.assign(**keys), instants)
+        return replace(self, values=values.drop(columns=list(keys)))
+
+    def with_values(self, targets: np.ndarray) -> "Panel":
+        """With other `targets`."""
+        values = self.values.copy()
+        values[self.columns.target] = targets
+        return replace(self, values=values)
+
+    def without(self, cells: np.ndarray) -> "Panel":
+        """With those target values [row, target] blank."""
+        return self.with_values(np.where(cells, np.nan, self.targets)) if cells.any() else self
+
+    def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
+        """Each row's value `steps` earlier (later if negative) in its own series, NaN beyond its ends."""
+        source = self.age - steps
+        inside = (source >= 0) & (source < self.lengths[self.series_of_row])
+        return np.where(inside[:, None], np.roll(values, steps, axis=0), np.nan)
+
+    def by_series(self, values: np.ndarray) -> "pd.api.typing.DataFrameGroupBy":
+        groups = pd.Categorical.from_codes(self.series_of_row, categories=range(len(self.series)))
+        return pd.DataFrame(values).groupby(groups, observed=False)

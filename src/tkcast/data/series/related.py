@@ -1,0 +1,49 @@
+"""Whether series that end at different times move together, so that one's past could give away another's future."""
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.series.panel import Panel
+
+# A correlation of changes counts from this size on, and from this many standard errors.
+LEAST_CORRELATION, STANDARD_ERRORS = 0.2, 3
+# The table is related if this share of the series that end early follow the others.
+SHARE_OF_SERIES = 0.5
+WILDEST = 3
+
+
+def are_related(panel: Panel) -> bool:
+    """Series that all end together are taken to be."""
+    starts, ends = panel.observed_span
+    early = (ends > starts) & (ends < ends.max())
+    return not early.any() or bool(follow_later_ones(panel)[early].mean() >= SHARE_OF_SERIES)
+
+
+def follow_later_ones(panel: Panel) -> np.ndarray:
+    """For each series, whether its changes go with the mean of the series that end after it, at the same times."""
+    changes = panel.targets[:, :1]
+    # A cycle is in any two series, whatever their dates.
+    for lag in (1, *[period for period in panel.grid.periods if 3 * period <= np.median(panel.lengths)][-1:]):
+        changes = changes - panel.shifted(changes, lag)
+    spread = panel.by_series(changes).std().to_numpy()[panel.series_of_row]
+    changes = (changes / np.where(spread > 0, spread, np.nan)).clip(-WILDEST, WILDEST)[:, 0]
+    times = pd.factorize(panel.positions)[0]
+    total, count = np.zeros((2, times.max() + 1))
+    ends, follows = panel.end, np.zeros(len(panel.series), bool)
+    order = np.argsort(-ends, kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(ends[order])) + 1):
+        rows = [np.arange(panel.lengths[series]) + panel.first_rows[series] for series in group]
+        rows = [own[~np.isnan(changes[own])] for own in rows]
+        for series, own in zip(group, rows, strict=True):
+            own = own[count[times[own]] > 0]
+            follows[series] = _correlate(changes[own], total[times[own]] / count[times[own]])
+        for own in rows:
+            total[times[own]] += changes[own]
+            count[times[own]] += 1
+    return follows
+
+
+def _correlate(first: np.ndarray, second: np.ndarray) -> bool:
+    # Differencing makes neighbours alike, which doubles the variance of a correlation.
+    least = max(LEAST_CORRELATION, STANDARD_ERRORS * np.sqrt(2 / max(len(first), 1)))
+    return bool(first @ second > least * np.sqrt((first @ first) * (second @ second)))

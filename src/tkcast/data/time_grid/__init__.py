@@ -1,0 +1,1 @@
+"""The regular grid of times: its step, zone, working days and opening hours."""

@@ -1,0 +1,1 @@
+"""The one forecast function, and its steps: origins, correction, bands and fallbacks."""

@@ -1,0 +1,154 @@
+"""One local day's forecast by the model, from what was known in time."""
+
+import logging
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import Params, WindowParams
+from tkcast.data.observations import with_targets
+from tkcast.data.reading.table import ISSUED, SERIES, TIME
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.versions import Versions, instants
+from tkcast.data.time_grid.grid import TimeGrid
+from tkcast.data.time_grid.local_days import check_days, day_positions, deadline_for, usual_origin
+from tkcast.errors import InputError
+from tkcast.forecasting.ahead import LONGEST_HORIZON, forecast_ahead
+from tkcast.forecasting.future import Ready, carried_past, note_unknowns, with_known_filled
+from tkcast.models.fitted import FittedModel
+
+log = logging.getLogger(__name__)
+LATE_DATA, OLDER_COVARIATES = "late data", "older covariates"
+FAULTY_DATA, MISSING_COVARIATES = "faulty data", "missing covariates"
+MOST_DAYS_LATE = 60
+HABIT_DAYS, FEWEST_HABIT_DAYS, LEEWAY = 14, 3, pd.Timedelta(hours=2)
+
+
+class ClosedDay(InputError):
+    """A day that has no step, so that nothing is due for it."""
+
+
+@dataclass(frozen=True)
+class TargetDay:
+    day: date
+    now: pd.Timestamp
+    """Zoned."""
+
+    def positions(self, grid: TimeGrid) -> range:
+        check_days(grid)
+        if not (positions := day_positions(grid, self.day)):
+            raise ClosedDay(f"{self.day} is a day that the step {grid.freq!r} skips. Give a working day.")
+        return positions
+
+    def known_at(self, grid: TimeGrid, window: WindowParams) -> pd.Timestamp:
+        """Now, on the data's clock; or for a day that has begun, its deadline."""
+        now = self.now.tz_convert(grid.zone) if grid.zone else self.now.tz_localize(None)
+        return now if now.date() < self.day else deadline_for(self.day, window, grid.zone)
+
+    def view(self, panel: Panel, window: WindowParams) -> Panel:
+        """The rows as a backtest would have them: as known then, without readings after the usual origin."""
+        self.positions(panel.grid)
+        at = self.known_at(panel.grid, window)
+        if panel.versions and (self.day <= self.now.date() or (panel.versions.rows[ISSUED] > at).any()):
+            panel = panel.known_at(instants(pd.DatetimeIndex([at])).repeat(len(panel.values)))
+        early, names = panel.positions <= usual_origin(panel.grid, self.day, window), panel.columns
+        return replace(
+            panel,
+            values=panel.values.assign(**{n: panel.values[n].where(early) for n in names.target + names.observed}),
+        )
+
+
+def parse_day(day: str, params: Params, now: pd.Timestamp | None = None) -> TargetDay:
+    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
+    now = now or pd.Timestamp.now("UTC")
+    now = (
+        now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())
+    )
+    ahead = {"today": 0, "tomorrow": 1}.get(day.strip().lower())
+    try:
+        return TargetDay(date.fromisoformat(day.strip()) if ahead is None else now.date() + timedelta(ahead), now)
+    except ValueError:
+        raise InputError(f"the day cannot be {day!r}. Give tomorrow, or a date such as 2024-03-09.") from None
+
+
+def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.DataFrame:
+    """A banded table from the day's view of the rows, with a column `fallback` that is empty if all is well."""
+    window, grid, day = model.params.window, panel.grid, target_day.positions(panel.grid)
+    panel = current_series(panel, day)
+    usual, end = usual_origin(grid, target_day.day, window), panel.end
+    horizon = max(day.stop - int(end.min()) - window.gap, window.horizon)
+    # A day that is due is forecast even if its covariates stop short.
+    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
+    panel = carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
+    panel, lacking = with_known_filled(
+        panel, model.preparation.encoding, end + window.gap, end + window.gap + horizon, day
+    )
+    note_unknowns(panel, model.preparation)
+    table = forecast_ahead(model, Ready(panel, end - 1), horizon)
+    table = table[pd.Series(grid.positions(pd.DatetimeIndex(table["time"]))).between(day.start, day.stop - 1)]
+    late = usual - grid.positions(pd.DatetimeIndex(table["origin"]))
+    if late.any():
+        log.warning("The readings end at %s, not at %s, so the band is wider.", table["origin"].min(), grid.time(usual))
+    # A rolled step is widened already.
+    growth = np.where(table["step"] > window.lead, 1, np.sqrt(table["step"] / (table["step"] - late)))
+    older = _from_older_versions(table, panel.versions, target_day.known_at(grid, window))
+    series = pd.Index(panel.series).get_indexer(table["series"])
+    latest = model.faults(panel).untrusted[
+        panel.rows(series, end[series] - 1), pd.Index(panel.columns.target).get_indexer(table["target"])
+    ]
+    blank = lacking[panel.rows(series, grid.positions(pd.DatetimeIndex(table["time"])))]
+    found = {LATE_DATA: late > 0, FAULTY_DATA: latest, OLDER_COVARIATES: older, MISSING_COVARIATES: blank}
+    marks = ["; ".join(compress(found, row)) for row in zip(*found.values(), strict=True)]
+    table = table.assign(below=table["below"] * growth, above=table["above"] * growth, fallback=marks)
+    return table.drop(columns="rolled", errors="ignore").reset_index(drop=True)
+
+
+def current_series(panel: Panel, day: range) -> Panel:
+    """Those whose readings end within a fortnight of the latest, which must not be too long before the day."""
+    panel = with_targets(panel)[0]
+    end, steps_a_day = panel.end, panel.grid.steps_a_day
+    if not len(end):
+        raise InputError(f"there is no reading from before {panel.grid.time(day.start)}. Give a later day.")
+    if day.stop - end.max() > min(MOST_DAYS_LATE * steps_a_day, LONGEST_HORIZON // 2):
+        raise InputError(
+            f"the readings end at {panel.grid.time(end.max() - 1)}, too long before {panel.grid.time(day.start)}. "
+            "Ingest newer ones, or give an earlier day."
+        )
+    return panel.only(end >= end.max() - HABIT_DAYS * steps_a_day)
+
+
+def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.Timestamp) -> np.ndarray:
+    """Rows for which a known column's latest version is older than it has been at this time of earlier days."""
+    older, day = np.zeros(len(table), bool), pd.Timedelta(days=1)
+    for name in versions.archives if versions else ():
+        assert versions is not None
+        own = versions.rows.loc[versions.rows[name].notna(), [SERIES, TIME, ISSUED]].dropna()
+        own = own[own[TIME] >= table["time"].min() - HABIT_DAYS * day]
+        ages = pd.DataFrame(
+            {
+                back: _ages(table["series"], table["time"] - back * day, own, _days_before(at, back))
+                for back in range(HABIT_DAYS + 1)
+            }
+        )
+        usual = ages.iloc[:, 1:].median(axis=1)
+        # A calendar that was given once grows older every day, and that is no fault.
+        has_habit = (ages.iloc[:, 1:].sub(usual, axis=0).abs() <= LEEWAY).sum(axis=1)
+        has_habit = (has_habit >= FEWEST_HABIT_DAYS) & (2 * has_habit > ages.iloc[:, 1:].count(axis=1))
+        if (stale := (has_habit & (ages[0] > usual + LEEWAY)).to_numpy()).any():
+            log.warning("The latest version of %r has not come, so the one before it is used.", name)
+            older |= stale
+    return older
+
+
+def _days_before(time: pd.Timestamp, days: int) -> pd.Timestamp:
+    """On the wall clock, which feeds keep to."""
+    wall = time.tz_localize(None) - pd.Timedelta(days=days)
+    return wall.tz_localize(time.tz, ambiguous=False, nonexistent="shift_forward") if days else time
+
+
+def _ages(series: pd.Series, times: pd.Series, versions: pd.DataFrame, at: pd.Timestamp) -> pd.TimedeltaIndex:
+    latest = versions[versions[ISSUED] <= at].groupby([SERIES, TIME])[ISSUED].max()
+    return at - pd.DatetimeIndex(latest.reindex(pd.MultiIndex.from_arrays([series, times])))

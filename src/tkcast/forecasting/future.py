@@ -1,0 +1,188 @@
+"""Getting rows ready for a forecast: its origins, and the covariates of the steps after them."""
+
+import contextlib
+import logging
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import Params
+from tkcast.data.features.covariates import Encoding, filled
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.observations import read_future, with_targets
+from tkcast.data.reading.files import Frame, numbered
+from tkcast.data.reading.placeholders import is_code
+from tkcast.data.series.calendar import check_holidays_ahead
+from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
+from tkcast.errors import InputError, blaming, listing
+from tkcast.forecasting.origins import choose_origins
+
+log = logging.getLogger(__name__)
+
+RECENT_CYCLES, FEWEST_RECENT = 3, 12
+# In standard deviations of the training values.
+FAR = 10
+
+
+@dataclass(frozen=True)
+class Ready:
+    panel: Panel
+    origins: np.ndarray
+    """The position that each series is forecast from."""
+
+
+def ready_to_forecast(
+    history: Panel, preparation: Preparation, params: Params, future: Frame | None, horizon: int, *, related: bool
+) -> Ready:
+    """Choose the series to forecast and their origins, and add the covariates of the raw `future` rows."""
+    panel, empty = with_targets(history)
+    if empty:
+        log.warning("No forecast for series without a target value: %s.", listing(empty))
+    window, plan = params.window.model_copy(update={"horizon": horizon}), None
+    if future is not None:
+        with blaming(_source(future)):
+            plan = read_future(future, preparation, panel.grid.time(panel.end.max() - 1))
+        if plan.columns.series and (strangers := sorted(set(plan.series) - set(history.series))):
+            log.warning("No forecast for series that are only in the future rows: %s.", listing(strangers))
+    with blaming(_source(future)) if future is not None else contextlib.nullcontext():
+        origins, keep = choose_origins(panel, plan, window, related=related, apart=params.split.related is False)
+    panel, origins = panel.only(keep), origins[keep]
+    if plan is not None:
+        with blaming(_source(future)):
+            panel = _with_plan(panel, plan, preparation, origins + 1, origins + window.lead + 1)
+    # A series that ended long ago has no covariates ahead, and nobody has asked for it.
+    ended = (origins < origins.max()) & (panel.first + panel.lengths <= origins + window.gap + 1)
+    if preparation.encoding.names("known") and ended.any():
+        log.warning("No forecast for series that ended early: %s.", listing(panel.only(ended).series))
+        panel, origins = panel.only(~ended), origins[~ended]
+    panel = with_known_filled(panel, preparation.encoding, origins + window.gap + 1, origins + window.lead + 1)[0]
+    panel = carried_past(panel, origins + window.lead + 1, origins + params.window.lead + 1)
+    check_holidays_ahead(panel, origins + window.gap + 1, origins + window.lead + 1)
+    note_unknowns(panel, preparation)
+    return Ready(panel, origins)
+
+
+def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: range) -> Panel:
+    """Add the known covariates of raw `rows`, for a forecast that reads the positions `ahead`."""
+    with blaming(_source(rows)):
+        plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1))
+        return _with_plan(panel, plan, preparation, panel.end, np.full(len(panel.series), ahead.stop))
+
+
+def carried_past(panel: Panel, wanted: int | np.ndarray, stop: int | np.ndarray) -> Panel:
+    """The model's window may run on past the steps wanted, where nobody need have given the known covariates."""
+    if np.all(np.less_equal(stop, wanted)):
+        return panel
+    panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, stop))
+    carried = panel.values[panel.columns.known].groupby(panel.series_of_row).ffill()
+    beyond = panel.positions >= np.broadcast_to(wanted, len(panel.series))[panel.series_of_row]
+    return replace(panel, values=panel.values.fillna(carried[beyond]))
+
+
+def with_known_filled(
+    panel: Panel, encoding: Encoding, start: np.ndarray, stop: np.ndarray, essential: range | None = None
+) -> tuple[Panel, np.ndarray]:
+    """Make do where a known covariate is blank in each series' steps from `start` to `stop`. Also return those rows.
+
+    Raises InputError if no series has rows for all its steps, or if a column that should have values has none in
+    them, or in the `essential` positions.
+    """
+    last_row = panel.first + panel.lengths - 1
+    panel = panel.reframed(panel.first, np.maximum(last_row + 1, stop))
+    owner, positions, values = panel.series_of_row, panel.positions, {}
+    needed, lacking = (positions >= start[owner]) & (positions < stop[owner]), np.zeros(len(owner), bool)
+    judged = needed if essential is None else (positions >= essential.start) & (positions < essential.stop)
+    rowless = needed & (positions > last_row[owner])
+    for covariate in (covariate for covariate in encoding.covariates if covariate.role == "known"):
+        given = panel.values[covariate.name]
+        if covariate.categories is None:
+            # A plan may be too short to show by itself that 999 is no price.
+            given = given.mask(is_code(given.to_numpy()) & ((given - covariate.mean).abs() > FAR * covariate.spread))
+            panel = replace(panel, values=panel.values.assign(**{covariate.name: given}))
+        column = filled(panel, covariate.name, encoding.max_gap)
+        missing = needed & column.isna().to_numpy()
+        # Within a day, a feed may be coarser than the data.
+        if panel.grid.step >= DAY and (bridged := needed & given.isna().to_numpy() & ~missing).any():
+            where = panel.grid.label(positions[bridged].min())
+            log.warning("Known column %r has no value for %s, which is interpolated.", covariate.name, where)
+        if (last_row + 1 < stop).all() or (missing[judged].all() and not covariate.may_be_blank):
+            row = int((rowless if (last_row + 1 < stop).all() else missing & judged).argmax())
+            where = f" in series {panel.series[owner[row]]!r}" if panel.columns.series else ""
+            raise InputError(
+                f"known column {covariate.name!r} has no value for {panel.grid.label(positions[row])}{where}, "
+                f"and the forecast needs it through {panel.grid.label(stop[owner[row]] - 1)}. Give those rows "
+                "with --future FILE, or add them to the data with the target left empty."
+            )
+        if covariate.categories is not None and covariate.may_be_blank:
+            missing = rowless  # blank is one of this column's values
+        if missing.any():
+            lacking |= missing & (not covariate.may_be_blank)
+            log.warning(
+                "Known column %r has no value for %d of the steps ahead, first at %s%s. They are forecast without it.",
+                covariate.name,
+                missing.sum(),
+                panel.grid.label(positions[missing].min()),
+                f", in series {listing(np.take(panel.series, np.unique(owner[missing])))}" * bool(panel.columns.series),
+            )
+            if covariate.categories is None and not covariate.may_be_blank:
+                values[covariate.name] = panel.values[covariate.name].mask(missing, _usual(panel, column))
+    return replace(panel, values=panel.values.assign(**values)), lacking
+
+
+def note_unknowns(panel: Panel, preparation: Preparation) -> None:
+    """Name the series and the categories that the model was not fitted on."""
+    if (new := ~np.isin(panel.series, preparation.series)).any():
+        names, known = listing(panel.only(new).series), listing(preparation.series, 3)
+        log.warning("Series %s are new to the model, which knows %s. Their own rows scale them.", names, known)
+    for covariate in preparation.encoding.covariates:
+        if covariate.categories is not None:
+            column = panel.values[covariate.name].dropna()
+            if len(unseen := column[~column.isin(covariate.categories)].unique()):
+                log.warning(
+                    "Column %r has values unseen in training, read as blank: %s.", covariate.name, listing(unseen)
+                )
+
+
+def _source(rows: Frame) -> str:
+    return str(numbered(rows).attrs.get("source", "the future rows"))
+
+
+def _usual(panel: Panel, column: pd.Series) -> pd.Series:
+    """For each row, the mean of its series' latest values."""
+    length = max(RECENT_CYCLES * next(iter(panel.grid.periods), 1), FEWEST_RECENT)
+    latest = column.dropna().groupby(panel.series_of_row[column.notna()]).tail(length)
+    return latest.groupby(panel.series_of_row[latest.index]).mean().reindex(panel.series_of_row).set_axis(column.index)
+
+
+def _with_plan(panel: Panel, plan: Panel, preparation: Preparation, start: np.ndarray, stop: np.ndarray) -> Panel:
+    # Rows far beyond, as of a mistyped year, would pad every series out to them.
+    plan = plan.before(int(stop.max()) + preparation.encoding.max_gap)
+    merged = _laid_over(panel, plan)
+    ours = np.isin(plan.series, panel.series)[plan.series_of_row] | (plan.columns.series is None)
+    # Where the history has values of its own for those steps, nothing else would show that these went unused.
+    if (known := panel.columns.known) and plan.values[plan.columns.known][ours & (plan.positions >= start.min())].empty:
+        raise InputError(
+            f"has no value of {listing(known)} from {panel.grid.label(start.max())} to "
+            f"{panel.grid.label(stop.max() - 1)}, in any series that is forecast. Check its names and times."
+        )
+    return merged
+
+
+def _laid_over(panel: Panel, future: Panel) -> Panel:
+    """The values of `future` win, but a blank never erases one."""
+    place = pd.Index(future.series).get_indexer(panel.series) if future.columns.series else np.zeros_like(panel.first)
+    end = panel.first + panel.lengths
+    future_end = np.where((place >= 0) & (future.lengths[place] > 0), (future.first + future.lengths)[place], end)
+    absent = [name for name in panel.columns.known if name not in future.columns.known]
+    if absent and (end <= panel.end).all():
+        raise InputError(f"no column {listing(absent)}, which the model needs for the steps ahead. Add it.")
+    panel = panel.reframed(panel.first, np.maximum(end, future_end))
+    owner = place[panel.series_of_row]
+    age = panel.positions - future.first[owner]
+    source = np.where((owner >= 0) & (age >= 0) & (age < future.lengths[owner]), future.first_rows[owner] + age, -1)
+    values = panel.values.copy()
+    for name in future.columns.known:
+        values[name] = future.values[name].reindex(source).reset_index(drop=True).fillna(values[name])
+    return replace(panel, values=values)

@@ -1,0 +1,69 @@
+"""Forecasts as tables. Inside tkcast a row carries its band's widths and floor; users get quantiles instead."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from tkcast.data.series.panel import Panel
+from tkcast.models.intervals import Band, Calibration
+
+WIDTHS = ["below", "above"]
+
+
+def banded_table(
+    panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, band: Band, **more: np.ndarray
+) -> pd.DataFrame:
+    """A row for each series, target, origin and step, in that order, with the recorded value as `actual`."""
+    order = np.lexsort((origins, targets, panel.series_of_row[origins]))
+    rows = (origins[order, None] + steps).ravel()
+    origins, targets = (np.repeat(column[order], len(steps)) for column in (origins, targets))
+    return pd.DataFrame(
+        {
+            "series": pd.Index(panel.series).take(panel.series_of_row[origins]),
+            "target": pd.Index(panel.columns.target).take(targets),
+            "origin": panel.grid.times(panel.positions[origins]),
+            "time": panel.grid.times(panel.positions[rows]),
+            "step": rows - origins,
+            **{name: values[order].ravel() for name, values in vars(band).items()},
+            "actual": panel.targets[rows, targets],
+            **{name: values[order].ravel() for name, values in more.items()},
+        }
+    )
+
+
+def quantile_name(level: float) -> str:
+    return f"q{level:g}"
+
+
+def quantiles_of(band: Band, calibration: Calibration, levels: Sequence[float]) -> dict[str, np.ndarray]:
+    """By column name. They cannot cross: each lies a multiple of one width from the forecast, which is the median."""
+    return {
+        quantile_name(level): np.maximum(
+            band.forecast + multiple * (band.above if multiple > 0 else band.below), band.floor
+        )
+        for level, multiple in zip(levels, calibration.multiples(levels), strict=True)
+    }
+
+
+def band_of(table: pd.DataFrame) -> Band:
+    return Band(*(table[name].to_numpy() for name in ("forecast", *WIDTHS, "floor")))
+
+
+def with_quantiles(table: pd.DataFrame, calibration: Calibration, levels: Sequence[float]) -> pd.DataFrame:
+    quantiles = pd.DataFrame(quantiles_of(band_of(table), calibration, levels), table.index)
+    return pd.concat([table.loc[:, :"forecast"], quantiles, table.loc[:, "floor":].iloc[:, 1:]], axis=1)
+
+
+def absolute_errors(table: pd.DataFrame) -> pd.Series:
+    return (table["forecast"] - table["actual"]).abs()
+
+
+def mae_by_target(table: pd.DataFrame) -> pd.Series:
+    return absolute_errors(table).groupby(table["target"], sort=False).mean()
+
+
+def coverage(table: pd.DataFrame) -> float:
+    """The share of the actual values that lie in the 80% band."""
+    rows = table.dropna(subset="actual")
+    return float(rows["actual"].between(rows["q0.1"], rows["q0.9"]).mean())

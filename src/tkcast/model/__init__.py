@@ -1,1 +1,0 @@
-"""The network and its parts. `network.py` has the legend of tensor shapes."""

@@ -1,0 +1,1 @@
+"""The contender interface, each contender, and the fitted model that wraps one."""

@@ -1,0 +1,72 @@
+"""The windows that networks learn from, and those that judge them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from tkcast.config.params import Params
+from tkcast.data.features.pairs import every_target, sample_pairs
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.features.windows import Windows
+from tkcast.data.observations import with_targets
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Stretch, bounds
+from tkcast.errors import InputError
+from tkcast.models.linear.ridge import fit_ridge
+from tkcast.models.recipe import usual_batch_size
+from tkcast.models.threads import one_thread
+
+# Checks should cost a small part of training. The sample is the same whatever the model, so that errors compare.
+VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 16, 768
+FURTHEST = 50
+"""In spreads from a series' centre."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    windows: Windows
+    training: np.ndarray
+    """Origins."""
+    validation: tuple[np.ndarray, np.ndarray]
+    """A sample of origins, and a target for each."""
+    validation_origins: np.ndarray
+    ridge: Tensor | None
+
+
+def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
+    """Rows before the grid positions in `validation` are for training. Rows after them are cut off."""
+    panel = with_targets(panel.before(bounds(validation, panel)[1]))[0]
+    windows = Windows.for_scoring(panel, preparation, recipe, bounds(validation, panel)[0])
+    training = windows.training_origins()
+    if not len(training):
+        raise InputError(
+            f"too few rows: no training window has a value of {panel.columns.target[0]!r} both in its "
+            "look-back and in its horizon. Add rows, or lower window.gap."
+        )
+    scored = windows.scored_origins(validation)
+    scored = scored[windows.has_labels(scored)]
+    comparable = _keeps_its_scale(windows, validation)[windows.panel.series_of_row[scored]]
+    scored = scored[comparable] if comparable.any() else scored
+    most, count = (
+        max(VALIDATION_BATCHES * usual_batch_size(panel), FEWEST_VALIDATION_SAMPLES),
+        windows.sizes.targets,
+    )
+    if recipe.model.channel_attention:
+        pairs = every_target(sample_pairs(scored, 1, max(most // count, 8))[0], count)
+    else:
+        pairs = sample_pairs(scored, count, most)
+    with one_thread():
+        return Examples(
+            windows, training, pairs, scored, fit_ridge(windows, training, recipe.model) if recipe.model.skip else None
+        )
+
+
+def _keeps_its_scale(windows: Windows, validation: Stretch) -> np.ndarray:
+    """For each series. One that never varied in training, or barely, has errors that would drown all the others'."""
+    panel, scaler, owner = windows.panel, windows.scaler, windows.panel.series_of_row
+    distance = np.abs(panel.targets - scaler.centre[owner]) / scaler.yardstick[owner]
+    distance = panel.by_series(
+        np.where((panel.positions >= bounds(validation, panel)[0][owner])[:, None], distance, np.nan)
+    ).quantile(0.9)
+    return np.sum((scaler.spread > 0) & (distance.to_numpy() < FURTHEST), axis=1) > 0

@@ -1,0 +1,131 @@
+"""Fitting a model's intervals: the pinball loss on its training errors, then a calibration on validation."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tkcast.data.features.as_issued import as_issued
+from tkcast.data.features.pairs import sample_pairs
+from tkcast.data.features.windows import Windows
+from tkcast.models.examples import Examples
+from tkcast.models.fitted import FittedModel
+from tkcast.models.intervals import (
+    ASSUMED_GROWTH,
+    COVERAGES,
+    LEAST_GROWTH,
+    LOGISTIC_SHAPE,
+    MOST_GROWTH,
+    TAIL,
+    Calibration,
+    Intervals,
+    WidthNetwork,
+)
+from tkcast.models.threads import one_thread
+
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 3072, 256, 200_000
+MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024, 0.01, 0.1
+# Errors on rows that a model has seen are smaller. This is assumed until validation says otherwise.
+UNSEEN_FACTOR = 1.3
+# How many values it takes to count as much as the assumption: for the width, for one step's, and for the shape.
+EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 50
+# Growth shows only if the last step is this many times as far as the first.
+FEWEST_TIMES_FURTHER = 3
+
+
+@dataclass(frozen=True)
+class _Sample:
+    features: Tensor
+    targets: np.ndarray
+    errors: np.ndarray
+    """[window, step]: actual less forecast, in units of the window's noise. NaN says nothing of a band's width."""
+    distinct_values: int
+
+
+def with_intervals(model: FittedModel, examples: Examples, calibration: Calibration | None = None) -> FittedModel:
+    """A model that has no validation rows is given the `calibration` of its twin that had."""
+    windows, budget = examples.windows, model.params.train.steps
+    most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
+    with one_thread(), torch.random.fork_rng([]):
+        torch.manual_seed(model.params.seed)
+        network = _trained(_sample(model, windows, examples.training, most, training=True), windows)
+        calibration = calibration or _calibrated(network, model, examples, most)
+    return replace(model, intervals=Intervals(network, calibration))
+
+
+def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int, *, training: bool) -> _Sample:
+    origins, targets = sample_pairs(origins, windows.sizes.targets, most)
+    # The bands must hold in production, which has the values of the time and not the final ones.
+    parts = [(windows, origins, targets)] if training else as_issued(windows, model.params, origins, targets)
+    forecasts, features, noise = zip(*(model.described_forecast(*part) for part in parts), strict=True)
+    rows = windows.forecast_rows(origins)
+    errors = (windows.actual(origins, targets) - np.concatenate(forecasts)) / np.concatenate(noise)
+    errors[windows.is_held_out(origins) & training] = np.nan
+    # An exact forecast, such as of no sun at night, is inside any band.
+    errors[errors == 0] = np.nan
+    distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[~np.isnan(errors)])
+    return _Sample(torch.cat(features), targets, errors, len(distinct))
+
+
+def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
+    network, (window, step) = (
+        WidthNetwork(windows.sizes.known_numbers, windows.sizes.targets),
+        np.nonzero(~np.isnan(sample.errors)),
+    )
+    if len(window):
+        features, targets = sample.features[window, step], torch.tensor(sample.targets[window])
+        errors = torch.tensor(sample.errors[window, step]).float()
+        network.by_target.data += errors.abs().quantile(1 - 2 * TAIL).log()
+        steps = int(np.clip(len(sample.targets) // WINDOWS_A_STEP, FEWEST_STEPS, MOST_STEPS))
+        groups: list[dict] = [
+            {"params": network.layers.parameters()},
+            {"params": [network.by_target], "weight_decay": 0},
+        ]
+        adam = torch.optim.AdamW(groups, RATE, weight_decay=DECAY)
+        for number in range(steps):
+            drawn = torch.randint(len(errors), (BATCH,))
+            beyond = errors[drawn, None] * torch.tensor([-1, 1]) - network(features[drawn], targets[drawn])
+            torch.maximum((1 - TAIL) * beyond, -TAIL * beyond).mean().backward()
+            for group in adam.param_groups:
+                group["lr"] = RATE * (1 - number / steps)
+            adam.step()
+            adam.zero_grad()
+    return network.eval().requires_grad_(False)
+
+
+def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, most: int) -> Calibration:
+    horizon = examples.windows.horizon
+    sample = (
+        _sample(model, examples.windows, examples.validation_origins, most, training=False)
+        if len(examples.validation[0])
+        else None
+    )
+    if sample is None or not sample.distinct_values:
+        return Calibration(by_step=np.full(horizon, UNSEEN_FACTOR), shape=LOGISTIC_SHAPE)
+    widths = network(sample.features, torch.tensor(sample.targets)[:, None]).numpy()
+    sizes = np.abs(sample.errors) / np.where(sample.errors < 0, widths[..., 0], widths[..., 1])
+    pooled = np.nanquantile(sizes, 1 - 2 * TAIL)
+    counts = np.isfinite(sizes).sum(axis=0)
+    own = np.nanquantile(np.where(counts > 0, sizes, pooled), 1 - 2 * TAIL, axis=0)
+    relative = _towards(1, own / pooled, counts, STEP_EVIDENCE)
+    found = np.nanquantile(sizes / relative, COVERAGES[1:])
+    factor = np.interp(1 - 2 * TAIL, COVERAGES[1:], found)
+    # Not by logarithms: the tail of rare sales is a thousand widths long, and that must survive.
+    share = sample.distinct_values / (sample.distinct_values + SHAPE_EVIDENCE)
+    shape = (1 - share) * LOGISTIC_SHAPE[1:] + share * found / factor
+    by_step = relative * _towards(UNSEEN_FACTOR, factor, sample.distinct_values, EVIDENCE)
+    growth = _growth(widths.mean(axis=(0, 2)) * by_step, examples.windows)
+    return Calibration(by_step=by_step, shape=np.concatenate([[0], shape]), growth=growth)
+
+
+def _growth(widths: np.ndarray, windows: Windows) -> float:
+    """The power of the step that the mean width follows."""
+    steps = np.arange(windows.gap + 1, windows.lead + 1)
+    if steps[-1] < FEWEST_TIMES_FURTHER * steps[0]:
+        return ASSUMED_GROWTH
+    return float(np.clip(np.polyfit(np.log(steps), np.log(widths), 1)[0], LEAST_GROWTH, MOST_GROWTH))
+
+
+def _towards(assumed: np.ndarray | float, found: np.ndarray, count: np.ndarray | int, evidence: int) -> np.ndarray:
+    return assumed * (found / assumed) ** (count / (count + evidence))

@@ -1,0 +1,1 @@
+"""Time-TK: its network, training, LoRA adapter and export."""

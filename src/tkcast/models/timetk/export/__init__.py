@@ -1,0 +1,1 @@
+"""Making a network fit for ONNX."""

@@ -1,0 +1,1 @@
+"""Training networks, and fine-tuning their adapters."""

@@ -1,0 +1,183 @@
+"""Training one network."""
+
+import logging
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tkcast.config.params import Params
+from tkcast.data.features.pairs import every_target
+from tkcast.models.examples import Examples
+from tkcast.models.history import History
+from tkcast.models.linear.ridge import smoothing_share
+from tkcast.models.linear.smoothing import smoothing_cycle
+from tkcast.models.threads import one_thread
+from tkcast.models.timetk.network.network import Network, forecasts_of
+from tkcast.models.timetk.training.averaging import BestChecks, WeightAverage
+from tkcast.models.timetk.training.devices import choose_device, gains_from_mixed_precision
+from tkcast.models.timetk.training.distributed import ProcessGroup, keeping_gradients
+from tkcast.models.timetk.training.losses import forecast_loss
+from tkcast.models.timetk.training.optimiser import Optimiser
+from tkcast.search.results import Check
+
+log = logging.getLogger(__name__)
+MOST_PASSES, FEWEST_STEPS = 50, 200
+CHECKS_PER_REPORT = 5
+CHECKS_AVERAGED = 5
+PLAINLY_BETTER = 0.6
+
+
+@dataclass(frozen=True)
+class Job:
+    params: Params
+    seed: int
+    name: str | None = None
+    """Progress is reported under this name."""
+    repeat: History | None = None
+    """An earlier fit whose schedule, stopping point and calibration are followed, for want of validation rows."""
+    prune_above: dict[int, float] = field(default_factory=dict)
+    """Give up at one of these steps if the best error so far is above its bound."""
+    team: ProcessGroup = field(default_factory=ProcessGroup)
+
+
+def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
+    """Return the averaged weights that did best on validation, on the CPU."""
+    with (
+        job.team.joined(choose_device(job.params.train)) as device,
+        one_thread(),
+        torch.random.fork_rng([device] if device.type == "cuda" else []),
+    ):
+        torch.manual_seed(job.seed)
+        network = Network(examples.windows.sizes, job.params.model)
+        network.start_from(examples.ridge)
+        share = smoothing_share(examples.windows, examples.training, job.params.model)
+        network.smoothing.copy_(torch.tensor([share, smoothing_cycle(examples.windows)]))
+        network.encoder.checkpointing = job.params.train.checkpointing
+        if job.team.rank:
+            torch.manual_seed(job.seed + job.team.rank)  # each drops out other units
+        return _Run(examples, job, network.to(device), device).finish()
+
+
+class _Run:
+    def __init__(self, examples: Examples, job: Job, network: Network, device: torch.device) -> None:
+        self.examples, self.job, self.network, self.params = examples, job, network, job.params.train
+        assert self.params.batch_size is not None
+        self.batch_size, self.windows = self.params.batch_size, examples.windows.to(device)
+        self.mixed_precision = self.params.mixed_precision
+        if self.mixed_precision is None:
+            self.mixed_precision = gains_from_mixed_precision(device)
+        self.random = np.random.default_rng(job.seed)
+        passes = MOST_PASSES * len(examples.training) * self.windows.sizes.targets // self.batch_size
+        self.planned = job.repeat.planned_steps if job.repeat else min(self.params.steps, max(FEWEST_STEPS, passes))
+        self.optimiser = Optimiser(network, self.params, self.planned)
+        self.average = WeightAverage(network, self.params.ema_decay if self.params.averaging == "ema" else 0)
+        example = self.windows.batch(*every_target(examples.training[:1], self.windows.sizes.targets))
+        self.team, self.shared = job.team, job.team.sharing(network, example)
+
+    def finish(self) -> tuple[Network, History]:
+        best = BestChecks(CHECKS_AVERAGED if self.params.averaging == "best" else 1)
+        checks, pruned = self._train(best)
+        network, repeat = best.mean(), self.job.repeat
+        smoothed = repeat.smoothed if repeat else self._gains_from_smoothing(network)
+        network.smoothing[0] *= smoothed
+        calibration = repeat.calibration if repeat else self._calibration(network)
+        network.calibration.copy_(torch.tensor(calibration))
+        error = next(check.validation_error for check in checks if check.step == best.steps[0])
+        if len(best.steps) > 1 or self.params.calibrate or not smoothed:
+            error = self._validation_error(network)
+        history = History(
+            checks=checks,
+            planned_steps=self.planned,
+            kept_steps=best.steps,
+            error=error,
+            pruned=pruned,
+            calibration=calibration,
+            smoothed=smoothed,
+        )
+        return network.cpu().frozen(), history
+
+    def _train(self, best: BestChecks) -> tuple[list[Check], bool]:
+        repeat, lowest = self.job.repeat, math.inf
+        # Step 0 is checked too: on very little data the linear start may be the best there is.
+        steps = np.unique(np.linspace(0, self.planned, self.params.checks + 1).round().astype(int)).tolist()
+        steps = [step for step in steps if not repeat or step <= max(repeat.kept_steps)]
+        checks: list[Check] = []
+        for number, step in enumerate(steps):
+            losses = [self._step() for _ in range(step - checks[-1].step)] if checks else []
+            loss = self.team.mean(torch.stack(losses).mean()).item() if losses else None
+            if loss is not None and not math.isfinite(loss):
+                log.warning("Training diverged by step %d. Lower train.learning_rate.", step)
+                break
+            error = self._validation_error(self.average.network)
+            checks.append(Check(step=step, training_loss=loss, validation_error=error))
+            if self.job.name and not self.team.rank and number and number % CHECKS_PER_REPORT == 0:
+                shown = "" if error is None else f", validation error {error:.4f}"
+                log.info("%s: step %d of %d, loss %.4f%s", self.job.name, step, steps[-1], loss, shown)
+            # Without validation windows, the steps to repeat are best, and failing those the latest.
+            rank = -step + (0 if not repeat or step in repeat.kept_steps else 2 * self.planned)
+            best.offer(self.average.network, step, rank if error is None else error)
+            lowest = lowest if error is None else min(lowest, error)
+            if lowest > self.job.prune_above.get(step, math.inf):
+                return checks, True
+            if not repeat and number - steps.index(best.steps[0]) >= self.params.patience:
+                break
+        return checks, False
+
+    def _step(self) -> Tensor:
+        count = self.windows.sizes.targets
+        together = count if self.network.params.channel_attention else 1
+        drawn = self.random.choice(self.examples.training, max(self.batch_size // together, self.team.size))
+        chosen = self.random.integers(count, size=len(drawn))
+        own, losses = self.team.share(len(drawn)), []
+        parts = np.array_split(own, min(self.params.accumulate, len(own)))
+        for part in parts:
+            origins, targets = every_target(drawn[part], count) if together > 1 else (drawn[part], chosen[part])
+            with keeping_gradients(self.shared, part is not parts[-1]):
+                forecast = self.shared(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
+                loss = forecast_loss(forecast, self.windows.labels(origins, targets), self.params)
+                loss = loss * (self.team.size * len(part) / len(drawn))
+                loss.backward()
+            losses.append(loss.detach())
+        self.optimiser.step()
+        self.average.update()
+        return torch.stack(losses).sum()
+
+    def _validation_error(self, network: Network) -> float | None:
+        """MAE in standard deviations of each series' values, whatever the model makes of them."""
+        origins, targets = self.examples.validation
+        if not len(origins) or np.isnan(actual := self.windows.actual(origins, targets)).all():
+            return None
+        forecast = self.windows.in_original_units(
+            forecasts_of([network], self.windows, origins, targets)[0], origins, targets
+        )
+        unit = self.windows.scaler.yardstick[self.windows.panel.series_of_row[origins], targets, None]
+        error = torch.tensor((np.abs(forecast - actual) / unit)[~np.isnan(actual)].mean(), device=self.windows.device)
+        return self.team.mean(error.float()).nan_to_num(nan=torch.finfo().max).item()
+
+    def _gains_from_smoothing(self, network: Network) -> bool:
+        """It is assumed to, unless the network alone is plainly better, as when a covariate decides the target."""
+        if not (share := float(network.smoothing[0])) or (smoothed := self._validation_error(network)) is None:
+            return True
+        network.smoothing[0] = 0
+        alone = self._validation_error(network) or 0
+        network.smoothing[0] = share
+        return alone > PLAINLY_BETTER * smoothed
+
+    def _calibration(self, network: Network) -> tuple[float, float]:
+        """The least-squares line from forecasts to labels, held near the identity where either barely varies."""
+        origins, targets = self.examples.validation
+        if not self.params.calibrate or not len(origins):
+            return 1.0, 0.0
+        labels = self.windows.labels(origins, targets, held_out=True)
+        forecast, labels = (
+            forecasts_of([network], self.windows, origins, targets)[0][~labels.isnan()],
+            labels[~labels.isnan()],
+        )
+        if not len(labels):
+            return 1.0, 0.0
+        centred = forecast - forecast.mean()
+        slope = 1 + (centred * (labels - forecast)).mean() / (centred.square().mean() + 1e-2)
+        return slope.item(), (labels.mean() - slope * forecast.mean()).item()

@@ -1,1 +1,0 @@
-"""The daily routine: a forecast for one local day, by a deadline, whatever has gone wrong."""

@@ -1,0 +1,1 @@
+"""The staged Optuna search of Time-TK's settings."""

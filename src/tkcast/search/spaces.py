@@ -1,0 +1,76 @@
+"""What each stage of the search may change, in the order in which they run."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from tkcast.config.params import Params
+from tkcast.data.series.panel import Panel
+from tkcast.models.recipe import offset_candidates
+from tkcast.search.results import as_choice
+
+EMA_SCALES = (
+    [0.1, 0.3, 0.5, 0.7, 0.9],
+    [0.1, 0.3, 0.5, 0.7, 0.9, 0.99],
+    [0.1, 0.5, 0.9],
+    [0.05, 0.1, 0.2, 0.4],
+    [0.3, 0.6, 0.9],
+    [0.02, 0.05, 0.1, 0.3, 0.7],
+    [0.2],
+)
+
+
+@dataclass(frozen=True)
+class SearchStage:
+    name: str
+    space: dict[str, BaseDistribution]
+    """By key of params.yaml. Each range holds the starting value."""
+
+
+def search_stages(recipe: Params, training: Panel) -> list[SearchStage]:
+    """Ranges lie around the values in params.yaml. No stage moves a key of another."""
+    train = recipe.train
+    rate = {"train.learning_rate": _around(train.learning_rate, 4), "train.warmup": _between(0.02, 0.3, train.warmup)}
+    stages = [SearchStage("learning rate", rate), _time_scales(recipe, training), _regularisation(recipe, training)]
+    return [stage for stage in stages if stage.space]
+
+
+def _time_scales(recipe: Params, training: Panel) -> SearchStage:
+    model = recipe.model
+    space: dict[str, BaseDistribution] = {}
+    if {"phase", "position"} & set(model.embeddings):
+        space["model.offsets"] = _among([model.offsets, *offset_candidates(training, recipe)])
+    if "shifted" in model.embeddings:
+        space["model.shifts"] = IntDistribution(1, max(4, model.shifts or 1))
+        space["model.shift_step"] = _among([model.shift_step, 1, 2, 4, *training.grid.periods[:1]])
+    if not space and "ema" in model.embeddings:
+        return SearchStage("EMA scales", {"model.ema_alphas": _among([model.ema_alphas, *EMA_SCALES])})
+    return SearchStage("offsets", space)
+
+
+def _regularisation(recipe: Params, training: Panel) -> SearchStage:
+    model, train = recipe.model, recipe.train
+    on_covariates = model.covariate_layer == "kan" and training.columns.covariates
+    if "kan" not in (model.head, model.feed_forward) and not on_covariates:
+        dropouts = {
+            "model.dropout": _between(0, 0.3, model.dropout),
+            "model.attention_dropout": _between(0.2, 0.4, model.attention_dropout),
+        }
+        return SearchStage("regularisation", dropouts)
+    smoothness = _around(train.kan_smoothness, 100) if train.kan_smoothness else _between(0, 0.01, 0)
+    grid = IntDistribution(min(3, model.kan_grid), max(10, model.kan_grid))
+    space = {"model.kan_grid": grid, "train.kan_smoothness": smoothness, "train.kan_rate": _around(train.kan_rate, 5)}
+    return SearchStage("KAN", space)
+
+
+def _around(value: float, factor: float) -> BaseDistribution:
+    return FloatDistribution(value / factor, value * factor, log=True)
+
+
+def _between(low: float, high: float, value: float) -> BaseDistribution:
+    return FloatDistribution(min(low, value), max(high, value))
+
+
+def _among(values: Iterable[object]) -> BaseDistribution:
+    return CategoricalDistribution(list(dict.fromkeys(map(as_choice, values))))

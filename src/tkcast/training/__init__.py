@@ -1,1 +1,0 @@
-"""Fitting networks, and searching for their settings."""

@@ -1,0 +1,1 @@
+"""Keeping a model accurate: drift, the gate, the loop and replay."""
