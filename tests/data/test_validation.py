@@ -9,13 +9,14 @@ from tkcast import InputError
 from tkcast.data.batches.checks import checked_batch
 from tkcast.data.quality.validation.rules import TABLE_RULES, findings
 from tkcast.data.quality.validation.suite import run_suite
+from tkcast.data.reading.table import parse_every_column
 
 ROWS = hourly_load().assign(humidity="50")
 HUMIDITY = {"type": "expect_column_values_to_be_between", "column": "Humidity", "min_value": 0, "max_value": 100}
 
 
 def outcome(rows, *rules, known="temperature"):
-    table = typed(rows, tiny_params({"data.known": known}).data)
+    table = parse_every_column(rows, tiny_params({"data.known": known}).data)
     return run_suite(list(findings(TABLE_RULES, table)), rules, table)
 
 

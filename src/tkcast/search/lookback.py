@@ -14,11 +14,11 @@ from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Split, bounds
-from tkcast.models.history import History
+from tkcast.models.history import Check, History
 from tkcast.models.linear.ridge import held_out_error
 from tkcast.models.recipe import resolve
 from tkcast.models.threads import one_thread
-from tkcast.search.results import Check, StageResult, Trial
+from tkcast.search.results import StageResult, Trial
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from tkcast.config.params import Params
 from tkcast.data.features.pairs import every_target
 from tkcast.models.examples import Examples
-from tkcast.models.history import History
+from tkcast.models.history import Check, History
 from tkcast.models.linear.ridge import smoothing_share
 from tkcast.models.linear.smoothing import smoothing_cycle
 from tkcast.models.threads import one_thread
@@ -21,7 +21,6 @@ from tkcast.models.timetk.training.devices import choose_device, gains_from_mixe
 from tkcast.models.timetk.training.distributed import ProcessGroup, keeping_gradients
 from tkcast.models.timetk.training.losses import forecast_loss
 from tkcast.models.timetk.training.optimiser import Optimiser
-from tkcast.search.results import Check
 
 log = logging.getLogger(__name__)
 MOST_PASSES, FEWEST_STEPS = 50, 200
