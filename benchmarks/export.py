@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.ours import fit
 from benchmarks.protocol import load_task
 from tkcast.export.checked import Exporter
-from tkcast.models.timetk.export.portable import ExportOptions
+from tkcast.models.contender import ExportOptions
 
 OPTIONS = [
     ExportOptions(),

@@ -12,7 +12,8 @@ from tkcast.config.params import IntervalParams
 from tkcast.data.dataset import load_dataset
 from tkcast.data.features.preparation import prepare
 from tkcast.data.series.panel import Panel
-from tkcast.evaluation.backtest import backtest, roll
+from tkcast.evaluation.backtest import backtest
+from tkcast.forecasting.rolling import roll
 from tkcast.models.fit import fit_evaluated
 from tkcast.models.fitted import FittedModel, in_chunks
 from tkcast.models.history import History

@@ -18,7 +18,7 @@ import pandas as pd
 
 from benchmarks.protocol import SHARED
 from tkcast.config.loading import load_params
-from tkcast.forecasting.day import parse_day
+from tkcast.forecasting.request import parse_day
 from tkcast_pipelines.production.ingestion import ingest_inbox
 from tkcast_pipelines.production.status import gather_status
 from tkcast_pipelines.production.submitting import Submission, submit

@@ -98,7 +98,7 @@ def adapt(workspace: str = ".") -> None:
 @flow(name="tkcast-forecast", on_failure=[notify_failure], on_crashed=[notify_failure])
 def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     """Forecast with the champion, into the outbox: `day` if there is an issue time. It waits for no other run."""
-    from tkcast.forecasting.day import ClosedDay, parse_day
+    from tkcast.forecasting.request import ClosedDay, parse_day
     from tkcast_pipelines.production.submitting import submit, submit_next
 
     place = Workspace.around(Path(workspace))

@@ -17,7 +17,7 @@ def blaming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if not error.blamed:
+        if source and not error.blamed:
             error.args, error.blamed = (f"{source}: {error}",), True
         raise
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.adaptation.world import DRIFTING, STEADY, seen
-from tkcast.forecasting.correction import next_residuals, predict_recursively
 from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import ForecastLog
+from tkcast.forecasting.residual_regression import next_residuals, predict_recursively
 
 NEXT_DAY = np.ones(24, int)
 

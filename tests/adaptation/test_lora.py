@@ -8,10 +8,10 @@ from tests.adaptation.world import DRIFTING, error_of
 from tests.support import same_weights, tiny, until
 from tkcast import Forecaster
 from tkcast.config.presets import PRESETS
-from tkcast.data.observations import read_history
+from tkcast.data.model_reading import read_history
+from tkcast.models.fit import adapt_model
 from tkcast.models.timetk.adapter import adapted_matrices, attached
 from tkcast.models.timetk.network.network import forecasts_of
-from tkcast.models.timetk.training.lora import adapt_model
 
 
 @pytest.mark.parametrize(

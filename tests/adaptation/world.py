@@ -26,7 +26,7 @@ def loop_with(forecaster):
 
 
 def offer(loop, forecaster, rows, days):
-    return loop.consider(loop.registry.add(forecaster, None), seen(rows, days), forecaster.histories)
+    return loop.consider(loop.registry.add(forecaster, None), seen(rows, days))
 
 
 def error_of(forecaster, rows, first_day, last_day):

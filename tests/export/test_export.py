@@ -14,7 +14,7 @@ from tkcast.config.presets import PRESETS
 from tkcast.export import checked
 from tkcast.export.checked import Exporter
 from tkcast.export.runtime import OnnxForecaster, run
-from tkcast.models.timetk.export.portable import ExportOptions
+from tkcast.models.contender import ExportOptions
 from tkcast.models.timetk.network.embeddings.table import LookupTable
 
 ROWS = hourly_load()

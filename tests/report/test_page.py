@@ -7,7 +7,7 @@ import pytest
 
 from tests.report.browser import needs_chromium, rendered
 from tests.support import hourly_load, inspected, tiny, until
-from tkcast.data.observations import read_history
+from tkcast.data.model_reading import read_history
 from tkcast.data.quality.faults import list_faults
 from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
@@ -35,7 +35,7 @@ def page_of(forecaster, frame):
         model,
         panel,
         *found,
-        [data_section(model, panel, validation, cleaning), training_section(search, forecaster.histories)],
+        [data_section(model, panel, validation, cleaning), training_section(search)],
     )
 
 

@@ -10,9 +10,9 @@ from tests.routine.workspace import submitted, usual_feeds
 from tests.routine.world import local
 from tests.support import daily_sales
 from tkcast.config.loading import load_params, make_params
-from tkcast.forecasting.day import parse_day
 from tkcast.forecasting.due import due_next
 from tkcast.forecasting.log import ForecastLog
+from tkcast.forecasting.request import parse_day
 from tkcast.upkeep.live_data import LiveData
 from tkcast_pipelines.production import submitting
 from tkcast_pipelines.workspace.create import template

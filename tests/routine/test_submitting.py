@@ -14,8 +14,8 @@ from tests.routine.workspace import drop, submitted, usual_feeds
 from tests.routine.world import ROWS, SETTINGS, local, weather
 from tkcast import Forecaster, InputError
 from tkcast.config.loading import load_params
-from tkcast.forecasting.day import parse_day
 from tkcast.forecasting.log import ForecastLog
+from tkcast.forecasting.request import parse_day
 from tkcast.forecasting.submission import check_complete, write_submission
 from tkcast_pipelines.cli.main import main
 from tkcast_pipelines.workspace.layout import Workspace

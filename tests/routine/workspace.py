@@ -4,7 +4,7 @@ import os
 
 from tests.routine.world import ROWS, local, weather
 from tkcast.config.loading import load_params
-from tkcast.forecasting.day import parse_day
+from tkcast.forecasting.request import parse_day
 from tkcast_pipelines.production.submitting import submit
 
 METERS_END = local("2024-10-25 10:00")

@@ -2,6 +2,7 @@
 
 import logging
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,18 +40,22 @@ def export(arguments: Namespace) -> None:
     workspace, out = Workspace.around(Path.cwd()), arguments.out
     check_file(out, workspace, "the model", ".onnx")
     from tkcast.export.checked import Exporter
-    from tkcast.models.timetk.export.portable import ExportOptions
+    from tkcast.models.contender import ExportOptions
     from tkcast_pipelines.production.upkeep import open_model
     from tkcast_pipelines.workspace.raw import read_raw
 
     keep_freed_memory()
-    model = open_model(workspace, load_params(workspace.params), arguments.model)[0].deployed
+    params = load_params(workspace.params)
+    model = open_model(workspace, params, arguments.model)[0].deployed
+    model = replace(model, params=model.params.model_copy(update={"adapt": params.adapt}))
     frame, exports = read_raw(workspace, model.preparation.columns), []
-    with blaming(frame.attrs["source"]):
+    with blaming(frame.source):
         exporter = Exporter(model, frame)
     wanted = ExportOptions(arguments.low_rank, arguments.cache_embeddings, arguments.int8)
     for options in dict.fromkeys([ExportOptions(), wanted]):
-        log.info("Exporting%s. Each of the %d networks takes a few seconds.", _with(options.names), len(model.networks))
+        log.info(
+            "Exporting%s. Each of the %d members takes a few seconds.", _with(options.names), model.contender.members
+        )
         exports.append(exporter.export(options))
     print(_describe(exporter.torch, exports))
     for name in (name for name in wanted.names if name not in exports[-1].options.names):

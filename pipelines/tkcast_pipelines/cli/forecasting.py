@@ -14,8 +14,7 @@ from tkcast.data.reading.files import read_file
 from tkcast.data.series.panel import Panel
 from tkcast.data.writing import spreadsheet_safe, write_table
 from tkcast.errors import InputError, blaming, listing
-from tkcast.forecasting.day import ClosedDay, parse_day
-from tkcast.forecasting.request import Asked
+from tkcast.forecasting.request import ClosedDay, ForecastRequest, parse_day
 from tkcast.forecasting.tables import mae_by_target
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
@@ -53,7 +52,10 @@ def forecast(arguments: Namespace) -> None:
 def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
     target_day = parse_day(arguments.day, params) if arguments.day else None
     rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
-    return upkeep.forecast(workspace, params, Asked(future, arguments.horizon, target_day), arguments.model, rows)
+    made = upkeep.forecast(
+        workspace, ForecastRequest(params, future, arguments.horizon, target_day), arguments.model, rows
+    )
+    return made.table, made.panel
 
 
 def _submitted(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
@@ -70,9 +72,9 @@ def backtest(arguments: Namespace) -> None:
     params = _params(workspace, arguments)
     forecaster = upkeep.open_model(workspace, params, arguments.model)[0]
     columns = forecaster.evaluated.preparation.columns
-    forecaster.params = forecaster.params.model_copy(update={"intervals": params.intervals})
+    forecaster.params = forecaster.params.model_copy(update={"intervals": params.intervals, "adapt": params.adapt})
     frame = read_file(arguments.data, params.data) if arguments.data else read_raw(workspace, columns)
-    with blaming(frame.attrs["source"]):
+    with blaming(frame.source):
         table = forecaster.backtest(frame, arguments.stride)
     write_table(table, arguments.out)
     log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)

@@ -73,7 +73,7 @@ def replay(arguments: Namespace) -> None:
     policies, start = replaying.checked_policies(policies), _time(arguments.start, params.data)
     keep_freed_memory()
     frame = read_raw(workspace, params.data)
-    with blaming(frame.attrs["source"]):
+    with blaming(frame.source):
         plays = replaying.replay(
             frame, quickened(params) if arguments.quick else params, start, policies, arguments.stride
         )

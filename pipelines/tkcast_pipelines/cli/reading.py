@@ -16,9 +16,10 @@ from tkcast.config.params import DataParams, Params
 from tkcast.data import inspection, sample
 from tkcast.data.batches.checks import CheckedBatch, checked_batch
 from tkcast.data.dataset import check_own_rules, read_table, split_panel
-from tkcast.data.reading.files import as_rows, read_file
+from tkcast.data.reading.files import read_file
 from tkcast.data.reading.keys import infer_time_columns
 from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.raw import RawTable, in_long_form
 from tkcast.data.reading.table import INFERRED
 from tkcast.data.time_grid.local_days import with_lead
 from tkcast.data.writing import write_table
@@ -34,12 +35,12 @@ PRESENT = "present_forecast"
 
 def inspect(arguments: Namespace) -> None:
     check_out(arguments.out, arguments.file)
-    frame = _read(arguments.file, arguments)
-    params = make_params(_column_settings(arguments, frame) | parse_settings(arguments.set))
+    raw = _read(arguments.file, arguments)
+    params = make_params(_column_settings(arguments, raw.rows) | parse_settings(arguments.set))
     with blaming(arguments.file):
-        table, names = read_table(frame, params), list(frame.columns)
-        check_own_rules(frame, params)
-        del frame  # as text, the largest thing in memory
+        table, names = read_table(raw, params), list(raw.rows.columns)
+        check_own_rules(raw, params)
+        del raw  # as text, the largest thing in memory
         found = inspection.inspect(table, params)
     facts = found.facts | {"problem": None}
     try:
@@ -64,13 +65,13 @@ def init(arguments: Namespace) -> None:
     settings |= parse_settings(arguments.set)
     with tempfile.TemporaryDirectory() as scratch:
         data = arguments.data or _write_sample(Path(scratch), resolved(settings))
-        frame = _read(data, arguments)
-        columns = (sample.COLUMNS if arguments.sample else {}) | _column_settings(arguments, frame)
+        raw = _read(data, arguments)
+        columns = (sample.COLUMNS if arguments.sample else {}) | _column_settings(arguments, raw.rows)
         settings = {"name": _model_name(workspace.root)} | columns | settings
         params = resolved(settings)
         with blaming(data.name if arguments.sample else data):
-            found = inspection.inspect(read_table(frame, params), params)
-            check_own_rules(frame, params)
+            found = inspection.inspect(read_table(raw, params), params)
+            check_own_rules(raw, params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
         settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}
@@ -79,9 +80,9 @@ def init(arguments: Namespace) -> None:
         batch = None
         if present:
             settings["data.baseline"] = PRESENT
-            batch = _present_forecast(present, frame, resolved(settings).data), present
+            batch = _present_forecast(present, raw, resolved(settings).data), present
         create_workspace(workspace, data, resolved(settings), settings, batch)
-    print(describe_data(found.facts, list(frame.columns)))
+    print(describe_data(found.facts, list(raw.rows.columns)))
     if present:
         print(f"Your present forecast, from {present.name}, is a baseline.")
     task = f"each next day by {lead.issue_time}" if lead.issue_time else f"{lead.horizon} steps"
@@ -91,15 +92,14 @@ def init(arguments: Namespace) -> None:
     print("  tkcast run --quick    a first look\n  tkcast run            the full search")
 
 
-def _read(path: Path, arguments: Namespace) -> pd.DataFrame:
+def _read(path: Path, arguments: Namespace) -> RawTable:
     """The names given help to find the header, among titles and units."""
     given = {f"data.{name}": getattr(arguments, name) for name in ("series", "encoding", "aggregate")}
     given |= {f"data.{name}": ",".join(getattr(arguments, name) or []) for name in LIST_OPTIONS}
     settings = {key: value for key, value in parse_settings(arguments.set).items() if key.startswith("data.")}
     columns = make_params(given | settings).data
-    frame = read_file(path, columns)
     with blaming(path):
-        return as_rows(frame, columns)
+        return in_long_form(read_file(path, columns), columns)
 
 
 def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any]:
@@ -117,16 +117,18 @@ def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any
     return {f"data.{name}": value for name, value in given.items()}
 
 
-def _present_forecast(path: Path, history: pd.DataFrame, columns: DataParams) -> CheckedBatch:
+def _present_forecast(path: Path, history: RawTable, columns: DataParams) -> CheckedBatch:
     """From a file of times and one other column, whatever that is called."""
     with blaming(path):
-        frame = read_file(path, columns)
+        frame = (raw := read_file(path, columns)).rows
         timed = all(has_column(frame, name) for name in columns.time)
         keys = columns.time if timed else infer_time_columns(frame, DataParams())
         keys = [find_column(frame, name).name for name in [*keys, *filter(None, [columns.series])]]
         if len(others := frame.columns.drop(keys)) != 1:
             raise InputError(f"must have just the forecast beside {listing(keys)}, and has {listing(others)}.")
-        return checked_batch(history, frame.rename(columns={others[0]: PRESENT}), columns, plausible=False)
+        return checked_batch(
+            history, raw.with_rows(frame.rename(columns={others[0]: PRESENT})), columns, plausible=False
+        )
 
 
 def _write_sample(folder: Path, params: Params) -> Path:

@@ -44,7 +44,7 @@ def anomalies(arguments: Namespace) -> None:
     frame, reference = read_raw(workspace, forecaster.evaluated.preparation.columns), None
     if arguments.data:
         frame, reference = read_file(arguments.data, load_params(workspace.params).data), frame
-    with blaming(frame.attrs["source"]):
+    with blaming(frame.source):
         table = forecaster.anomalies(frame, reference, threshold=arguments.threshold)
     write_table(table, arguments.out)
     log.info("Wrote %s rows to %s. Each series' first half look-back has no score.", f"{len(table):,}", arguments.out)

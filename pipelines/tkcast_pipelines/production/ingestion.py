@@ -14,6 +14,7 @@ from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.batches.checks import CheckedBatch, checked_batch
 from tkcast.data.reading.files import read_file
+from tkcast.data.reading.raw import RawTable
 from tkcast.data.series.merge import Arrival
 from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import InputError, blaming, listing
@@ -63,7 +64,7 @@ def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Itera
                 yield outcome
 
 
-def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> pd.DataFrame:
+def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> RawTable:
     """The raw data and the good files in the drop folder, which may be waiting for a retrain to free the lock."""
     files = []
     # Read before the raw data, so that a file that is ingested meanwhile is in one or the other.

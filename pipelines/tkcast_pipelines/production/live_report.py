@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from tkcast.config.loading import load_params
-from tkcast.data.observations import read_history
 from tkcast.data.quality.faults import list_faults
 from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import find_anomalies
@@ -13,13 +12,14 @@ from tkcast.models.storage import model_hash
 from tkcast.report.blocks import Page
 from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
+from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop
 from tkcast_pipelines.production.status import champions_forecasts, read_log
-from tkcast_pipelines.production.upkeep import champions_live_data, opened_model, registry_with_champion
+from tkcast_pipelines.production.upkeep import opened_model, registry_with_champion
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
 from tkcast_pipelines.tracking.runs import PAGE_ARTIFACT
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import read_raw
+from tkcast_pipelines.workspace.raw import raw_source, read_raw
 
 log = logging.getLogger(__name__)
 LIVE_WEEKS = 52
@@ -33,8 +33,9 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
     registry = None if opened.problem else registry_with_champion(workspace)
     is_own = not version and (reference or LATEST).lower() == LATEST
     rows = read_raw(workspace, forecaster.evaluated.preparation.columns)
-    with blaming(rows.attrs["source"]):
-        panel = read_history(rows, forecaster.evaluated.preparation)
+    with blaming(rows.source):
+        observations = forecaster.evaluated.observe(rows)
+        panel = observations.recorded
         page = _stored_page(workspace, registry, version, is_own=is_own) or model_page(
             params.name, forecaster.evaluated, panel
         )
@@ -42,15 +43,15 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
         anomalies = anomalies_section(find_anomalies(forecaster.evaluated, panel), panel.grid)
     sections = [section for section in page.sections if section.title != TITLE]
     if registry and registry.champion:
-        data, model = champions_live_data(workspace, registry), registry.load(registry.champion).deployed
-        with blaming(data.rows.attrs["source"]):
+        data, model = LiveData(lambda: rows, params.adapt, [observations]), registry.load(registry.champion).deployed
+        with blaming(raw_source(workspace)):
             drift, panel = Loop(registry).drift(data), data.trusted(model)
         since = data.end(model) - LIVE_WEEKS * data.cadence(model).week
         live = champions_forecasts(workspace, read_log(workspace, registry, panel, since), registry)
         champion = f"version {registry.champion}" + ", and not the model reported above" * (
             version != registry.champion
         )
-        faults = list_faults(data.recorded(model), model.faults(data.recorded(model)), model.split.end)
+        faults = list_faults(data.recorded(model), data.observed_by(model).faults, model.split.end)
         sections.append(production_section(champion, live, drift, registry.decisions, panel.grid, faults))
     subtitle = page.subtitle + f" · version {version}" * bool(version)
     return page.model_copy(update={"subtitle": subtitle, "sections": [*sections, anomalies]})

@@ -4,10 +4,11 @@ import re
 
 from tkcast.config.loading import SECTIONS, Settings, changed, quickened, read_mapping
 from tkcast.config.params import Params
-from tkcast.data.dataset import check_target_named, load_dataset
+from tkcast.data.dataset import check_target_named, check_trainable
 from tkcast.errors import InputError, blaming, listing
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import read_raw
+from tkcast_pipelines.workspace.parsed import parsed_raw
+from tkcast_pipelines.workspace.raw import raw_source
 from tkcast_pipelines.workspace.settings import run_params
 
 SECRET_OF_A_REMOTE = re.compile(r"://[^\s/:]*:[^\s/]*@|^\s*(password|secret_access_key|session_token) *=", re.MULTILINE)
@@ -23,9 +24,8 @@ def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> 
         if absent := sorted(_watched_sections(workspace) - set(read_mapping(workspace.params))):
             raise InputError(f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty.")
     _check_no_secret_is_shared(workspace)
-    frame = read_raw(workspace, params.data)
-    with blaming(frame.attrs["source"]):
-        load_dataset(frame, params)
+    with blaming(raw_source(workspace)):
+        check_trainable(parsed_raw(workspace, params), params)
     return params
 
 

@@ -16,7 +16,7 @@ from tkcast_pipelines.production.upkeep import champions_live_data, registry_wit
 from tkcast_pipelines.tracking.registry import MlflowRegistry
 from tkcast_pipelines.workspace.batches import batch_paths, read_note
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import data_files
+from tkcast_pipelines.workspace.raw import data_files, raw_source
 
 LIVE_WEEKS, LAST_FEW = 4, 8
 
@@ -31,7 +31,7 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     if not registry or not registry.champion:
         return facts, pd.DataFrame()
     data, model = champions_live_data(workspace, registry), registry.load(registry.champion).deployed
-    with blaming(data.rows.attrs["source"]):
+    with blaming(raw_source(workspace)):
         drift, panel, end = Loop(registry).drift(data), data.recorded(model), data.end(model)
     since = end - LIVE_WEEKS * data.cadence(model).week - model.params.window.lead
     # Unrelated series each have their own last weeks.
@@ -46,7 +46,7 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
         "rows_until": panel.grid.time(end - 1).isoformat(),
         "drift": asdict(drift) | {"found": drift.found, "reason": drift.describe()},
         "live_error": _live_error(live),
-        "untrusted": list_faults(panel, model.faults(panel), since).to_dict("records"),
+        "untrusted": list_faults(panel, data.observed_by(model).faults, since).to_dict("records"),
         "numbered": panel.grid.numbered,
         "decisions": [decision.model_dump() for decision in registry.decisions[-LAST_FEW:]],
     }

@@ -12,12 +12,12 @@ from tkcast.config.params import Params
 from tkcast.data.time_grid.local_days import deadline_for
 from tkcast.data.writing import write_table
 from tkcast.errors import blaming, listing
-from tkcast.forecaster import Forecaster
-from tkcast.forecasting.day import LATE_DATA, TargetDay
-from tkcast.forecasting.due import DayForecast, due_forecast, due_next
-from tkcast.forecasting.request import staleness
+from tkcast.forecasting.day import LATE_DATA
+from tkcast.forecasting.due import DueForecast, due_forecast, due_next
+from tkcast.forecasting.forecast import staleness
+from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.forecasting.submission import write_submission
-from tkcast.upkeep.live_data import LiveData
+from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.production.ingestion import rows_with_inbox
 from tkcast_pipelines.production.outbox import deliver
@@ -29,7 +29,7 @@ from tkcast_pipelines.workspace.raw import read_raw
 @dataclass(frozen=True)
 class Submission:
     path: Path
-    forecast: DayForecast
+    forecast: DueForecast
     troubles: list[str]
     written: bool
     """False if a better file was there already."""
@@ -69,12 +69,12 @@ def submit(workspace: Workspace, params: Params, target_day: TargetDay) -> Submi
     def now() -> pd.Timestamp:
         return target_day.now + pd.Timedelta(seconds=time.monotonic() - started)
 
-    def open_model() -> tuple[Forecaster, int | None]:
+    def open_model() -> tuple[FittedModel, int | None]:
         # Half of the time that is left goes to the registry at most, and the rest to the forecast.
         left = (deadline - now()).total_seconds()
         return _champion(workspace, params, troubles, min(left / 2, PATIENCE_SECONDS) if left > 0 else PATIENCE_SECONDS)
 
-    def send(forecast: DayForecast) -> pd.Timestamp | None:
+    def send(forecast: DueForecast) -> pd.Timestamp | None:
         nonlocal path, written
         grid, sent = forecast.panel.grid, now()
         if sent > deadline:
@@ -90,9 +90,9 @@ def submit(workspace: Workspace, params: Params, target_day: TargetDay) -> Submi
     rows = rows_with_inbox(workspace, params, target_day.now)
     with (
         contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log,
-        blaming(rows.attrs["source"]),
+        blaming(rows.source),
     ):
-        forecast = due_forecast(open_model, LiveData(rows, params.adapt), forecast_log, params, target_day, send)
+        forecast = due_forecast(open_model, rows, ForecastRequest(params, day=target_day), forecast_log, send)
     return Submission(path, forecast, troubles + forecast_log.troubles, written)
 
 
@@ -101,7 +101,7 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
     rows, troubles = read_raw(workspace, params.data), list[str]()
     path, written = workspace.outbox, False
 
-    def send(forecast: DayForecast) -> bool:
+    def send(forecast: DueForecast) -> bool:
         nonlocal path, written
         table = forecast.panel.grid.as_written(forecast.table)
         origin = table["origin"].max()
@@ -111,16 +111,16 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
     open_model = partial(_champion, workspace, params, troubles, PATIENCE_SECONDS)
     with (
         contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log,
-        blaming(rows.attrs["source"]),
+        blaming(rows.source),
     ):
-        forecast = due_next(open_model, LiveData(rows, params.adapt), forecast_log, params, send)
+        forecast = due_next(open_model, rows, ForecastRequest(params), forecast_log, send)
     troubles += filter(None, [staleness(forecast.table, forecast.panel.grid)])
     return Submission(path, forecast, troubles + forecast_log.troubles, written)
 
 
 def _champion(
     workspace: Workspace, params: Params, troubles: list[str], patience: float
-) -> tuple[Forecaster, int | None]:
+) -> tuple[FittedModel, int | None]:
     opened = open_champion(workspace, params, patience, forgiving=True)
     troubles += [f"the registry failed ({opened.problem}), so the champion's local copy is used"] * bool(opened.problem)
-    return opened.forecaster, opened.version
+    return opened.forecaster.deployed, opened.version

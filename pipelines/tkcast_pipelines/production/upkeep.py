@@ -2,29 +2,30 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 
-import pandas as pd
-
-from tkcast.config.loading import changed, load_params
+from tkcast.config.loading import load_params
 from tkcast.config.params import Params
-from tkcast.data.series.panel import Panel
+from tkcast.data.model_reading import as_read_by
+from tkcast.data.observations import Observations
+from tkcast.data.reading.raw import RawTable
 from tkcast.errors import InputError, blaming
 from tkcast.forecaster import Forecaster
-from tkcast.forecasting.request import Asked, answer
+from tkcast.forecasting.forecast import Forecast, issue_forecast
+from tkcast.forecasting.request import ForecastRequest
 from tkcast.upkeep.decision import Decision
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop, Pass
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
-from tkcast_pipelines.production.live_data import live_data_for
 from tkcast_pipelines.tracking.copies import Opened, keep_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_named
 from tkcast_pipelines.tracking.runs import track_run
 from tkcast_pipelines.tracking.store import has_store
-from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import read_raw
+from tkcast_pipelines.workspace.raw import raw_source, read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
+from tkcast_pipelines.workspace.tables import load_panel
 
 JOB_KEYS = [
     *(f"data.{key}" for key in ("target", "time", "series", "known", "observed", "static", "issued")),
@@ -40,8 +41,11 @@ def register(workspace: Workspace, params: Params) -> Registration:
     version, is_new = registry.add_run(run)
     decision, experiment = None, _other_job(params, load_params(workspace.params))
     if not experiment:
-        live = LiveData(read_raw(workspace, params.data), params.adapt)
-        decision = Loop(registry).consider(version, live, load_histories(workspace))
+        # The stage `clean` has parsed the rows. They are read again only for a champion that reads them otherwise.
+        model = registry.load(version).deployed
+        parsed = Observations(as_read_by(load_panel(workspace), model.preparation), model.preparation, model.params)
+        live = LiveData(partial(read_raw, workspace, params.data), params.adapt, [parsed])
+        decision = Loop(registry).consider(version, live)
     keep_champion(workspace, params)
     return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
 
@@ -50,7 +54,7 @@ def run_loop(workspace: Workspace, *, due: bool) -> Pass:
     with _writing(workspace) as registry:
         version_raw_data(workspace)
         live = champions_live_data(workspace, registry)
-        with blaming(live.rows.attrs["source"]):
+        with blaming(raw_source(workspace)):
             return Loop(registry).run(live, due=due)
 
 
@@ -63,14 +67,14 @@ def roll_back(workspace: Workspace) -> Decision:
 
 
 def forecast(
-    workspace: Workspace, params: Params, asked: Asked, reference: str | None = None, rows: pd.DataFrame | None = None
-) -> tuple[pd.DataFrame, Panel]:
-    """Also the rows that it is made from. Takes no lock. A model asked for by `reference` forecasts as it stands."""
-    forecaster, version = open_model(workspace, params, reference)
-    params = changed(params, {"adapt.correct": False, "intervals.track": False}) if reference else params
-    live = live_data_for(workspace, params, forecaster, rows)
-    with contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log:
-        return answer(asked, forecaster, version, live, forecast_log, params)
+    workspace: Workspace, request: ForecastRequest, reference: str | None = None, rows: RawTable | None = None
+) -> Forecast:
+    """Forecast from `rows` or else the raw data, with the model that `reference` names. It takes no lock."""
+    forecaster, version = open_model(workspace, request.params, reference)
+    model = forecaster.deployed
+    observations = model.observe(rows or read_raw(workspace, model.preparation.columns), brought=rows is not None)
+    with contextlib.closing(BestEffortLog(request.params.name, workspace.forecast_log)) as past:
+        return issue_forecast(model, observations, request, past, version)
 
 
 def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
@@ -95,7 +99,8 @@ def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:
 
 def champions_live_data(workspace: Workspace, registry: MlflowRegistry) -> LiveData:
     assert registry.champion is not None
-    return live_data_for(workspace, registry.params, registry.load(registry.champion))
+    raw = read_raw(workspace, registry.load(registry.champion).evaluated.preparation.columns)
+    return LiveData(lambda: raw, registry.params.adapt)
 
 
 @contextlib.contextmanager

@@ -17,23 +17,24 @@ from pydantic import ValidationError
 
 from tkcast.config.params import DataParams, Params
 from tkcast.data.features.windows import reach_of
-from tkcast.data.reading.files import numbered, read_file, with_source
+from tkcast.data.observations import Observations
+from tkcast.data.reading.files import read_file
 from tkcast.data.reading.formats.limits import check_shape
+from tkcast.data.reading.raw import RawTable, numbered
 from tkcast.data.time_grid.grid import DAY
 from tkcast.data.writing import spreadsheet_safe
 from tkcast.errors import InputError, blaming
 from tkcast.forecaster import Forecaster
-from tkcast.forecasting.day import MOST_DAYS_LATE, parse_day
+from tkcast.forecasting.day import MOST_DAYS_LATE
+from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import ForecastLog
-from tkcast.forecasting.request import Asked, answer
-from tkcast.models.fitted import FittedModel
-from tkcast.upkeep.live_data import LiveData
+from tkcast.forecasting.request import ForecastRequest, parse_day
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
-from tkcast_pipelines.production.live_data import live_data_for
 from tkcast_pipelines.serving import messages
 from tkcast_pipelines.serving.champion import Served
 from tkcast_pipelines.serving.messages import Description, Options, Question, TooLarge, describe_problems
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import raw_stamp, read_raw
 
 JSON, CSV = "application/json", "text/csv"
 
@@ -120,13 +121,20 @@ def _forecast(
         params = params.model_copy(update={"intervals": intervals})
     rows = _from_csv(ticket.body, params.data) if ticket.sent_as == CSV else _frame(question.rows, "rows", params)
     target_day = parse_day(question.day, params) if question.day else None
-    asked = Asked(_frame(question.future, "future", params), question.horizon, target_day)
-    live = live_data_for(workspace, params, forecaster, rows)
-    _check_size(live, model, asked, (len(params.intervals.quantiles), len(served.params.intervals.quantiles)))
-    return model.preparation.grid.as_written(answer(asked, forecaster, served.version, live, forecast_log, params)[0])
+    request = ForecastRequest(params, _frame(question.future, "future", params), question.horizon, target_day)
+    observations = model.observe(rows, brought=True) if rows else _own(workspace, served.folder, raw_stamp(workspace))
+    _check_size(observations, request, (len(params.intervals.quantiles), len(served.params.intervals.quantiles)))
+    return issue_forecast(model, observations, request, forecast_log, served.version).written
 
 
-def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> pd.DataFrame | None:
+@functools.lru_cache(maxsize=1)
+def _own(workspace: Workspace, folder: Path, stamp: object) -> Observations:
+    """Parse the workspace's rows, once for each model and each `stamp` of the raw data."""
+    model = _loaded(folder).deployed
+    return model.observe(read_raw(workspace, model.preparation.columns))
+
+
+def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> RawTable | None:
     if rows is None:
         return None
     names = set().union(*rows)
@@ -137,14 +145,14 @@ def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> pd
         if nested := [name for row in rows for name, value in row.items() if isinstance(value, list | dict)]:
             raise InputError(f"{nested[0][:80]!r} holds a list or an object. Give each row plain values.")
     _check_cells(source, len(rows) * len(names))
-    return with_source(numbered(pd.DataFrame(rows)), source, params.data)
+    return RawTable(numbered(pd.DataFrame(rows)), source, params.data.day_first, params.data.decimal)
 
 
-def _from_csv(body: bytes, columns: DataParams) -> pd.DataFrame:
+def _from_csv(body: bytes, columns: DataParams) -> RawTable:
     with tempfile.TemporaryDirectory() as scratch:
         (path := Path(scratch) / "rows.csv").write_bytes(body)
         frame = read_file(path, columns, "rows")
-    _check_cells("rows", frame.size)
+    _check_cells("rows", frame.rows.size)
     return frame
 
 
@@ -153,16 +161,16 @@ def _check_cells(source: str, cells: int) -> None:
         raise TooLarge(f"{source} has more than {messages.MAX_CELLS:,} cells, which is the limit. Send fewer.")
 
 
-def _check_size(live: LiveData, model: FittedModel, asked: Asked, quantiles: tuple[int, int]) -> None:
+def _check_size(observations: Observations, request: ForecastRequest, quantiles: tuple[int, int]) -> None:
     """`quantiles` counts those asked for, and the usual ones. The workspace's usual forecast is never too large."""
-    with blaming(live.rows.attrs["source"]):
-        panel, own = live.recorded(model), model.params.window.horizon
-        steps = max(asked.horizon or 0, own)
-        if asked.target_day:
-            late = asked.target_day.positions(panel.grid).stop - live.end(model) - model.params.window.gap
-            steps = max(min(late, MOST_DAYS_LATE * DAY // panel.grid.step), own)
+    panel, window = observations.recorded, observations.params.window
+    steps = max(request.horizon or 0, own := window.horizon)
+    if request.day:
+        with blaming(observations.source):
+            late = request.day.positions(panel.grid).stop - observations.end - window.gap
+        steps = max(min(late, MOST_DAYS_LATE * DAY // panel.grid.step), own)
     pairs = len(panel.series) * panel.targets.shape[1]
-    limit = max(messages.MAX_FORECAST_VALUES, 0 if live.brought else 2 * pairs * own * (1 + quantiles[1]))
+    limit = max(messages.MAX_FORECAST_VALUES, 0 if observations.brought else 2 * pairs * own * (1 + quantiles[1]))
     if pairs * steps * (1 + quantiles[0]) > limit:
         raise TooLarge(
             f"{pairs:,} series and targets over {steps:,} steps, with {quantiles[0]} quantiles, are more than the "

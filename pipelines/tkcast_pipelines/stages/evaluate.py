@@ -1,35 +1,30 @@
 """The stage `evaluate`."""
 
-import json
 import logging
 import os
 from dataclasses import asdict
 
 from tkcast.config.params import Params
-from tkcast.data.observations import read_history
+from tkcast.data.model_reading import as_read_by
 from tkcast.data.writing import write_table
-from tkcast.errors import blaming, listing
+from tkcast.errors import listing
 from tkcast.evaluation.scores import score
 from tkcast.explanation.explain import explain
 from tkcast.files import write_json
-from tkcast.models.storage import load_models
 from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
 from tkcast.report.training import training_section
-from tkcast.search.results import SearchResult
+from tkcast_pipelines.stages.model_files import ModelFiles
 from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE
-from tkcast_pipelines.workspace.histories import load_histories
-from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import read_raw
 
 log = logging.getLogger(__name__)
 
 
-def evaluate(workspace: Workspace, params: Params) -> None:
-    frame, model = read_raw(workspace, params.data), load_models(workspace.model)["evaluated"]
-    with blaming(frame.attrs["source"]):
-        panel = read_history(frame, model.preparation)
-        scores, explanation = score(model, panel), explain(model, panel)
+def evaluate(state: ModelFiles, params: Params) -> None:
+    """Score and explain the evaluated model, write the report, and log the run."""
+    workspace, model = state.workspace, state.models["evaluated"]
+    panel = as_read_by(state.panel, model.preparation)
+    scores, explanation = score(model, panel), explain(model, panel)
     if scores.unscored:
         log.warning("Not scored, since they end early or are too short: series %s.", listing(scores.unscored))
     write_json(workspace.reports / "metrics.json", scores.metrics)
@@ -37,16 +32,11 @@ def evaluate(workspace: Workspace, params: Params) -> None:
     write_table(scores.by_series, workspace.reports / "error_by_series.csv")
     write_table(scores.sample, workspace.reports / "forecast.csv")
     write_json(workspace.reports / "explanation.json", asdict(explanation))
-    checks = [json.loads((workspace.reports / f"{name}.json").read_bytes()) for name in ("validation", "cleaning")]
-    training = SearchResult.read(workspace.outputs("tune") / "search.json"), load_histories(workspace)
-    page = run_page(
-        params.name,
-        model,
-        panel,
-        scores,
-        explanation,
-        [data_section(model, panel, *checks), training_section(*training)],
-    )
+    records = [
+        data_section(model, panel, state.validation, state.cleaning),
+        training_section(state.search, model.contender.histories),
+    ]
+    page = run_page(params.name, model, panel, scores, explanation, records)
     page.write(workspace.page)
     write_page(page, workspace.reports / "report.html")
     if not os.environ.get(UNTRACKED_VARIABLE):

@@ -1,73 +1,77 @@
-"""The tables that stages hand on, as Parquet beside a description in JSON."""
+"""The state of a fit as files under stages/, which DVC caches. This file has those of the stages before `tune`."""
 
-from dataclasses import replace
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
-import numpy as np
-import pandas as pd
-
-from tkcast.config.params import DataParams
-from tkcast.data.reading.table import Table
-from tkcast.data.series.panel import Panel
+from tkcast.config.params import Params
+from tkcast.data.features.decompose import Decomposition
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.quality.clean import Cleaner
 from tkcast.data.series.split import Split
-from tkcast.data.series.versions import Versions
-from tkcast.data.time_grid.grid import TimeGrid
-from tkcast.files import replacing
+from tkcast.files import write_json
+from tkcast.stages.state import FitState
 from tkcast.stored import Stored
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.parsed import parsed_raw
+from tkcast_pipelines.workspace.tables import load_panel, load_table, save_panel, save_table
 
 
-class TableDescription(Stored):
-    columns: DataParams
+@dataclass(frozen=True)
+class File:
+    """How one attribute of a FitState is kept."""
+
+    save: Callable[[Workspace, Any], object]
+    load: Callable[[Workspace], Any]
 
 
-class PanelDescription(Stored):
-    grid: TimeGrid
-    columns: DataParams
-    series: list[str]
-    first: list[int]
-    lengths: list[int]
-    split: Split
-
-
-def save_table(workspace: Workspace, table: Table) -> None:
-    _save(workspace.outputs("validate"), table.rows, table.versions, TableDescription(columns=table.columns))
-
-
-def load_table(workspace: Workspace) -> Table:
-    folder = workspace.outputs("validate")
-    columns = TableDescription.read(folder / "rows.json").columns
-    return Table(pd.read_parquet(folder / "rows.parquet"), columns, versions=_versions(folder))
-
-
-def save_panel(workspace: Workspace, panel: Panel, split: Split) -> None:
-    description = PanelDescription(
-        grid=panel.grid,
-        columns=panel.columns,
-        series=panel.series,
-        first=panel.first.tolist(),
-        lengths=panel.lengths.tolist(),
-        split=split,
+def stored_file(stage: str, name: str, kind: type[Stored]) -> File:
+    return File(
+        lambda workspace, value: value.write(workspace.outputs(stage) / name),
+        lambda workspace: kind.read(workspace.outputs(stage) / name),
     )
-    _save(workspace.outputs("clean"), panel.values, panel.versions.rows if panel.versions else None, description)
 
 
-def load_panel(workspace: Workspace) -> tuple[Panel, Split]:
-    folder = workspace.outputs("clean")
-    known, values = PanelDescription.read(folder / "rows.json"), pd.read_parquet(folder / "rows.parquet")
-    panel = Panel(known.grid, known.columns, known.series, np.array(known.first), np.array(known.lengths), values)
-    versions = _versions(folder)
-    return replace(panel, versions=None if versions is None else Versions(versions, known.columns.known)), known.split
+def json_file(path: Callable[[Workspace], Path]) -> File:
+    return File(
+        lambda workspace, value: write_json(path(workspace), value),
+        lambda workspace: json.loads(path(workspace).read_bytes()),
+    )
 
 
-def _versions(folder: Path) -> pd.DataFrame | None:
-    return pd.read_parquet(folder / "versions.parquet") if (folder / "versions.parquet").exists() else None
+class StageFiles(FitState):
+    """An attribute is written as it is set, and read when it is first needed."""
 
+    keeps_reports = True
+    files: ClassVar[dict[str, File]] = {
+        "validation": json_file(lambda workspace: workspace.reports / "validation.json"),
+        "table": File(
+            lambda workspace, table: save_table(workspace.outputs("validate") / "rows.parquet", table),
+            lambda workspace: load_table(workspace.outputs("validate") / "rows.parquet")[0],
+        ),
+        "cleaning": json_file(lambda workspace: workspace.reports / "cleaning.json"),
+        "panel": File(save_panel, load_panel),
+        "split": stored_file("clean", "split.json", Split),
+        "cleaner": stored_file("clean", "cleaner.json", Cleaner),
+        "decomposition": stored_file("decompose", "decomposition.json", Decomposition),
+        "preparation": stored_file("scale", "preparation.json", Preparation),
+    }
 
-def _save(folder: Path, rows: pd.DataFrame, versions: pd.DataFrame | None, description: Stored) -> None:
-    (folder / "versions.parquet").unlink(missing_ok=True)
-    for name, table in (("rows", rows), ("versions", versions)):
-        if table is not None:
-            with replacing(folder / f"{name}.parquet") as scratch:
-                table.to_parquet(scratch, index=False)
-    description.write(folder / "rows.json")
+    def __init__(self, workspace: Workspace, params: Params) -> None:
+        self.workspace, self._params = workspace, params
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.files:
+            self.files[name].save(self.workspace, value)
+        super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "parsed":
+            vars(self)[name] = parsed_raw(self.workspace, self._params)
+        elif name in self.files:
+            vars(self)[name] = self.files[name].load(self.workspace)
+        else:
+            raise AttributeError(name)
+        return vars(self)[name]

@@ -4,8 +4,9 @@ import importlib
 import os
 from pathlib import Path
 
+from tkcast.errors import blaming
 from tkcast.processes import exit_with, keep_freed_memory
-from tkcast_pipelines.workspace.fingerprints import STAGES, configure, stage_params
+from tkcast_pipelines.workspace.fingerprints import STAGES, configure, stage_params, state_class
 from tkcast_pipelines.workspace.layout import Workspace
 
 
@@ -17,6 +18,10 @@ def run_stage(stage: str) -> None:
         configure(workspace)
         return
     params = stage_params(workspace, stage)
-    # Imported by name, so that each stage pays only for its own libraries.
-    module = importlib.import_module(f"{__package__}.{STAGES[stage].module}")
-    getattr(module, stage)(workspace, params)
+    # Imported only now, so that each stage pays only for its own libraries.
+    module, name = state_class(stage)
+    state = getattr(importlib.import_module(module), name)(workspace, params)
+    from tkcast_pipelines.workspace.raw import raw_source
+
+    with blaming(raw_source(workspace)):
+        STAGES[stage].run(state, params)

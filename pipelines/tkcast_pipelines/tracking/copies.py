@@ -23,7 +23,7 @@ COPIES_KEPT, PATIENCE_SECONDS = 4, 30
 # MLflow's client would try a server that is down for minutes.
 IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
-Check = Callable[[Path], object]
+CheckFolder = Callable[[Path], object]
 
 
 class Copies:
@@ -36,7 +36,7 @@ class Copies:
         """The one that was champion last comes last."""
         return sorted(self.home.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime_ns)
 
-    def keep(self, name: str, fetch: Callable[[Path], Path], check: Check) -> Path:
+    def keep(self, name: str, fetch: Callable[[Path], Path], check: CheckFolder) -> Path:
         """Fetch a model unless it is here. Only one that passes `check` is kept, to be fallen back on."""
         if not (folder := self.home / name).is_dir():
             self.home.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def version_of(folder: Path) -> int | None:
     return int(number) if number.isdigit() else None
 
 
-def fetch_champion(workspace: Workspace, params: Params, check: Check = Forecaster.load) -> Path | None:
+def fetch_champion(workspace: Workspace, params: Params, check: CheckFolder = Forecaster.load) -> Path | None:
     """Ask the registry who is champion, and return its copy. None if there has never been one."""
     from tkcast_pipelines.tracking.models import download_model, named_by
     from tkcast_pipelines.tracking.registry import find_champion

@@ -69,7 +69,7 @@ class MlflowRegistry:
         return {
             "name": self.name,
             "version": version,
-            "kind": "adapted" if model.adapter else "trained",
+            "kind": "adapted" if model.is_adapted else "trained",
             "parent": parent and int(parent),
             "fitted_until": model.preparation.grid.time(model.fitted_until - 1).isoformat(),
             "run_id": found.run_id,

@@ -20,7 +20,6 @@ from tkcast_pipelines.tracking.models import log_model
 from tkcast_pipelines.tracking.store import connect, data_archive, open_experiment
 from tkcast_pipelines.workspace.archive import archive_data
 from tkcast_pipelines.workspace.fingerprints import code_version, configured_params, fingerprint_path
-from tkcast_pipelines.workspace.histories import load_histories
 from tkcast_pipelines.workspace.layout import Workspace
 
 PARAMS_ARTIFACT, POINTER_ARTIFACT, PAGE_ARTIFACT = "params.json", "raw.dvc", "reports/page.json"
@@ -44,7 +43,7 @@ def track_run(workspace: Workspace) -> Run:
         client.delete_run(run.info.run_id)
     number = len(client.search_runs([experiment], "tags.kind = 'run'", max_results=50_000)) + 1
     tags = {"kind": "run", "run_key": key, "code_version": code_version("evaluate"), **hashes}
-    name = f"run {number}: {params.model.preset}"
+    name = f"run {number}: {params.design}"
     # Made by the client, since start_run would add the git remote of wherever tkcast is installed.
     parent = client.create_run(experiment, run_name=name, tags=tags)
     with mlflow.start_run(parent.info.run_id, experiment):
@@ -88,7 +87,9 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
         k: v for k, v in model.params.flat().items() if k.startswith(("window.", "model.", "train."))
     }
     scores = flat_metrics(json.loads((workspace.reports / "metrics.json").read_bytes()))
-    curves = mean_curves(load_histories(workspace)).set_index("step").stack().dropna()
+    curves = (
+        mean_curves(load_models(workspace.model)["evaluated"].contender.histories).set_index("step").stack().dropna()
+    )
     points = [(name, value, step) for (step, name), value in curves.items()]
     log_values(client, run_id, used, [*points, *((name, value, 0) for name, value in scores.items())])
     log_inputs(client, run_id, workspace, params)

@@ -6,24 +6,19 @@ import mlflow
 import pandas as pd
 from mlflow.pyfunc import PythonModel, PythonModelContext
 
-from tkcast.config.params import AdaptParams
+from tkcast.config.loading import changed
 from tkcast.forecaster import Forecaster
-from tkcast.forecasting.forecast import corrected
-from tkcast.forecasting.tables import with_quantiles
-from tkcast.upkeep.live_data import LiveData
+from tkcast.forecasting.forecast import forecast
+from tkcast.forecasting.request import ForecastRequest
 
 
 class ServedForecaster(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
-        self.forecaster = Forecaster.load(context.artifacts["model"])
-        self.adapt = AdaptParams(**context.model_config)
+        self.model = Forecaster.load(context.artifacts["model"]).deployed
+        self.request = ForecastRequest(changed(self.model.params, {"adapt": context.model_config}))
 
     def predict(self, context: PythonModelContext, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        model, live = self.forecaster.deployed, LiveData(model_input, self.adapt, brought=True)
-        table = corrected(self.forecaster.predict_banded(live.recorded(model), None, None), model, live)
-        table = model.preparation.grid.as_written(
-            with_quantiles(table, model.calibration, model.params.intervals.quantiles)
-        )
+        table = forecast(self.model, self.model.observe(model_input), self.request).written
         # As text, since MLflow's own type for times has no zones.
         return table.assign(origin=table["origin"].astype("str"), time=table["time"].astype("str"))
 

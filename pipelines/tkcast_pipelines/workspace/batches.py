@@ -63,18 +63,19 @@ def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: 
     return path
 
 
-def read_batch(path: Path) -> pd.DataFrame:
+def read_batch(path: Path) -> tuple[pd.DataFrame, Note]:
     try:
         rows = pd.read_parquet(path)
     except ValueError:
         raise InputError(f"{path} is damaged. Restore it with `dvc checkout --force`.") from None
     if not 0 < rows.attrs.get("format", 0) <= FORMAT:
         raise InputError(f"{path}: not a batch that this tkcast reads. Move it away, or upgrade tkcast.")
-    return rows
+    note, rows.attrs = Note(**rows.attrs), {}
+    return rows, note
 
 
 def read_note(path: Path) -> Note:
-    return Note(**read_batch(path).attrs)
+    return read_batch(path)[1]
 
 
 def ingested_span(workspace: Workspace) -> tuple[pd.Timestamp, pd.Timestamp] | None:

@@ -6,7 +6,6 @@ That is how DVC notices a new tkcast, or settings given for one run on the comma
 
 import json
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 import tkcast
@@ -14,6 +13,7 @@ from tkcast.config.loading import make_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.files import write_json
+from tkcast.stages.order import FIT_STAGES, PREPARING, Stage
 from tkcast_pipelines.workspace.code_hash import code_hash
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.settings import run_params
@@ -24,26 +24,16 @@ UNTRACKED_VARIABLE = "TKCAST_UNTRACKED"
 """Set while a past run is rebuilt, which logs nothing."""
 
 
-@dataclass(frozen=True)
-class Needs:
-    sections: tuple[str, ...]
-    module: str
+EVALUATED_SECTIONS = tuple(name for name in Params.model_fields if name not in ("adapt", "submit"))
+EVALUATE = Stage("evaluate", "tkcast_pipelines.stages.evaluate", EVALUATED_SECTIONS)
+STAGES = {stage.name: stage for stage in (*FIT_STAGES, EVALUATE)}
 
 
-RECIPE = ("seed", "clean", "decompose", "scale", "window", "model", "train")
-STAGES = {
-    "validate": Needs(("data", "validate"), "validate"),
-    "clean": Needs(("split", "clean"), "prepare"),
-    "decompose": Needs(("decompose",), "prepare"),
-    "scale": Needs(("scale",), "prepare"),
-    "tune": Needs(("split", "tune", *RECIPE), "fit"),
-    "train": Needs(("data", "split", *RECIPE), "fit"),
-    "refit": Needs(("intervals",), "fit"),
-    "evaluate": Needs(
-        tuple(name for name in Params.model_fields if name not in ("adapt", "submit")),
-        "evaluate",
-    ),
-}
+def state_class(stage: str) -> tuple[str, str]:
+    """Name the module and the class that keep a stage's inputs and outputs in files."""
+    if STAGES[stage].module == PREPARING:
+        return "tkcast_pipelines.stages.files", "StageFiles"
+    return "tkcast_pipelines.stages.model_files", "ModelFiles"
 
 
 def configure(workspace: Workspace) -> None:
@@ -71,7 +61,7 @@ def fingerprint_path(workspace: Workspace, stage: str) -> Path:
 
 def code_version(stage: str) -> str:
     """Return tkcast's version, with a hash of the code and the libraries that the stage runs."""
-    return f"{tkcast.__version__}+{code_hash(f'tkcast_pipelines.stages.{STAGES[stage].module}')}"
+    return f"{tkcast.__version__}+{code_hash(STAGES[stage].module, state_class(stage)[0])}"
 
 
 def _fingerprint(stage: str, params: Params) -> dict:

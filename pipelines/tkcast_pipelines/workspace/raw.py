@@ -2,17 +2,19 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.batches.checks import with_batches
-from tkcast.data.reading.files import as_rows, read_file
+from tkcast.data.reading.files import read_file
 from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.raw import RawTable, in_long_form, numbered
 from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError, blaming
-from tkcast_pipelines.workspace.batches import Note, batch_paths, read_batch
+from tkcast_pipelines.workspace.batches import batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 
 
@@ -31,38 +33,43 @@ def raw_stamp(workspace: Workspace) -> tuple[object, ...]:
     return tuple(found)
 
 
+def raw_source(workspace: Workspace) -> str:
+    """Name the raw data for messages: its one file, or else its folder."""
+    paths = [*data_files(workspace.raw), *batch_paths(workspace)]
+    return str(RAW / paths[0].name if len(paths) == 1 else RAW)
+
+
 def read_raw(
     workspace: Workspace, columns: DataParams, waiting: Sequence[tuple[pd.DataFrame, Arrival]] = ()
-) -> pd.DataFrame:
-    """`attrs["source"]` names the file, for messages. `waiting` are batches that are checked but not yet stored."""
+) -> RawTable:
+    """Read the raw data. `waiting` are batches that are checked but not yet stored."""
     paths = data_files(workspace.raw)
     if not paths:
         raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
-    frames = {path.name: read_file(path, columns) for path in paths}
-    frame = frames[paths[0].name] if len(paths) == 1 else _joined(frames, columns)
-    frame.attrs["source"] = str(RAW / paths[0].name if len(paths) == 1 else RAW)
-    stored = [(rows, Note(**rows.attrs).arrival) for rows in map(read_batch, batch_paths(workspace))]
-    if batches := [*stored, *waiting]:
-        with blaming(frame.attrs["source"]):
-            frame = with_batches(frame, [rows for rows, _ in batches], columns, [arrival for _, arrival in batches])
-        frame.attrs = {"source": str(RAW)}
-    return frame
+    files = {path.name: read_file(path, columns) for path in paths}
+    raw = files[paths[0].name] if len(paths) == 1 else _joined(files, columns)
+    raw = replace(raw, source=str(RAW / paths[0].name if len(paths) == 1 else RAW))
+    stored = [(rows, note.arrival) for rows, note in map(read_batch, batch_paths(workspace))]
+    if not (batches := [*stored, *waiting]):
+        return raw
+    with blaming(raw.source):
+        rows = with_batches(raw, [rows for rows, _ in batches], columns, [arrival for _, arrival in batches])
+    return RawTable(numbered(rows), str(RAW))
 
 
-def _joined(frames: dict[str, pd.DataFrame], columns: DataParams) -> pd.DataFrame:
+def _joined(files: dict[str, RawTable], columns: DataParams) -> RawTable:
     parts = []
-    for file, frame in frames.items():
+    for file, raw in files.items():
         with blaming(RAW / file):
-            frame = as_rows(frame, columns)
+            part = frame = in_long_form(raw, columns).rows
             names = [*columns.names, *(name for name in columns.optional if has_column(frame, name))]
-            part = frame
             if columns.time:
                 named = {name: find_column(frame, name) for name in names}
-                others = frame.loc[:, ~frame.columns.duplicated(keep=False)].drop(
-                    columns=[c.name for c in named.values()]
-                )
-                part = pd.concat([pd.DataFrame(named), others], axis=1)
+                others = frame.loc[:, ~frame.columns.duplicated(keep=False)]
+                part = pd.concat([pd.DataFrame(named), others.drop(columns=[c.name for c in named.values()])], axis=1)
         parts.append(part.set_axis(frame.index.astype("str") + f" of {file}"))
     if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
         parts = [part.astype("str") for part in parts]
-    return pd.concat(parts).rename_axis("line")
+    separators = {raw.separator for raw in files.values()}
+    separator = separators.pop() if len(separators) == 1 else None
+    return RawTable(pd.concat(parts).rename_axis("line"), None, columns.day_first, columns.decimal, separator)

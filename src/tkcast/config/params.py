@@ -237,6 +237,17 @@ class TrainParams(Section):
     processes: Annotated[int, Field(ge=1, le=64)] = 1
 
 
+ContenderName = Annotated[Literal["timetk", "linear", "seasonal_naive"], AnyCase]
+
+
+class EnsembleParams(Section):
+    contenders: Annotated[list[ContenderName], AsList, Field(min_length=1, max_length=1)] | None = None
+
+    @property
+    def contender(self) -> str:
+        return self.contenders[0] if self.contenders else "timetk"
+
+
 class TuneParams(Section):
     enabled: bool = True
     trials: Annotated[int, Field(ge=1, le=10_000)] = 6
@@ -287,6 +298,7 @@ class Params(Section):
     decompose: DecomposeParams = DecomposeParams()
     scale: ScaleParams = ScaleParams()
     window: WindowParams = WindowParams()
+    ensemble: EnsembleParams = EnsembleParams()
     model: ModelParams = ModelParams()
     train: TrainParams = TrainParams()
     tune: TuneParams = TuneParams()
@@ -306,6 +318,11 @@ class Params(Section):
         if self.window.delay and not self.window.issue_time:
             raise ValueError("window.delay needs window.issue_time, from which it counts back")
         return self
+
+    @property
+    def design(self) -> str:
+        """The kind of model, for a title: Time-TK's preset, or another contender's name."""
+        return self.model.preset if self.ensemble.contender == "timetk" else self.ensemble.contender
 
     def flat(self) -> dict[str, Any]:
         """Every value under its dotted key."""

@@ -1,15 +1,15 @@
 """From raw rows to a checked panel with its split: the start of every fit."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 
 from tkcast.config.params import Params
-from tkcast.data.features.covariates import Encoding
 from tkcast.data.features.window_length import choose_lookback
 from tkcast.data.quality.validation.rules import USABLE, require
-from tkcast.data.reading.files import Frame
-from tkcast.data.reading.table import Table, parse_every_column, parse_table
+from tkcast.data.reading.raw import Frame
+from tkcast.data.reading.table import SERIES, TIME, Table, parse_every_column, parse_table
 from tkcast.data.series.merge import resolved
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid
@@ -30,6 +30,24 @@ def read_table(frame: Frame, params: Params) -> Table:
     table = resolved(parse_table(frame, params.data))
     require(USABLE, table)
     return table
+
+
+def parse_dataset(frame: Frame, params: Params) -> Table:
+    """Type the rows for a fit. Columns without a role come along if a rule may be about them."""
+    check_target_named(params)
+    return resolved((parse_every_column if params.validate.rules else parse_table)(frame, params.data))
+
+
+def with_roles_only(table: Table) -> Table:
+    columns = table.columns
+    kept = [TIME, SERIES, *columns.target, *columns.covariates, *filter(None, [columns.baseline])]
+    return replace(table, rows=table.rows.filter(kept))
+
+
+def check_trainable(parsed: Table, params: Params) -> None:
+    """Refuse rows that no model could be fitted on and scored with, before any time is spent on them."""
+    require(USABLE, table := with_roles_only(parsed))
+    split_panel(place_on_grid(table)[0], params)
 
 
 def check_own_rules(frame: Frame, params: Params) -> None:
@@ -70,8 +88,3 @@ def split_panel(panel: Panel, params: Params) -> Split:
 def load_dataset(frame: Frame, params: Params) -> tuple[Panel, Split]:
     panel = place_on_grid(read_table(frame, params))[0]
     return panel, split_panel(panel, params)
-
-
-def note_dropped(encoding: Encoding) -> None:
-    for name, reason in encoding.dropped.items():
-        log.warning("Column %r is dropped: it is %s in the training rows.", name, reason)

@@ -1,93 +1,41 @@
-"""Raw rows, read the way that a fitted model's training rows were."""
+"""The rows that forecasts are made from: parsed once, on a model's grid, with their faults and versions."""
 
-import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
-import numpy as np
-import pandas as pd
-
-from tkcast.config.params import DataParams
+from tkcast.config.params import Params
 from tkcast.data.features.preparation import Preparation
-from tkcast.data.quality.validation.rules import READABLE, USABLE, require
-from tkcast.data.reading.files import numbered
-from tkcast.data.reading.format_hints import FormatHints
-from tkcast.data.reading.names import has_column
-from tkcast.data.reading.table import SERIES, TIME, Table, parse_table
-from tkcast.data.series.merge import resolved
+from tkcast.data.quality.faults import Faults
 from tkcast.data.series.panel import Panel
-from tkcast.data.series.placement import place_on_grid, zoned_times
-from tkcast.data.time_grid.grid import DAY, TimeGrid
-from tkcast.errors import InputError, listing
-
-log = logging.getLogger(__name__)
 
 
-def read_history(frame: pd.DataFrame, preparation: Preparation) -> Panel:
-    table = _parse(frame, preparation, _columns_in_use(preparation), preparation.grid.time(preparation.fitted_until))
-    require(USABLE, table)
-    panel, placement = place_on_grid(table, preparation.grid)
-    if np.isnan(panel.targets).all():
-        raise InputError(f"its rows fill no whole step of {panel.grid.freq!r}. Give more of them.")
-    ahead = table.rows[TIME] > table.rows[TIME][table.rows[table.columns.target].notna().any(axis=1)].max()
-    if placement.duplicates and (conflict := _conflict(Table(table.rows[ahead], table.columns), panel.grid)):
-        log.warning("Among the rows ahead, %s. They are averaged.", conflict)
-    if lost := [name for name in panel.columns.target if name in placement.placeholders]:
-        log.warning("Placeholders such as -9999 in %s are read as blank.", listing(lost))
-    if placement.on_days_off:
-        log.warning("Rows on days or hours that the model skips are left out: %d.", placement.on_days_off)
-    if placement.combined and not preparation.grid.resamples and not preparation.grid.events:
-        log.warning("These rows are finer than the model's step, %r, and are averaged.", panel.grid.freq)
-    return panel
+@dataclass(frozen=True)
+class Observations:
+    recorded: Panel
+    preparation: Preparation
+    params: Params
+    """These two are the model's. They say which values are faults."""
+    source: str | None = None
+    """The file, for messages."""
+    brought: bool = False
+    """Whether the rows came with a request, and so need not be those that the forecast log is about."""
 
+    @cached_property
+    def faults(self) -> Faults:
+        return self.preparation.for_panel(self.recorded, self.recorded.end, self.params).cleaner.faults(self.recorded)
 
-def read_future(frame: pd.DataFrame, preparation: Preparation, origin: pd.Timestamp) -> Panel:
-    """Only the time, the series and known covariates are read. Without the series, the rows are for all of them."""
-    frame, columns = numbered(frame), _columns_in_use(preparation)
-    known = [name for name in columns.known if has_column(frame, name)]
-    series = columns.series if columns.series and has_column(frame, columns.series) else None
-    roles = {"target": [], "series": series, "known": known, "observed": [], "static": []}
-    table = _parse(frame, preparation, columns.model_copy(update=roles), origin)
-    require(READABLE, table)
-    if columns.series and not series and table.rows[TIME].duplicated().mean() >= 0.5:
-        raise InputError(f"no column {columns.series!r}, although times repeat. Say which series each row is for.")
-    if conflict := _conflict(table, preparation.grid):
-        raise InputError(f"{conflict}. Keep one row for each time, or name their issue times with data.issued.")
-    return place_on_grid(table, preparation.grid)[0]
+    @cached_property
+    def trusted(self) -> Panel:
+        """The rows with their faults blank."""
+        return self.recorded.without(self.faults.untrusted)
 
+    @property
+    def end(self) -> int:
+        """The position after the last target value."""
+        return int(self.recorded.end.max())
 
-def with_targets(panel: Panel, before: int | np.ndarray | None = None) -> tuple[Panel, list[str]]:
-    """The series that have a target value, perhaps `before` a position, and the names of the others."""
-    start, end = panel.observed_span
-    usable = (end > start) if before is None else (end > start) & (start < before)
-    if usable.all():
-        return panel, []
-    return panel.only(usable), [name for name, kept in zip(panel.series, usable, strict=True) if not kept]
-
-
-def _conflict(table: Table, grid: TimeGrid) -> str | None:
-    """Say where rows give one time several values of a known column, beyond the hour that a clock change repeats."""
-    rows = table.rows.assign(**{TIME: zoned_times(table, grid)})
-    counts = rows[rows.duplicated([SERIES, TIME], keep=False)].groupby([SERIES, TIME])[table.columns.known].nunique()
-    conflicts = counts[counts > 1].stack().dropna()
-    times = conflicts.index.get_level_values(1)
-    if conflicts.empty or (
-        not grid.zone and grid.step < DAY and times.floor("h").nunique() == 1 and times[0].hour <= 3
-    ):
-        return None
-    series, time, name = conflicts.index[0]
-    return f"{name!r} has {conflicts.iloc[0]:.0f} different values for {time}" + f" in series {series!r}" * bool(
-        table.columns.series
-    )
-
-
-def _columns_in_use(preparation: Preparation) -> DataParams:
-    names = preparation.encoding.names
-    return preparation.columns.model_copy(update={role: names(role) for role in ("known", "observed", "static")})
-
-
-def _parse(frame: pd.DataFrame, preparation: Preparation, columns: DataParams, near: pd.Timestamp) -> Table:
-    covariates, scaler = preparation.encoding.covariates, preparation.scaler
-    sizes = {c.name: (abs(c.mean) + c.spread,) * 2 for c in covariates if c.categories is None}
-    usual = np.abs(scaler.centre) + scaler.spread
-    sizes |= {name: (own.min(), own.max()) for name, own in zip(preparation.columns.target, usual.T, strict=True)}
-    categorical = [covariate.name for covariate in covariates if covariate.categories is not None]
-    return resolved(parse_table(frame, columns, FormatHints(categorical, near, sizes)))
+    def viewed(self, view: Callable[[Panel], Panel]) -> Self:
+        """Return the observations with their rows passed through `view`, such as to hide the later ones."""
+        return replace(self, recorded=view(self.recorded))

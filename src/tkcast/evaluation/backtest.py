@@ -1,130 +1,34 @@
 """Rolling forecasts over a stretch of history."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import IntervalParams, WindowParams
-from tkcast.data.features.as_issued import as_issued
-from tkcast.data.features.windows import Windows
-from tkcast.data.observations import with_targets
+from tkcast.config.params import Params
 from tkcast.data.series.panel import Panel
-from tkcast.data.series.split import Stretch, bounds
+from tkcast.data.series.split import Stretch
 from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
-from tkcast.forecasting.schedule import IssueSchedule, targets_when_used
+from tkcast.forecasting.rolling import Rolling, roll_as_issued, tracked_bands
 from tkcast.forecasting.tables import banded_table, with_quantiles
-from tkcast.forecasting.tracker import Tracker, tracking_day
-from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
 log = logging.getLogger(__name__)
 MAX_TABLE_ROWS = 50_000_000
 
 
-@dataclass(frozen=True)
-class Rolling:
-    windows: Windows
-    origins: np.ndarray
-    unscored: list[str]
-    """Series without a forecast in the stretch: they end before it, or are shorter than a look-back."""
-    schedule: IssueSchedule | None = None
-
-    def wanted(self, origins: np.ndarray) -> np.ndarray:
-        """[window, step]: on a schedule, only the steps of the day that each forecast is for count."""
-        positions = self.windows.panel.positions
-        ahead = positions[self.windows.forecast_rows(origins)]
-        return self.schedule.wanted(positions[origins], ahead) if self.schedule else np.ones(ahead.shape, bool)
-
-    def issue_instants(self, origins: np.ndarray) -> np.ndarray | None:
-        return (
-            self.schedule.days["deadline"][self.windows.panel.positions[origins]].to_numpy() if self.schedule else None
-        )
-
-
-def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride: int = 1) -> Rolling:
-    """With an issue time, one forecast for each day of `stretch`, or for days `stride` steps apart."""
-    if not window.issue_time:
-        return rolling
-    windows, panel = rolling.windows, rolling.windows.recorded
-    schedule = IssueSchedule.of(panel.grid, window, range(stretch.start, stretch.stop))
-    days, owner = schedule.days[:: max(stride // panel.grid.steps_a_day, 1)], panel.series_of_row
-    origins = np.flatnonzero(np.isin(panel.positions, days.index) & (panel.positions >= windows.first_origins[owner]))
-    origins = origins[days["stop"][panel.positions[origins]].to_numpy() <= panel.end[owner[origins]]]
-    return replace(rolling, origins=origins, schedule=schedule)
-
-
-def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
-    """Every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
-    if stride < 1:
-        raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
-    usable, _ = with_targets(panel, bounds(stretch, panel)[1])
-    start = bounds(stretch, usable)[0]
-    if not (usable.end > start).any():
-        raise InputError(
-            f"has no target values to score from {panel.grid.time(stretch.start)} on, with history before them. "
-            "Give rows on both sides of that time."
-        )
-    windows = Windows.for_scoring(usable, model.preparation, model.params, start)
-    origins = windows.scored_origins(stretch, stride)
-    if not len(origins):
-        raise InputError(
-            f"has no series with a look-back before {panel.grid.time(stretch.stop - 1)} and values to score after it."
-        )
-    scored = {usable.series[series] for series in np.unique(windows.panel.series_of_row[origins])}
-    return Rolling(windows, origins, [name for name in panel.series if name not in scored])
-
-
-def roll_as_issued(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
-    window = model.params.window
-    rolling = on_schedule(
-        roll(model, panel, stretch, min(stride, 1) if window.issue_time else stride), window, stretch, stride
-    )
-    if not len(rolling.origins):
-        raise InputError(f"has no whole day to score from {panel.grid.time(stretch.start)} on. Add rows.")
-    return rolling
-
-
-def tracked_bands(
-    model: FittedModel, rolling: Rolling, *, track: bool
-) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
-    """Origins, targets and their bands, a chunk at a time in order of time, tracked by the values known by then."""
-    windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
-    ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
-    day = tracking_day(panel.grid, window)
-    reference = panel.positions[ordered[0]] if len(ordered) else 0
-    tracker = Tracker(len(panel.series) * count, window, day, reference)
-    # The tracker takes in each value at the end of its day, and must not see a later revision.
-    labels = targets_when_used(panel, window, reference - (reference - panel.positions) // day * day)
-    for origins, targets in in_chunks(ordered, windows):
-        parts = as_issued(windows, model.params, origins, targets, rolling.issue_instants(origins))
-        band, rows = Band.joined(model.band(*part) for part in parts), windows.forecast_rows(origins)
-        if track:
-            widths = tracker.tracked(
-                panel.positions[origins].repeat(window.horizon),
-                (panel.series_of_row[origins] * count + targets).repeat(window.horizon),
-                (rows - origins[:, None]).ravel(),
-                (labels[rows, targets[:, None]] - band.forecast).ravel(),
-                np.column_stack([band.below.ravel(), band.above.ravel()]),
-            ).T.reshape(2, *rows.shape)
-            band = replace(band, below=widths[0], above=widths[1])
-        yield origins, targets, band
-
-
-def backtest(
-    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, intervals: IntervalParams
-) -> pd.DataFrame:
+def backtest(model: FittedModel, panel: Panel, stretch: Stretch, stride: int, params: Params) -> pd.DataFrame:
+    """Return what production would have issued with this model, under the `intervals` and `adapt` of `params`."""
     rolling = roll_as_issued(model, panel, stretch, stride)
     windows = rolling.windows
     if rolling.unscored:
         log.warning("No backtest for series that end early or are too short: %s.", listing(rolling.unscored))
     if (rows := len(rolling.origins) * windows.sizes.targets * windows.horizon) > MAX_TABLE_ROWS:
         raise InputError(f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride.")
-    table = joined_table(rolling, list(tracked_bands(model, rolling, track=intervals.track)))
-    return labelled(with_quantiles(table, model.calibration, intervals.quantiles), model, panel)
+    table = joined_table(rolling, list(tracked_bands(model, rolling, track=params.intervals.track, adapt=params.adapt)))
+    return labelled(with_quantiles(table, model.calibration, params.intervals.quantiles), model, panel)
 
 
 def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFrame:

@@ -7,8 +7,7 @@ import pandas as pd
 
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
-from tkcast.data.observations import with_targets
-from tkcast.data.series.panel import Panel
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.errors import InputError
 from tkcast.models.fitted import FittedModel, windows_at_once
 

@@ -6,21 +6,13 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.features.windows import Windows
-from tkcast.data.observations import with_targets
-from tkcast.data.series.panel import Panel
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.series.split import Part, bounds
-from tkcast.evaluation.backtest import (
-    Rolling,
-    issued_ahead,
-    joined_table,
-    on_schedule,
-    reads_forecasts,
-    roll_as_issued,
-    tracked_bands,
-)
+from tkcast.evaluation.backtest import issued_ahead, joined_table, reads_forecasts
 from tkcast.evaluation.baselines import Baselines, mase_unit, present_forecast
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
+from tkcast.forecasting.rolling import Rolling, on_schedule, roll_as_issued, tracked_bands
 from tkcast.forecasting.tables import quantiles_of, with_quantiles
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, Band

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tkcast.data.features.pairs import every_target, sample_pairs
+from tkcast.data.features.pairs import sample_pairs
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, listing
-from tkcast.evaluation.backtest import roll
 from tkcast.explanation.cycles import Cycle, find_cycles
 from tkcast.explanation.responses import Response, find_responses
+from tkcast.forecasting.rolling import roll
+from tkcast.models.contender import Curve
 from tkcast.models.fitted import FittedModel
 from tkcast.models.threads import one_thread
-from tkcast.models.timetk import internals
 
-MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS, INSPECTED_WINDOWS = 256, 8, 600_000, 32
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS = 256, 8, 600_000
 MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 2048
 
 
@@ -25,7 +25,7 @@ class Explanation:
     responses: list[Response]
     cycles: list[Cycle]
     """Of the longest series."""
-    curves: list[internals.Curve]
+    curves: list[Curve]
     offsets: dict[str, float]
     averages: dict[str, float]
     attention: dict[str, float]
@@ -43,24 +43,13 @@ def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Expl
     # Each window is copied with the rows that bear on it, and padded by the longest cycle.
     rows = (windows.reach + max(windows.reach, *panel.grid.periods, 0) + 2 * window.lead) * -(-len(names) // 4)
     most = int(np.clip(MOST_ROWS // rows, FEWEST_WINDOWS, MOST_WINDOWS))
-    origins, networks = sample_pairs(rolling.origins, 1, most)[0], model.merged_networks
-    few = origins[:: max(len(origins) // INSPECTED_WINDOWS, 1)]
-    pairs = (
-        every_target(few[:4], len(names)) if model.params.model.channel_attention else (few, np.full(len(few), column))
-    )
+    origins = sample_pairs(rolling.origins, 1, most)[0]
     with one_thread():
-        batch = windows.batch(*pairs)
         return Explanation(
             target=target,
             responses=find_responses(model, windows, origins, column),
             cycles=_cycles(model, windows, rolling.origins, column),
-            curves=internals.kan_curves(
-                networks[0], model.preparation.encoding.ahead(panel.before(start.min() + 1)).names
-            ),
-            offsets=internals.offset_weights(networks),
-            averages=internals.ema_weights(networks),
-            attention=internals.attention_by_lag(networks, batch),
-            influence=internals.influence_by_lag(networks, batch),
+            **vars(model.contender.internals(windows, origins, column)),
         )
 
 

@@ -8,18 +8,17 @@ from functools import partial
 
 import numpy as np
 import onnx
-import pandas as pd
 
 from tkcast import __version__
 from tkcast.data.features.pairs import every_target, sample_pairs
-from tkcast.data.observations import read_history, with_targets
-from tkcast.data.series.panel import Panel
+from tkcast.data.reading.raw import Frame
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.errors import InputError
-from tkcast.export.graph import Ensemble, traced
+from tkcast.export.graph import InOriginalUnits, traced
 from tkcast.export.runtime import Feed, feed_of, in_parts, notes_of, run, session_of, wanted_by
+from tkcast.models.contender import ExportOptions
 from tkcast.models.fitted import FittedModel
 from tkcast.models.threads import one_thread
-from tkcast.models.timetk.export.portable import ExportOptions, portable
 
 WORST_LOSS = 0.02
 # In each target's standard deviation. A value on the edge of a byte may round either way.
@@ -61,21 +60,21 @@ class Export:
 class Exporter:
     """`frame` must hold the model's validation rows."""
 
-    def __init__(self, model: FittedModel, frame: pd.DataFrame) -> None:
-        self.model, panel = model, with_targets(read_history(frame, model.preparation), model.split.test)[0]
+    def __init__(self, model: FittedModel, frame: Frame) -> None:
+        self.model, panel = model, with_targets(model.observe(frame).recorded, model.split.test)[0]
         self.together = len(panel.columns.target) if model.params.model.channel_attention else 1
         self.at_once = max(TIMED_WINDOWS // self.together, 2) * self.together
         self.feed, self.actual, self.expected, self.spread = self._windows(panel)
-        self._original = ensemble = Ensemble(model.merged_networks)
-        size = sum(weights.nbytes for weights in ensemble.state_dict().values())
+        self._original = module = InOriginalUnits(model.contender.graph(None)[0])
+        size = sum(weights.nbytes for weights in module.state_dict().values())
         with one_thread():
-            self.torch = Figures(size, *self._timed(ensemble.run), self._error(self.expected))
+            self.torch = Figures(size, *self._timed(module.run), self._error(self.expected))
 
     def export(self, options: ExportOptions) -> Export:
-        networks, applied = zip(*(portable(network, options) for network in self.model.merged_networks), strict=True)
-        ensemble, options = Ensemble(list(networks)), applied[0]
+        scaled, options = self.model.contender.graph(options)
+        module = InOriginalUnits(scaled)
         with one_thread():
-            graph = traced(ensemble, self._first(2 * self.together), self.together)
+            graph = traced(module, self._first(2 * self.together), self.together)
             graph.producer_name, graph.producer_version = "tkcast", __version__
             onnx.helper.set_model_props(graph, notes_of(self.model))
             onnx.checker.check_model(graph)
@@ -83,8 +82,8 @@ class Exporter:
             session = session_of(content)
             forecast, expected = run(session, self.feed, self.at_once), self.expected
             # Where the options lose something, torch under the same options is the reference, and the loss is judged.
-            twin = ensemble if options.low_rank or options.int8 else self._original
-            if twin is ensemble:
+            twin = module if options.low_rank or options.int8 else self._original
+            if twin is module:
                 expected = np.concatenate([twin.run(part) for part in in_parts(self.feed, self.at_once)])
             holed, spread = _with_gaps(self._first(self.at_once)), np.resize(self.spread, (self.at_once, 1))
             differences = (

@@ -13,22 +13,20 @@ from torch import Tensor, nn
 
 from tkcast.data.features.inputs import Batch
 from tkcast.export.runtime import OUTPUT, Feed
-from tkcast.models.timetk.network.network import Network
 
 OPSET, FOLDED_VALUES = 20, 32
 
 
-class Ensemble(nn.Module):
-    """The networks' mean, in original units. Those are float64, since float32 cannot tell 1e9 from 1e9 + 10."""
+class InOriginalUnits(nn.Module):
+    """Unscales a contender's forecasts. It works in float64, since float32 cannot tell 1e9 from 1e9 + 10."""
 
-    def __init__(self, networks: list[Network]) -> None:
+    def __init__(self, contender: nn.Module) -> None:
         super().__init__()
-        self.networks = nn.ModuleList(networks)
+        self.contender = contender
 
     def forward(self, feed: dict[str, Tensor]) -> Tensor:
         batch = Batch(**{field.name: feed[field.name] for field in fields(Batch)})
-        scaled = torch.stack([network(batch) for network in self.networks]).mean(0)
-        forecast = scaled.double() * feed["unit"] + feed["baseline"]
+        forecast = self.contender(batch).double() * feed["unit"] + feed["baseline"]
         if "power" in feed:  # as `inverse_box_cox`
             power, unit = feed["power"][:, :1], feed["power"][:, 1:]
             raised = unit * ((1 + power * forecast.abs() / unit) ** (1 / power) - 1)
@@ -40,15 +38,15 @@ class Ensemble(nn.Module):
         return self({name: torch.tensor(values) for name, values in feed.items()}).numpy()
 
 
-def traced(ensemble: Ensemble, example: Feed, together: int) -> onnx.ModelProto:
+def traced(module: InOriginalUnits, example: Feed, together: int) -> onnx.ModelProto:
     """For any multiple of `together` windows. It takes only the inputs that it reads."""
-    ensemble.run(example)  # fills the networks' caches of constants, which must not be given a trace's stand-ins
+    module.run(example)  # fills the model's caches of constants, which must not be given a trace's stand-ins
     batch = torch.export.Dim("origins") * together if together > 1 else torch.export.Dim("batch")
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(name).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            ensemble.eval(),
+            module.eval(),
             ({name: torch.tensor(values) for name, values in example.items()}, {}),
             input_names=list(example),
             output_names=[OUTPUT],

@@ -13,10 +13,14 @@ from tkcast.config.params import Params
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
-from tkcast.data.observations import read_history
+from tkcast.data.reading.raw import Frame
+from tkcast.data.series.split import Split
 from tkcast.errors import InputError, blaming
+from tkcast.forecasting.forecast import forecast
 from tkcast.forecasting.future import ready_to_forecast
+from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import banded_table
+from tkcast.models.contender import Contender, Prediction
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
@@ -33,6 +37,20 @@ class Inputs:
     """series, target, origin, time and step, for each value of the flattened output."""
 
 
+@dataclass(frozen=True)
+class ExportedContender(Contender):
+    """Stands in for the contender that was exported. It only predicts."""
+
+    name = "onnx"
+
+    session: onnxruntime.InferenceSession
+
+    def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
+        return Prediction(
+            run(self.session, feed_of(windows, origins, targets), ORIGINS_AT_ONCE * windows.sizes.targets)
+        )
+
+
 class OnnxForecaster:
     def __init__(self, path: str | PathLike[str]) -> None:
         with blaming(path):
@@ -47,26 +65,25 @@ class OnnxForecaster:
                 raise InputError(f"export format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
         self.params = Params.model_validate_json(notes["tkcast.params"])
         self.preparation = Preparation.model_validate_json(notes["tkcast.preparation"])
-        self._related = notes.get("tkcast.related") == "True"
+        # An export has no parts left to score on.
+        end, related = self.preparation.fitted_until, notes.get("tkcast.related") == "True"
+        split = Split(start=end, validation=end, test=end, end=end, related=related)
+        self._model = FittedModel(self.params, self.preparation, split, ExportedContender(self.session))
 
-    def inputs(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> Inputs:
-        """For the forecast from each series' last target value. The rows are read as `Forecaster.predict` does."""
-        window, history = self.params.window, read_history(frame, self.preparation)
-        ready = ready_to_forecast(history, self.preparation, self.params, future, window.horizon, related=self._related)
-        windows = Windows(
-            ready.panel, self.preparation.for_panel(ready.panel, ready.origins + 1, self.params), self.params
-        )
-        origins, targets = every_target(
-            windows.panel.rows(np.arange(len(ready.origins)), ready.origins), windows.sizes.targets
-        )
+    def inputs(self, frame: Frame, future: Frame | None = None) -> Inputs:
+        """Build the file's inputs for the next forecast. The rows are read as `Forecaster.predict` reads them."""
+        model, window = self._model, self.params.window
+        ready = ready_to_forecast(model, model.observe(frame).recorded, future, window.horizon)
+        windows, series = model.windows(ready.panel, ready.origins + 1), np.arange(len(ready.origins))
+        origins, targets = every_target(windows.panel.rows(series, ready.origins), windows.sizes.targets)
         steps, blank = np.arange(window.gap + 1, window.lead + 1), np.zeros((len(origins), window.horizon))
         index = banded_table(windows.panel, origins, targets, steps, Band(blank, blank, blank, blank)).loc[:, :"step"]
-        return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), history.grid.as_written(index))
+        return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), ready.panel.grid.as_written(index))
 
-    def predict(self, frame: pd.DataFrame, future: pd.DataFrame | None = None) -> pd.DataFrame:
-        inputs = self.inputs(frame, future)
-        together = len(self.preparation.columns.target)
-        return inputs.index.assign(forecast=run(self.session, inputs.feed, ORIGINS_AT_ONCE * together).ravel())
+    def predict(self, frame: Frame, future: Frame | None = None) -> pd.DataFrame:
+        """Forecast as `Forecaster.predict` does, without quantiles."""
+        made = forecast(self._model, self._model.observe(frame), ForecastRequest(self.params, future))
+        return made.written.loc[:, :"forecast"]
 
 
 def notes_of(model: FittedModel) -> dict[str, str]:

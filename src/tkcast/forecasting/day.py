@@ -1,23 +1,19 @@
 """One local day's forecast by the model, from what was known in time."""
 
 import logging
-from dataclasses import dataclass, replace
-from datetime import date, timedelta
 from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import Params, WindowParams
-from tkcast.data.observations import with_targets
 from tkcast.data.reading.table import ISSUED, SERIES, TIME
-from tkcast.data.series.panel import Panel
-from tkcast.data.series.versions import Versions, instants
-from tkcast.data.time_grid.grid import TimeGrid
-from tkcast.data.time_grid.local_days import check_days, day_positions, deadline_for, usual_origin
+from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.versions import Versions
+from tkcast.data.time_grid.local_days import usual_origin
 from tkcast.errors import InputError
 from tkcast.forecasting.ahead import LONGEST_HORIZON, forecast_ahead
-from tkcast.forecasting.future import Ready, carried_past, note_unknowns, with_known_filled
+from tkcast.forecasting.future import Ready, carried_past, note_unknowns, with_future, with_known_filled
+from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.models.fitted import FittedModel
 
 log = logging.getLogger(__name__)
@@ -27,51 +23,12 @@ MOST_DAYS_LATE = 60
 HABIT_DAYS, FEWEST_HABIT_DAYS, LEEWAY = 14, 3, pd.Timedelta(hours=2)
 
 
-class ClosedDay(InputError):
-    """A day that has no step, so that nothing is due for it."""
-
-
-@dataclass(frozen=True)
-class TargetDay:
-    day: date
-    now: pd.Timestamp
-    """Zoned."""
-
-    def positions(self, grid: TimeGrid) -> range:
-        check_days(grid)
-        if not (positions := day_positions(grid, self.day)):
-            raise ClosedDay(f"{self.day} is a day that the step {grid.freq!r} skips. Give a working day.")
-        return positions
-
-    def known_at(self, grid: TimeGrid, window: WindowParams) -> pd.Timestamp:
-        """Now, on the data's clock; or for a day that has begun, its deadline."""
-        now = self.now.tz_convert(grid.zone) if grid.zone else self.now.tz_localize(None)
-        return now if now.date() < self.day else deadline_for(self.day, window, grid.zone)
-
-    def view(self, panel: Panel, window: WindowParams) -> Panel:
-        """The rows as a backtest would have them: as known then, without readings after the usual origin."""
-        self.positions(panel.grid)
-        at = self.known_at(panel.grid, window)
-        if panel.versions and (self.day <= self.now.date() or (panel.versions.rows[ISSUED] > at).any()):
-            panel = panel.known_at(instants(pd.DatetimeIndex([at])).repeat(len(panel.values)))
-        early, names = panel.positions <= usual_origin(panel.grid, self.day, window), panel.columns
-        return replace(
-            panel,
-            values=panel.values.assign(**{n: panel.values[n].where(early) for n in names.target + names.observed}),
-        )
-
-
-def parse_day(day: str, params: Params, now: pd.Timestamp | None = None) -> TargetDay:
-    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
-    now = now or pd.Timestamp.now("UTC")
-    now = (
-        now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())
-    )
-    ahead = {"today": 0, "tomorrow": 1}.get(day.strip().lower())
-    try:
-        return TargetDay(date.fromisoformat(day.strip()) if ahead is None else now.date() + timedelta(ahead), now)
-    except ValueError:
-        raise InputError(f"the day cannot be {day!r}. Give tomorrow, or a date such as 2024-03-09.") from None
+def with_days_future(panel: Panel, model: FittedModel, request: ForecastRequest) -> Panel:
+    """Add the request's future rows, as far as the forecast of its day can read them."""
+    if request.future is None or request.day is None:
+        return panel
+    day = request.day.positions(panel.grid)
+    return with_future(panel, request.future, model.preparation, range(day.start, day.stop + model.params.window.lead))
 
 
 def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.DataFrame:

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,104 +11,90 @@ import pandas as pd
 from tkcast.config.params import Params
 from tkcast.data.dataset import read_table
 from tkcast.data.features.window_length import choose_lookback
-from tkcast.data.observations import with_targets
-from tkcast.data.series.panel import Panel
+from tkcast.data.reading.raw import Frame
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.series.placement import place_on_grid
 from tkcast.data.series.related import are_related
 from tkcast.data.time_grid.local_days import deadline_for, with_lead
 from tkcast.errors import InputError
-from tkcast.forecaster import Forecaster
-from tkcast.forecasting.day import TargetDay, day_bands
-from tkcast.forecasting.forecast import Issued, inputs_hash, refined
-from tkcast.forecasting.future import with_future
-from tkcast.forecasting.log import ForecastLog
-from tkcast.forecasting.naive import CALIBRATION, naive_forecast, still_read
+from tkcast.forecasting.forecast import Forecast, forecast
+from tkcast.forecasting.log import ForecastLog, inputs_hash
+from tkcast.forecasting.naive import naive_forecast, still_read
 from tkcast.forecasting.origins import choose_origins
+from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import with_quantiles
-from tkcast.upkeep.live_data import LiveData
+from tkcast.models.fitted import FittedModel
+from tkcast.models.intervals import TAIL, UNCALIBRATED
 
 log = logging.getLogger(__name__)
 PAIR = ["series", "target"]
 
 
 @dataclass(frozen=True)
-class DayForecast:
+class DueForecast:
     table: pd.DataFrame
     panel: Panel
-    """What it was made from."""
+    """The rows that it was made from."""
     failure: str | None
     """Why the model could not run."""
     gone: list[str]
     """Series that the last file had, and this one has not."""
 
 
-def issue_day(
-    forecaster: Forecaster,
-    version: int | None,
-    live: LiveData,
-    forecast_log: ForecastLog,
-    params: Params,
-    target_day: TargetDay,
-    future: pd.DataFrame | None = None,
-) -> DayForecast:
-    """Asked for by hand: a model that cannot run is an error, and the forecast does not count as submitted."""
-    issued, panel = _by_model(forecaster, live, forecast_log, params, target_day, future)
-    forecast_log.append(issued.record, version, inputs_hash(panel), target_day.now)
-    return DayForecast(issued.table, panel, None, [])
+OpenModel = Callable[[], tuple[FittedModel, int | None]]
+"""Returns the model and its version. It may fail."""
 
 
 def due_forecast(
-    open_model: Callable[[], tuple[Forecaster, int | None]],
-    live: LiveData,
-    forecast_log: ForecastLog,
-    params: Params,
-    target_day: TargetDay,
-    deliver: Callable[[DayForecast], pd.Timestamp | None] | None = None,
-) -> DayForecast:
-    """One that must be made whatever has gone wrong.
+    open_model: OpenModel,
+    raw: Frame,
+    request: ForecastRequest,
+    past: ForecastLog,
+    deliver: Callable[[DueForecast], pd.Timestamp | None] | None = None,
+) -> DueForecast:
+    """Forecast the request's day, whatever has gone wrong.
 
     `deliver` sends it, and returns when it counts as sent. If it returns None, nothing is logged.
     """
-    parts, version, failure = [], None, None
-    panel = place_on_grid(read_table(live.rows, params))[0]
-    panel = target_day.view(panel, with_lead(params, panel.grid).window)
+    params, day, version, failure = request.params, request.day, None, None
+    assert day is not None
+    # The fallback reads the rows for itself, so that it needs nothing of the model.
+    panel = place_on_grid(read_table(raw, params))[0]
+    panel = day.view(panel, with_lead(params, panel.grid).window)
     try:
-        forecaster, version = open_model()
-        parts.append(_by_model(forecaster, live, forecast_log, params, target_day, None)[0])
+        model, version = open_model()
+        made = [forecast(model, model.observe(raw), request, past)]
     except Exception as error:
-        failure = _noted(error)
-    day, read = target_day.positions(panel.grid), still_read(panel)
-    naive = _naive(read, np.full(len(read.series), day.start), len(day), params)
-    table, record = (
-        _completed([getattr(part, name) for part in parts], getattr(naive, name)) for name in ("table", "record")
-    )
-    forecast = DayForecast(table, panel, failure, sorted(forecast_log.last_submitted_series() - set(table["series"])))
-    if sent := deliver(forecast) if deliver else target_day.now:
-        deadline = deadline_for(target_day.day, params.window, panel.grid.zone or target_day.now.tz)
-        forecast_log.append(record, None if failure else version, inputs_hash(panel), sent, deadline)
-    return forecast
+        made, failure = [], _noted(error)
+    steps, read = day.positions(panel.grid), still_read(panel)
+    naive = _naive(read, np.full(len(read.series), steps.start), len(steps), params)
+    table = _completed([own.table for own in made], naive.table)
+    due = DueForecast(table, panel, failure, sorted(past.last_submitted_series() - set(table["series"])))
+    if sent := deliver(due) if deliver else day.now:
+        record = _completed([own.record() for own in made], naive.record())
+        deadline = deadline_for(day.day, params.window, panel.grid.zone or day.now.tz)
+        past.append(record, None if failure else version, inputs_hash(panel), sent, deadline)
+    return due
 
 
 def due_next(
-    open_model: Callable[[], tuple[Forecaster, int | None]],
-    live: LiveData,
-    forecast_log: ForecastLog,
-    params: Params,
-    deliver: Callable[[DayForecast], bool],
-) -> DayForecast:
-    """The same for the steps after the data's end. It is logged if `deliver` says that it was sent."""
+    open_model: OpenModel,
+    raw: Frame,
+    request: ForecastRequest,
+    past: ForecastLog,
+    deliver: Callable[[DueForecast], bool],
+) -> DueForecast:
+    """Forecast the next steps, whatever has gone wrong. It is logged if `deliver` says that it was sent."""
     version, failure = None, None
     try:
-        forecaster, version = open_model()
-        panel = live.recorded(forecaster.deployed)
-        banded = forecaster.predict_banded(panel, None, None)
-        issued = refined(banded, forecaster.deployed, live, forecast_log, params.intervals)
+        model, version = open_model()
+        made = forecast(model, model.observe(raw), request, past)
     except Exception as error:
-        version, failure, panel = None, _noted(error), place_on_grid(read_table(live.rows, params))[0]
-        issued = _naive_next(with_targets(panel)[0], params)
-    if deliver(forecast := DayForecast(issued.table, panel, failure, [])):
-        forecast_log.append(issued.record, version, inputs_hash(panel))
-    return forecast
+        version, failure, panel = None, _noted(error), place_on_grid(read_table(raw, request.params))[0]
+        made = replace(_naive_next(with_targets(panel)[0], request.params), panel=panel)
+    if deliver(due := DueForecast(made.table, made.panel, failure, [])):
+        past.append(made.record(), version, inputs_hash(made.panel))
+    return due
 
 
 def _noted(error: Exception) -> str:
@@ -116,7 +103,7 @@ def _noted(error: Exception) -> str:
     return failure
 
 
-def _naive_next(panel: Panel, params: Params) -> Issued:
+def _naive_next(panel: Panel, params: Params) -> Forecast:
     """For the series and times that the model would forecast."""
     told, window = params.split.related, params.window
     related = are_related(panel) if told is None else told
@@ -125,26 +112,10 @@ def _naive_next(panel: Panel, params: Params) -> Issued:
     return _naive(panel.only(keep), origins[keep] + window.gap + 1, window.horizon, params)
 
 
-def _naive(panel: Panel, first: np.ndarray, horizon: int, params: Params) -> Issued:
+def _naive(panel: Panel, first: np.ndarray, horizon: int, params: Params) -> Forecast:
     table = naive_forecast(panel, first, horizon, params.clean)
-    return Issued(*(with_quantiles(table, CALIBRATION, own) for own in (params.intervals.quantiles, (0.1, 0.9))))
-
-
-def _by_model(
-    forecaster: Forecaster,
-    live: LiveData,
-    forecast_log: ForecastLog,
-    params: Params,
-    target_day: TargetDay,
-    future: pd.DataFrame | None,
-) -> tuple[Issued, Panel]:
-    model = forecaster.deployed
-    live = live.viewed(lambda panel: target_day.view(panel, model.params.window))
-    panel = live.recorded(model)
-    if future is not None:
-        day = target_day.positions(panel.grid)
-        panel = with_future(panel, future, model.preparation, range(day.start, day.stop + model.params.window.lead))
-    return refined(day_bands(model, panel, target_day), model, live, forecast_log, params.intervals), panel
+    record = partial(with_quantiles, table, UNCALIBRATED, (TAIL, 1 - TAIL))
+    return Forecast(with_quantiles(table, UNCALIBRATED, params.intervals.quantiles), panel, record)
 
 
 def _completed(by_model: list[pd.DataFrame], naive: pd.DataFrame) -> pd.DataFrame:

@@ -1,87 +1,106 @@
-"""Issuing a forecast: the model's own, corrected while that helps, its band tracked by the log, and logged."""
+"""The one function that makes a forecast. Every interface only turns its own input into a request for it."""
 
-import hashlib
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import IntervalParams
+from tkcast.config.params import WindowParams
+from tkcast.data.observations import Observations
+from tkcast.data.reading.raw import RawTable
 from tkcast.data.series.panel import Panel
-from tkcast.forecaster import Forecaster
-from tkcast.forecasting.correction import corrections
-from tkcast.forecasting.log import KEY, ForecastLog, actuals
+from tkcast.data.time_grid.grid import TimeGrid, age_of
+from tkcast.errors import blaming
+from tkcast.forecasting.ahead import checked_horizon, forecast_ahead
+from tkcast.forecasting.correction import corrected
+from tkcast.forecasting.day import day_bands, with_days_future
+from tkcast.forecasting.future import ready_to_forecast
+from tkcast.forecasting.log import KEY, ForecastLog, actuals, inputs_hash
+from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import WIDTHS, band_of, quantiles_of, with_quantiles
 from tkcast.forecasting.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.models.fitted import FittedModel
-from tkcast.upkeep.live_data import LiveData
+from tkcast.models.intervals import TAIL
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Issued:
+class Forecast:
     table: pd.DataFrame
-    record: pd.DataFrame
-    """The same rows, as the log keeps them."""
+    """With the quantiles that were asked for."""
+    panel: Panel
+    """The rows that it was made from."""
+    record: Callable[[], pd.DataFrame]
+    """Builds the same rows as the log keeps them."""
+
+    @property
+    def written(self) -> pd.DataFrame:
+        """The table, with its times as the user writes them."""
+        return self.panel.grid.as_written(self.table)
+
+
+def forecast(
+    model: FittedModel, observations: Observations, request: ForecastRequest, past: ForecastLog | None = None
+) -> Forecast:
+    """Forecast with the model, correct that while it helps, and track the bands by the `past` forecasts."""
+    intervals, window = request.params.intervals, model.params.window
+    with blaming(observations.source):
+        if day := request.day:
+            observations = observations.viewed(lambda panel: day.view(panel, window))
+            panel = with_days_future(observations.recorded, model, request)
+            own = day_bands(model, panel, day)
+        else:
+            panel, horizon = observations.recorded, checked_horizon(model, request.horizon)
+            own = forecast_ahead(model, ready_to_forecast(model, panel, request.future, horizon), horizon)
+            if horizon > window.horizon:
+                log.warning(
+                    "Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead
+                )
+        table = corrected(own, model, observations.recorded, request.params.adapt)
+    if past and intervals.track and not observations.brought:
+        widths = _tracked_widths(table, observations.trusted, window, past)
+        table = table.assign(**dict(zip(WIDTHS, widths.T, strict=True)))
+    record = partial(_record, table, own, model, observations)
+    return Forecast(with_quantiles(table, model.calibration, intervals.quantiles), panel, record)
 
 
 def issue_forecast(
-    forecaster: Forecaster,
-    version: int | None,
-    live: LiveData,
-    forecast_log: ForecastLog,
-    future: pd.DataFrame | None = None,
-    horizon: int | None = None,
-    intervals: IntervalParams | None = None,
-) -> pd.DataFrame:
-    model = forecaster.deployed
-    table = forecaster.predict_banded(live.recorded(model), future, horizon)
-    issued = refined(table, model, live, forecast_log, intervals or forecaster.params.intervals)
-    forecast_log.append(issued.record, version, inputs_hash(live.recorded(model), future))
-    return issued.table
+    model: FittedModel, observations: Observations, request: ForecastRequest, past: ForecastLog, version: int | None
+) -> Forecast:
+    """Forecast, and add the result to the log under the model's `version`."""
+    made, day = forecast(model, observations, request, past), request.day
+    future = None if day or request.future is None else RawTable.of(request.future).rows
+    past.append(made.record(), version, inputs_hash(made.panel, future), day.now if day else None)
+    if not day and (notice := staleness(made.table, made.panel.grid)):
+        log.warning("%s.", notice[0].upper() + notice[1:])
+    return made
 
 
-def refined(
-    table: pd.DataFrame, model: FittedModel, live: LiveData, forecast_log: ForecastLog, intervals: IntervalParams
-) -> Issued:
-    """From a banded table."""
+def staleness(table: pd.DataFrame, grid: TimeGrid) -> str | None:
+    """Say how old the data is, if most of the times forecast have passed."""
+    origin = table["origin"].max()
+    now, times = pd.Timestamp.now(origin.tz), pd.DatetimeIndex(table["time"][table["origin"] == origin])
+    if grid.numbered or (grid.times(grid.positions(times) + 1) > now).mean() >= 0.5:
+        return None
+    return f"the data ends at {origin}, {age_of(origin)}, so this forecast is of times that have passed"
+
+
+def _record(table: pd.DataFrame, own: pd.DataFrame, model: FittedModel, observations: Observations) -> pd.DataFrame:
     # A forecast for times that the model has learned from says nothing of its bands.
-    own = np.where((table["time"] >= model.unseen_from).to_numpy()[:, None], table[WIDTHS], np.nan)
-    logged = {**dict(zip(WIDTHS, own.T, strict=True)), "uncorrected": table["forecast"]}
-    table = corrected(table, model, live)
-    if live.brought:
-        logged["reading"] = actuals(live.recorded(model), table, "origin")
-    elif intervals.track:
-        table = table.assign(**dict(zip(WIDTHS, _tracked_widths(table, model, live, forecast_log).T, strict=True)))
-    logged |= quantiles_of(band_of(table), model.calibration, (0.1, 0.9))
-    record = pd.DataFrame({**table, **logged}, copy=False)
-    return Issued(with_quantiles(table, model.calibration, intervals.quantiles), record)
+    widths = np.where((own["time"] >= model.unseen_from).to_numpy()[:, None], own[WIDTHS], np.nan)
+    logged = {**dict(zip(WIDTHS, widths.T, strict=True)), "uncorrected": own["forecast"]}
+    if observations.brought:
+        logged["reading"] = actuals(observations.recorded, table, "origin")
+    logged |= quantiles_of(band_of(table), model.calibration, (TAIL, 1 - TAIL))
+    return pd.DataFrame({**table, **logged}, copy=False)
 
 
-def corrected(table: pd.DataFrame, model: FittedModel, live: LiveData) -> pd.DataFrame:
-    """Of a banded table. It depends on the model and the rows alone, so it is the same wherever they meet."""
-    if not live.params.correct:
-        return table
-    added = corrections(table, model, live.trusted(model), live.cadence(model).day)
-    if not added.any():
-        return table
-    log.info("Corrected by recent residuals, which has lately helped.")
-    return table.assign(forecast=np.maximum(table["forecast"] + added, table["floor"]))
-
-
-def inputs_hash(panel: Panel, future: pd.DataFrame | None = None) -> str:
-    """The same for the same values at the same times, however they were saved."""
-    digest = hashlib.sha256(repr((panel.series, list(panel.grid.times(panel.first)), panel.lengths.tolist())).encode())
-    for rows in (panel.values[[*panel.columns.target, *panel.columns.covariates]], future):
-        digest.update(b"" if rows is None else pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
-    return digest.hexdigest()[:16]
-
-
-def _tracked_widths(table: pd.DataFrame, model: FittedModel, live: LiveData, forecast_log: ForecastLog) -> np.ndarray:
-    """Tracked afresh over the logged forecasts, whichever model made them, so that there is no state to lose."""
-    panel, window = live.trusted(model), model.params.window
+def _tracked_widths(table: pd.DataFrame, panel: Panel, window: WindowParams, forecast_log: ForecastLog) -> np.ndarray:
+    """Track the bands afresh over the logged forecasts, whichever model made them, so that no state can be lost."""
     day = tracking_day(panel.grid, window)
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
     logged = forecast_log.scored(panel, now - MEMORY_DAYS * day, brought=False).dropna(subset=["actual", *WIDTHS])

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import Params
 from tkcast.data.features.covariates import Encoding, filled
 from tkcast.data.features.preparation import Preparation
-from tkcast.data.observations import read_future, with_targets
-from tkcast.data.reading.files import Frame, numbered
+from tkcast.data.model_reading import read_future
 from tkcast.data.reading.placeholders import is_code
+from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.calendar import check_holidays_ahead
-from tkcast.data.series.panel import Panel
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.time_grid.grid import DAY
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.origins import choose_origins
+from tkcast.models.fitted import FittedModel
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +33,9 @@ class Ready:
     """The position that each series is forecast from."""
 
 
-def ready_to_forecast(
-    history: Panel, preparation: Preparation, params: Params, future: Frame | None, horizon: int, *, related: bool
-) -> Ready:
+def ready_to_forecast(model: FittedModel, history: Panel, future: Frame | None, horizon: int) -> Ready:
     """Choose the series to forecast and their origins, and add the covariates of the raw `future` rows."""
+    preparation, params, related = model.preparation, model.params, model.split.related
     panel, empty = with_targets(history)
     if empty:
         log.warning("No forecast for series without a target value: %s.", listing(empty))
@@ -146,7 +145,7 @@ def note_unknowns(panel: Panel, preparation: Preparation) -> None:
 
 
 def _source(rows: Frame) -> str:
-    return str(numbered(rows).attrs.get("source", "the future rows"))
+    return RawTable.of(rows).source or "the future rows"
 
 
 def _usual(panel: Panel, column: pd.Series) -> pd.Series:

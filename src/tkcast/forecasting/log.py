@@ -1,6 +1,7 @@
 """Every forecast issued, in a SQLite file that can only grow. Writing to it takes no workspace lock."""
 
 import contextlib
+import hashlib
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -136,3 +137,11 @@ def actuals(panel: Panel, rows: pd.DataFrame, time: str = "time") -> np.ndarray:
     age = panel.grid.positions(pd.DatetimeIndex(rows[time])) - panel.first[series]
     found = (series >= 0) & (target >= 0) & (age >= 0) & (age < panel.lengths[series])
     return np.where(found, panel.targets[np.where(found, panel.first_rows[series] + age, 0), target], np.nan)
+
+
+def inputs_hash(panel: Panel, future: pd.DataFrame | None = None) -> str:
+    """The same for the same values at the same times, however they were saved."""
+    digest = hashlib.sha256(repr((panel.series, list(panel.grid.times(panel.first)), panel.lengths.tolist())).encode())
+    for rows in (panel.values[[*panel.columns.target, *panel.columns.covariates]], future):
+        digest.update(b"" if rows is None else pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
+    return digest.hexdigest()[:16]

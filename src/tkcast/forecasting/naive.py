@@ -5,16 +5,14 @@ import pandas as pd
 
 from tkcast.config.params import CleanParams
 from tkcast.data.features.scale import ASSUMED_SPREAD
-from tkcast.data.observations import with_targets
 from tkcast.data.quality.clean import without_faults
-from tkcast.data.series.panel import Panel
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.time_grid.grid import DAY
 from tkcast.forecasting.tables import banded_table
-from tkcast.models.intervals import LOGISTIC_SHAPE, TAIL, Band, Calibration
+from tkcast.models.intervals import TAIL, Band
 
 SEASONAL_NAIVE = "seasonal naive"
 WEEKS_FOR_THE_BAND, RETIRED_AFTER = 4, 14 * DAY
-CALIBRATION = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
 
 
 def still_read(panel: Panel) -> Panel:

@@ -1,50 +1,73 @@
-"""A forecast that someone asks for, at the command line or over HTTP: the next steps, or one local day."""
+"""What a forecast is asked for: the next steps or one local day, and under which settings."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
 
 import pandas as pd
 
-from tkcast.config.params import Params
+from tkcast.config.params import Params, WindowParams
+from tkcast.data.reading.raw import Frame
+from tkcast.data.reading.table import ISSUED
 from tkcast.data.series.panel import Panel
-from tkcast.data.time_grid.grid import TimeGrid, age_of
-from tkcast.errors import blaming
-from tkcast.forecaster import Forecaster
-from tkcast.forecasting.day import TargetDay
-from tkcast.forecasting.due import issue_day
-from tkcast.forecasting.forecast import issue_forecast
-from tkcast.forecasting.log import ForecastLog
-from tkcast.upkeep.live_data import LiveData
+from tkcast.data.series.versions import instants
+from tkcast.data.time_grid.grid import TimeGrid
+from tkcast.data.time_grid.local_days import check_days, day_positions, deadline_for, usual_origin
+from tkcast.errors import InputError
 
-log = logging.getLogger(__name__)
+
+class ClosedDay(InputError):
+    """A day that has no step, so that nothing is due for it."""
 
 
 @dataclass(frozen=True)
-class Asked:
-    future: pd.DataFrame | None = None
+class TargetDay:
+    day: date
+    now: pd.Timestamp
+    """Zoned."""
+
+    def positions(self, grid: TimeGrid) -> range:
+        check_days(grid)
+        if not (positions := day_positions(grid, self.day)):
+            raise ClosedDay(f"{self.day} is a day that the step {grid.freq!r} skips. Give a working day.")
+        return positions
+
+    def known_at(self, grid: TimeGrid, window: WindowParams) -> pd.Timestamp:
+        """Now, on the data's clock; or for a day that has begun, its deadline."""
+        now = self.now.tz_convert(grid.zone) if grid.zone else self.now.tz_localize(None)
+        return now if now.date() < self.day else deadline_for(self.day, window, grid.zone)
+
+    def view(self, panel: Panel, window: WindowParams) -> Panel:
+        """The rows as a backtest would have them: as known then, without readings after the usual origin."""
+        self.positions(panel.grid)
+        at = self.known_at(panel.grid, window)
+        if panel.versions and (self.day <= self.now.date() or (panel.versions.rows[ISSUED] > at).any()):
+            panel = panel.known_at(instants(pd.DatetimeIndex([at])).repeat(len(panel.values)))
+        early, names = panel.positions <= usual_origin(panel.grid, self.day, window), panel.columns
+        return replace(
+            panel,
+            values=panel.values.assign(**{n: panel.values[n].where(early) for n in names.target + names.observed}),
+        )
+
+
+def parse_day(day: str, params: Params, now: pd.Timestamp | None = None) -> TargetDay:
+    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
+    now = now or pd.Timestamp.now("UTC")
+    now = (
+        now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())
+    )
+    ahead = {"today": 0, "tomorrow": 1}.get(day.strip().lower())
+    try:
+        return TargetDay(date.fromisoformat(day.strip()) if ahead is None else now.date() + timedelta(ahead), now)
+    except ValueError:
+        raise InputError(f"the day cannot be {day!r}. Give tomorrow, or a date such as 2024-03-09.") from None
+
+
+@dataclass(frozen=True)
+class ForecastRequest:
+    params: Params
+    """Its `intervals` and `adapt` say which quantiles are given, and whether to track and correct."""
+    future: Frame | None = None
+    """Known covariates for the steps ahead."""
     horizon: int | None = None
-    target_day: TargetDay | None = None
-
-
-def answer(
-    asked: Asked, forecaster: Forecaster, version: int | None, live: LiveData, forecast_log: ForecastLog, params: Params
-) -> tuple[pd.DataFrame, Panel]:
-    """The forecast, which is logged, and the rows that it is made from."""
-    with blaming(live.rows.attrs["source"]):
-        if asked.target_day:
-            day = issue_day(forecaster, version, live, forecast_log, params, asked.target_day, asked.future)
-            return day.table, day.panel
-        table = issue_forecast(forecaster, version, live, forecast_log, asked.future, asked.horizon, params.intervals)
-    panel = live.recorded(forecaster.deployed)
-    if notice := staleness(table, panel.grid):
-        log.warning("%s.", notice[0].upper() + notice[1:])
-    return table, panel
-
-
-def staleness(table: pd.DataFrame, grid: TimeGrid) -> str | None:
-    """Say how old the data is, if most of the times forecast have passed."""
-    origin = table["origin"].max()
-    now, times = pd.Timestamp.now(origin.tz), pd.DatetimeIndex(table["time"][table["origin"] == origin])
-    if grid.numbered or (grid.times(grid.positions(times) + 1) > now).mean() >= 0.5:
-        return None
-    return f"the data ends at {origin}, {age_of(origin)}, so this forecast is of times that have passed"
+    day: TargetDay | None = None
+    """In place of the next steps."""

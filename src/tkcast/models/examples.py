@@ -1,16 +1,16 @@
-"""The windows that networks learn from, and those that judge them."""
+"""The windows that a model learns from, and those that judge it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from torch import Tensor
 
-from tkcast.config.params import Params
+from tkcast.config.params import ModelParams, Params
 from tkcast.data.features.pairs import every_target, sample_pairs
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
-from tkcast.data.observations import with_targets
-from tkcast.data.series.panel import Panel
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.errors import InputError
 from tkcast.models.linear.ridge import fit_ridge
@@ -31,7 +31,12 @@ class Examples:
     validation: tuple[np.ndarray, np.ndarray]
     """A sample of origins, and a target for each."""
     validation_origins: np.ndarray
-    ridge: Tensor | None
+    ridge: Tensor | None = None
+    """The linear map that networks start from, once `with_ridge` has fitted it for them all."""
+
+    def with_ridge(self, params: ModelParams) -> Self:
+        with one_thread():
+            return replace(self, ridge=fit_ridge(self.windows, self.training, params) if params.skip else None)
 
 
 def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
@@ -56,10 +61,7 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         pairs = every_target(sample_pairs(scored, 1, max(most // count, 8))[0], count)
     else:
         pairs = sample_pairs(scored, count, most)
-    with one_thread():
-        return Examples(
-            windows, training, pairs, scored, fit_ridge(windows, training, recipe.model) if recipe.model.skip else None
-        )
+    return Examples(windows, training, pairs, scored)
 
 
 def _keeps_its_scale(windows: Windows, validation: Stretch) -> np.ndarray:

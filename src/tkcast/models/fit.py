@@ -1,58 +1,52 @@
-"""The two models of a run: the evaluated one, and the same recipe refitted through the latest row."""
+"""Fits the evaluated model, refits it through the latest row as the deployed one, and adapts that."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from tkcast.config.params import Params
+from tkcast.config.params import AdaptParams, Params
 from tkcast.data.features.preparation import Preparation, prepare
-from tkcast.data.series.panel import Panel
+from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.series.split import Split, training_rows
-from tkcast.models.examples import Examples, gather_examples
+from tkcast.models.contenders import chosen_contender
+from tkcast.models.examples import gather_examples
 from tkcast.models.fitted import FittedModel
-from tkcast.models.history import History
 from tkcast.models.interval_fit import with_intervals
-from tkcast.models.timetk.training.loop import Job
-from tkcast.models.timetk.training.workers import run_jobs
+from tkcast.models.threads import one_thread
 
 
-def fit_evaluated(
-    panel: Panel, preparation: Preparation, split: Split, recipe: Params
-) -> tuple[FittedModel, list[History]]:
+def fit_evaluated(panel: Panel, preparation: Preparation, split: Split, recipe: Params) -> FittedModel:
+    """Fit on the training rows, and calibrate the bands on the validation rows."""
     examples = gather_examples(panel, preparation, recipe, split.validation_part)
-    model, histories = _fit(examples, preparation, split, recipe, [None] * recipe.train.members)
-    return with_intervals(model, examples), histories
+    with one_thread():
+        contender = chosen_contender(recipe).fit(examples, recipe)
+    return with_intervals(FittedModel(recipe, preparation, split, contender), examples)
 
 
-def fit_deployed(
-    panel: Panel, evaluated: FittedModel, histories: Sequence[History], until: int | None = None
-) -> FittedModel:
-    """Each network trains for as long as its evaluated twin did best with, on every row or those before `until`."""
+def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None) -> FittedModel:
+    """Refit the evaluated model on every row, or on those before position `until`."""
     split, recipe, until = evaluated.split, evaluated.params, until or evaluated.split.end
     preparation = prepare(training_rows(panel, until), recipe)
     # A column that the evaluated model dropped has never been scored, and users were told that it is not needed.
     encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
     preparation = preparation.model_copy(update={"encoding": encoding})
     examples = gather_examples(panel, preparation, recipe, range(until, until))
-    model = _fit(examples, preparation, split, recipe, histories)[0]
+    with one_thread():
+        model = FittedModel(recipe, preparation, split, evaluated.contender.refit(examples, recipe))
     return with_intervals(model, examples, evaluated.calibration) if evaluated.intervals else model
 
 
-def member_seed(seed: int, member: int) -> int:
-    return int(np.random.SeedSequence([seed, member]).generate_state(1)[0])
+def adapt_model(
+    model: FittedModel, panel: Panel, until: int, params: AdaptParams, *, refit: bool = False
+) -> FittedModel:
+    """Return a copy that is fine-tuned on the rows before position `until`.
 
-
-def _fit(
-    examples: Examples,
-    preparation: Preparation,
-    split: Split,
-    recipe: Params,
-    repeats: Sequence[History | None],
-) -> tuple[FittedModel, list[History]]:
-    jobs = [
-        Job(recipe, member_seed(recipe.seed, member), f"network {member + 1} of {len(repeats)}", repeat)
-        for member, repeat in enumerate(repeats)
-    ]
-    outcomes = sorted(run_jobs(examples, jobs), key=lambda outcome: outcome[0])
-    model = FittedModel(recipe, preparation, split, [network for _, network, _ in outcomes])
-    return model, [history for _, _, history in outcomes]
+    A `refit` only takes in the rows that were held back from a trial.
+    """
+    panel = with_targets(panel.before(until))[0]
+    windows, recipe = (
+        model.windows(panel, np.full(len(panel.series), until)),
+        model.params.model_copy(update={"adapt": params}),
+    )
+    with one_thread():
+        return replace(model, contender=model.contender.adapt(windows, until, recipe, refit=refit))

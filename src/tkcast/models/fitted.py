@@ -1,8 +1,7 @@
-"""A fitted model: its preparation of the rows, and networks whose forecasts are averaged."""
+"""A fitted model: its preparation of the rows, its contender, and its bands."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,13 +12,16 @@ from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
+from tkcast.data.model_reading import read_history
+from tkcast.data.observations import Observations
 from tkcast.data.quality.faults import Faults
+from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Split
-from tkcast.models.intervals import Band, Calibration, Intervals, describe_windows
+from tkcast.errors import blaming
+from tkcast.models.contender import Contender
+from tkcast.models.intervals import UNCALIBRATED, Band, Calibration, Intervals, describe_windows
 from tkcast.models.threads import one_thread
-from tkcast.models.timetk.adapter import Adapter, merged
-from tkcast.models.timetk.network.network import Network, forecasts_of
 
 WINDOWS_AT_ONCE, VALUES_AT_ONCE = 4096, 200_000
 
@@ -30,28 +32,32 @@ class FittedModel:
     """With the search's winners, and the window and offsets worked out."""
     preparation: Preparation
     split: Split
-    networks: list[Network]
-    adapter: Adapter | None = None
+    contender: Contender
     intervals: Intervals | None = None
-    """None only for a model that is made to be judged by its error, and thrown away."""
+    """None for a model whose bands have no width: an exported one, or a trial that is judged and thrown away."""
 
     @property
     def calibration(self) -> Calibration:
-        assert self.intervals is not None
-        return self.intervals.calibration
+        return self.intervals.calibration if self.intervals else UNCALIBRATED
+
+    @property
+    def is_adapted(self) -> bool:
+        return self.contender.adapted_until is not None
 
     @property
     def fitted_until(self) -> int:
         """The grid position after the last row that it learned from."""
-        return max(self.preparation.fitted_until, self.adapter.fitted_until if self.adapter else 0)
+        return max(self.preparation.fitted_until, self.contender.adapted_until or 0)
 
     @property
     def unseen_from(self) -> pd.Timestamp:
         return self.preparation.grid.time(self.fitted_until)
 
-    @cached_property
-    def merged_networks(self) -> list[Network]:
-        return list(map(merged, self.networks, self.adapter.factors)) if self.adapter else self.networks
+    def observe(self, frame: Frame, *, brought: bool = False) -> Observations:
+        """Parse raw rows the way that the training rows were."""
+        raw = RawTable.of(frame)
+        with blaming(raw.source):
+            return Observations(read_history(raw, self.preparation), self.preparation, self.params, raw.source, brought)
 
     def windows(self, panel: Panel, history_end: np.ndarray) -> Windows:
         """Series that the model has not seen are scaled by their own rows before `history_end`."""
@@ -65,29 +71,27 @@ class FittedModel:
         return np.concatenate([self.forecast(*part) for part in as_issued(windows, self.params, origins, targets)])
 
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[window, step] in original units."""
+        """Return the contender's own forecasts [window, step], in original units."""
         with one_thread():
-            forecast = forecasts_of(self.merged_networks, windows, origins, targets).mean(0)
-        return windows.in_original_units(forecast, origins, targets)
+            return self.contender.predict(windows, origins, targets).forecast
 
     def described_forecast(
         self, windows: Windows, origins: np.ndarray, targets: np.ndarray
     ) -> tuple[np.ndarray, Tensor, np.ndarray]:
-        """The forecast, then what `describe_windows` says of it."""
+        """Return the forecasts, then what `describe_windows` says of them."""
         with one_thread():
-            each = forecasts_of(self.merged_networks, windows, origins, targets)
-            forecast, disagreement = (
-                windows.in_original_units(each.mean(0), origins, targets),
-                each.std(0, correction=0),
-            )
-            return forecast, *describe_windows(windows, origins, targets, forecast, disagreement.numpy())
+            made = self.contender.predict(windows, origins, targets)
+            return made.forecast, *describe_windows(windows, origins, targets, made.forecast, made.disagreement)
 
     def band(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Band:
-        assert self.intervals is not None
+        """Return the contender's own forecasts with their 80% bands."""
         forecast, features, noise = self.described_forecast(windows, origins, targets)
         floor, ceiling = windows.limits(origins, targets)
         with one_thread():
-            widths = self.intervals.widths(features, noise, targets) * (ceiling > floor)[..., None]
+            widths = (
+                self.intervals.widths(features, noise, targets) if self.intervals else np.zeros((*forecast.shape, 2))
+            )
+        widths = widths * (ceiling > floor)[..., None]
         # After a silence each step lies further from the last value.
         steps = np.arange(windows.gap + 1, windows.lead + 1)
         widths *= self.calibration.widening(steps, steps + windows.silence(origins, targets)[:, None])[..., None]

@@ -57,6 +57,9 @@ class Calibration(Stored):
         return np.sign(np.array(levels) - 0.5) * np.interp(np.arctanh(coverages), np.arctanh(COVERAGES), self.shape)
 
 
+UNCALIBRATED = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
+
+
 class WidthNetwork(nn.Module):
     def __init__(self, known_numbers: int, targets: int) -> None:
         super().__init__()
@@ -90,11 +93,11 @@ class Intervals:
 
 
 def describe_windows(
-    windows: Windows, origins: np.ndarray, targets: np.ndarray, forecast: np.ndarray, disagreement: np.ndarray
+    windows: Windows, origins: np.ndarray, targets: np.ndarray, forecast: np.ndarray, disagreement: np.ndarray | float
 ) -> tuple[Tensor, np.ndarray]:
     """What bears on a forecast's error [window, step, feature], and each look-back's noise [window, 1].
 
-    `disagreement` is the networks' standard deviation, in scaled units.
+    `disagreement` is the members' standard deviation, in scaled units.
     """
     periods, series = windows.panel.grid.periods, windows.panel.series_of_row[origins]
     cycle = next((period for period in periods if 2 * period <= windows.lookback), 1)

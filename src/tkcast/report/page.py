@@ -32,7 +32,7 @@ def run_page(
     end = panel.grid.spelled(panel.grid.time(model.split.end - 1), "%d %B %Y")
     return Page(
         title=name,
-        subtitle=f"Forecast report · model {model.params.model.preset} · data to {end}",
+        subtitle=f"Forecast report · model {model.params.design} · data to {end}",
         sections=[
             answer_section(model, scores),
             forecasts_section(model, scores),

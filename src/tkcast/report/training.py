@@ -1,12 +1,14 @@
 """The search and the loss curves."""
 
+from collections.abc import Sequence
+
 from tkcast.models.history import History
 from tkcast.report.blocks import Block, Chart, PageSection, Text
 from tkcast.report.charts import BLUE, GREEN, GREY, ORANGE, Trace, dots, figure, line
 from tkcast.search.results import SearchResult, StageResult, describe_settings
 
 
-def training_section(search: SearchResult, histories: list[History]) -> PageSection:
+def training_section(search: SearchResult, histories: Sequence[History]) -> PageSection:
     blocks: list[Block] = [
         Text(
             text=f"There was no search: {search.skipped}."
@@ -26,7 +28,7 @@ def training_section(search: SearchResult, histories: list[History]) -> PageSect
     ]
     note = f"A line for each of the {len(histories)} networks whose forecasts are averaged."
     chart = Chart(title="Loss curves", note=note, figure=figure(curves, "training step", "scaled error"))
-    return PageSection(title="Search and training", blocks=[*blocks, chart])
+    return PageSection(title="Search and training", blocks=[*blocks, chart] if histories else blocks)
 
 
 def _stage(number: int, stage: StageResult) -> Chart:

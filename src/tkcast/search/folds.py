@@ -28,7 +28,7 @@ def gather_folds(panel: Panel, preparation: Preparation, split: Split, recipe: P
             folds.append(gather_examples(panel, earlier, recipe, range(end - length, end)))
         except InputError:
             break
-    return [fold for fold in folds if count_windows([fold])]
+    return [fold.with_ridge(recipe.model) for fold in folds if count_windows([fold])]
 
 
 def count_windows(folds: list[Examples]) -> int:

@@ -19,10 +19,9 @@ from tkcast.data.features.preparation import Preparation
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Split
 from tkcast.models.examples import Examples
-from tkcast.models.fit import member_seed
 from tkcast.models.history import History
 from tkcast.models.recipe import resolve
-from tkcast.models.timetk.training.loop import Job
+from tkcast.models.timetk.training.loop import Job, member_seed
 from tkcast.models.timetk.training.workers import run_jobs
 from tkcast.search.folds import FEWEST_VALIDATION_WINDOWS, count_windows, gather_folds, pooled
 from tkcast.search.journal import Journal, TrialRecord
@@ -54,6 +53,8 @@ def search(
     """A `journal` must be named for the data and settings: a search resumes from whatever it holds."""
     if not params.tune.enabled:
         return SearchResult(skipped="tune.enabled is false")
+    if params.ensemble.contender != "timetk":
+        return SearchResult(skipped=f"{params.ensemble.contender} has no settings to search")
     training = split.training_rows(panel)
     lookback = search_lookback(panel, preparation, split, params) if params.tune.lookbacks else None
     params = changed(params, lookback.winner.settings) if lookback else params

@@ -63,7 +63,7 @@ class ChampionHistory:
         previous = self.registry.champion
         champion = version if action == "promoted" else self.predecessor if action == "rolled back" else previous
         assert champion is not None
-        adapted = version is None or self.deployed(version).adapter is not None
+        adapted = version is None or self.deployed(version).is_adapted
         decision = Decision(
             action=action,
             kind="adapted" if adapted else "trained",
@@ -86,7 +86,7 @@ class ChampionHistory:
         if shadow is None or shadow == version:
             return None
         # A retrained model keeps shadowing while adapters come and go. Any other change of champion ends a shadow.
-        return shadow if action == "refused" or (adapted and self.deployed(shadow).adapter is None) else None
+        return shadow if action == "refused" or (adapted and not self.deployed(shadow).is_adapted) else None
 
     def _latest_time(self, model: FittedModel, live: LiveData | None) -> str:
         if live is None or why_unfit(model, model, live):

@@ -16,7 +16,8 @@ from tkcast.data.time_grid.cadence import WEEK
 from tkcast.data.time_grid.grid import DAY
 from tkcast.models.fitted import FittedModel
 from tkcast.significance import FEWEST_DAYS
-from tkcast.upkeep.live_data import LiveData, by_day, is_several
+from tkcast.upkeep.daily_errors import by_day, daily_errors, is_several
+from tkcast.upkeep.live_data import LiveData
 
 YEAR = 365 * DAY
 SPELL_MARGIN = 1.1
@@ -60,7 +61,7 @@ def expected_errors(evaluated: FittedModel, live: LiveData) -> pd.Series:
     """By day, over the validation and test parts, and over as many rows before them as complete a year of seasons."""
     split, year = evaluated.split, YEAR // evaluated.preparation.grid.step
     start = min(split.validation, max(split.end - year, split.start + (evaluated.params.window.lookback or 0)))
-    return _daily_errors(evaluated, live, range(start, split.end), evaluated)
+    return _errors_by_day(evaluated, live, range(start, split.end), evaluated)
 
 
 def check_drift(model: FittedModel, evaluated: FittedModel, expected: pd.Series, live: LiveData) -> Drift:
@@ -72,7 +73,7 @@ def check_drift(model: FittedModel, evaluated: FittedModel, expected: pd.Series,
         if shift.effect >= params.drift_shift
     ]
     stretch = range(max(model.fitted_until, end - cadence.holdout), end)
-    latest = _daily_errors(model, live, stretch, evaluated) if stretch else expected[:0]
+    latest = _errors_by_day(model, live, stretch, evaluated) if stretch else expected[:0]
     unseen = expected[expected.index >= (evaluated.split.validation - evaluated.split.end) // cadence.day]
     usual = float(unseen.mean()) if len(unseen) else None
     if len(latest) < FEWEST_DAYS or usual is None:
@@ -82,8 +83,8 @@ def check_drift(model: FittedModel, evaluated: FittedModel, expected: pd.Series,
     return Drift(float(latest.mean()), usual, bool(latest.mean() > max(params.drift_error * usual, worst)), shifts)
 
 
-def _daily_errors(model: FittedModel, live: LiveData, stretch: range, scales: FittedModel) -> pd.Series:
-    errors = live.errors(model, stretch)
+def _errors_by_day(model: FittedModel, live: LiveData, stretch: range, scales: FittedModel) -> pd.Series:
+    errors = daily_errors(live, model, stretch)
     # In one model's units, so that the evaluated and the deployed one can be compared.
     known = pd.MultiIndex.from_product([scales.preparation.series, scales.preparation.columns.target])
     if len(errors):

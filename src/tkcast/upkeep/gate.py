@@ -1,6 +1,5 @@
 """Whether one model is better than another beyond noise, on rows that neither was fitted on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
@@ -8,9 +7,9 @@ import pandas as pd
 from tkcast.errors import InputError
 from tkcast.models.fit import fit_deployed
 from tkcast.models.fitted import FittedModel
-from tkcast.models.history import History
 from tkcast.significance import CHANCE, FEWEST_DAYS, chance_difference, chance_difference_capped
-from tkcast.upkeep.live_data import LiveData, by_day, is_several
+from tkcast.upkeep.daily_errors import by_day, daily_errors, is_several
+from tkcast.upkeep.live_data import LiveData
 
 TRIAL_MEMBERS = 2
 
@@ -63,7 +62,7 @@ def contest(
     if start >= end:
         return None
     new, old = (
-        live.errors(model, range(*map(model.preparation.grid.first_position_from, (start, end))))
+        daily_errors(live, model, range(*map(model.preparation.grid.first_position_from, (start, end))))
         for model in (challenger, champion)
     )
     return _judged(new, old, challenger, live, CHANCE / looks)
@@ -73,7 +72,7 @@ def validation_contest(challenger: FittedModel, champion: FittedModel, live: Liv
     """Of two evaluated models, on the challenger's validation part."""
     split, time = challenger.split, challenger.preparation.grid.time
     if split.own and split == champion.split and challenger.preparation.grid == champion.preparation.grid:
-        new, old = (live.errors(model, split.validation_part) for model in (challenger, champion))
+        new, old = (daily_errors(live, model, split.validation_part) for model in (challenger, champion))
         return _judged(new, old, challenger, live, CHANCE)
     return contest(challenger, champion, live, time(split.validation), time(split.test))
 
@@ -87,24 +86,24 @@ def _judged(
         return None
     gains = (daily["error"] - daily["challenger"]).to_numpy()
     errors = float(daily["challenger"].mean()), float(daily["error"].mean())
-    if challenger.adapter:
+    if challenger.is_adapted:
         return Contest(len(daily), *errors, chance_difference(gains, chance), live.params.least_gain, scaled)
     # An adapter may be chasing last week's weather. A whole fit that also gains on a few hard days, such as holidays,
     # has learned something, and the size of those gains should not count against it as noise.
     return Contest(len(daily), *errors, chance_difference_capped(gains, chance), 0.0, scaled)
 
 
-def held_back_contest(
-    evaluated: FittedModel, histories: Sequence[History], champion: FittedModel, live: LiveData
-) -> Contest | None:
-    """The recipe refitted without the latest rows, against the champion. A few networks of each stand for the rest."""
+def held_back_contest(evaluated: FittedModel, champion: FittedModel, live: LiveData) -> Contest | None:
+    """Compare the recipe, refitted without the latest rows, with the champion. A few members stand for the rest."""
     panel, end, cadence = live.recorded(evaluated), evaluated.split.end, live.cadence(evaluated)
     start, time = end - cadence.holdout, panel.grid.time
     if time(start) < champion.unseen_from or start < evaluated.split.test:
         return None
-    count = min(TRIAL_MEMBERS, len(histories), len(champion.networks))
-    few = replace(champion, networks=champion.merged_networks[:count], adapter=None)
-    trial = fit_deployed(panel, replace(evaluated, intervals=None), histories[:count], start)
+    count = min(TRIAL_MEMBERS, evaluated.contender.members, champion.contender.members)
+    recipe, few = (
+        replace(m, contender=m.contender.first_members(count), intervals=None) for m in (evaluated, champion)
+    )
+    trial = fit_deployed(panel, recipe, start)
     return contest(trial, few, live, time(start), time(end))
 
 

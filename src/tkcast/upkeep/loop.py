@@ -1,14 +1,12 @@
 """Who is champion: the rules by which challengers are made, judged, promoted and rolled back."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from tkcast.errors import InputError
+from tkcast.models.fit import adapt_model
 from tkcast.models.fitted import FittedModel
-from tkcast.models.history import History
-from tkcast.models.timetk.training.lora import adapt_model
 from tkcast.significance import FEWEST_DAYS
 from tkcast.upkeep.champion_history import ChampionHistory, end_at
 from tkcast.upkeep.decision import Action, Decision
@@ -59,7 +57,7 @@ class Loop:
             self._expected = evaluated, expected_errors(evaluated, live)
         return check_drift(champion.deployed, evaluated, self._expected[1], live)
 
-    def consider(self, version: int, live: LiveData, histories: Sequence[History]) -> Decision | None:
+    def consider(self, version: int, live: LiveData) -> Decision | None:
         """Judge a newly trained model. One that was judged before is left alone, unless the job has changed."""
         if version == self.registry.champion:
             return None
@@ -75,7 +73,7 @@ class Loop:
             if result := validation_contest(challenger.evaluated, champion.evaluated, live):
                 action: Action = "promoted" if result.won else "refused"
                 return self.line.decide(action, version, live, f"validation {result.describe()}", result)
-        elif result := held_back_contest(challenger.evaluated, histories, champion.deployed, live):
+        elif result := held_back_contest(challenger.evaluated, champion.deployed, live):
             reason = f"on the last {result.days} days, held back, {result.describe()}"
             if result.won or result.lost(LEAST_LOSS):
                 return self.line.decide("promoted" if result.gain > 0 else "refused", version, live, reason, result)
@@ -92,7 +90,7 @@ class Loop:
     def _set_to_shadow(self, version: int, live: LiveData, reason: str, result: Contest | None) -> Decision:
         if (current := self.registry.shadow) is not None:
             old, new = (self.line.deployed(number) for number in (current, version))
-            waiting = old.adapter is None and not why_unfit(old, new, live) and _is_young(old, live)
+            waiting = not old.is_adapted and not why_unfit(old, new, live) and _is_young(old, live)
             if waiting and new.unseen_from - old.unseen_from >= SHADOW_KEPT_AFTER:
                 return self.line.decide(
                     "refused", version, live, f"version {current} must finish its shadow first", result
@@ -131,17 +129,17 @@ class Loop:
         # It is judged once for each whole holdout. A look on every day would give chance many more tries.
         start, time = max(model.unseen_from, champion.unseen_from), model.preparation.grid.time
         passed = (end - model.preparation.grid.first_position_from(start)) % cadence.holdout
-        looks = 1 if model.adapter else LONGEST_SHADOW
+        looks = 1 if model.is_adapted else LONGEST_SHADOW
         result = contest(model, champion, live, start, time(end - passed), looks)
         if not result or result.days * cadence.day < cadence.holdout:
             return
         reason = f"over {result.days} days in the shadow, {result.describe()}"
         if result.won:
-            if model.adapter:
+            if model.is_adapted:
                 refitted = adapt_model(model, live.trusted(model), end, live.params, refit=True)
                 version = self.registry.add(shadow.deploying(refitted), version)
             self.line.decide("promoted", version, live, reason, result)
-        elif model.adapter or result.lost(0) or end - model.fitted_until >= LONGEST_SHADOW * cadence.holdout:
+        elif model.is_adapted or result.lost(0) or end - model.fitted_until >= LONGEST_SHADOW * cadence.holdout:
             self.line.decide("refused", version, live, reason, result)
 
     def _adapt(self, live: LiveData, *, due: bool) -> str | None:
@@ -150,6 +148,8 @@ class Loop:
         champion = self.registry.load(parent)
         model, params = champion.deployed, live.params
         panel, cadence = live.trusted(model), live.cadence(model)
+        if not model.contender.adapts:
+            return f"the contender {model.contender.name!r} has none"
         end, time = int(panel.end.max()), panel.grid.time
         last = self.line.attempts()
         if end - max(model.fitted_until, last.tried) < (1 if due else FEWEST_DAYS) * cadence.day:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tkcast.config.loading import changed
 from tkcast.config.params import Params, SplitParams
 from tkcast.data.dataset import read_table
 from tkcast.data.quality.clean import without_faults
+from tkcast.data.reading.raw import Frame
 from tkcast.data.series.merge import as_raw
 from tkcast.data.series.placement import place_on_grid, zoned_times
 from tkcast.data.series.split import rolled
@@ -20,11 +22,12 @@ from tkcast.data.time_grid.local_days import days_within, deadline_for, usual_or
 from tkcast.errors import InputError, blaming, listing
 from tkcast.evaluation.backtest import labelled
 from tkcast.forecaster import Forecaster
-from tkcast.forecasting.day import TargetDay
 from tkcast.forecasting.due import due_forecast
 from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import KEY, ForecastLog, actuals
+from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.forecasting.tables import coverage, mae_by_target
+from tkcast.models.fitted import FittedModel
 from tkcast.processes import cpu_seconds
 from tkcast.progress import only_from
 from tkcast.upkeep.decision import Decision
@@ -66,7 +69,7 @@ def checked_policies(names: Sequence[str]) -> list[str]:
 
 
 def replay(
-    frame: pd.DataFrame, params: Params, start: pd.Timestamp, policies: Sequence[str], stride: int | None = None
+    frame: Frame, params: Params, start: pd.Timestamp, policies: Sequence[str], stride: int | None = None
 ) -> list[Played]:
     policies = checked_policies(policies)
     if stride is not None and stride < 1:
@@ -79,7 +82,7 @@ def replay(
 class _History:
     """The rows as they stood at each time, and the models fitted to them. Policies share both."""
 
-    def __init__(self, frame: pd.DataFrame, params: Params, start: pd.Timestamp, stride: int | None) -> None:
+    def __init__(self, frame: Frame, params: Params, start: pd.Timestamp, stride: int | None) -> None:
         table = read_table(frame, params)
         self.table, self.panel = table, place_on_grid(table)[0]
         self.grid, params = self.panel.grid, with_lead(params, self.panel.grid)
@@ -142,12 +145,12 @@ class _History:
 
 
 def _issue(
-    history: _History, clock: int, forecaster: Forecaster, live: LiveData, forecast_log: ForecastLog
+    history: _History, clock: int, model: FittedModel, live: LiveData, request: ForecastRequest, past: ForecastLog
 ) -> pd.DataFrame:
     if not history.days:
-        return issue_forecast(forecaster, None, live, forecast_log)
-    target_day = TargetDay(history.days[clock], history.now(clock))
-    return due_forecast(lambda: (forecaster, None), live, forecast_log, history.params, target_day).table
+        return issue_forecast(model, live.observed_by(model), request, past, None).table
+    request = replace(request, day=TargetDay(history.days[clock], history.now(clock)))
+    return due_forecast(lambda: (model, None), history.at(clock), request, past).table
 
 
 def _play(history: _History, policy: str) -> Played:
@@ -155,14 +158,14 @@ def _play(history: _History, policy: str) -> Played:
     played, started = Played(policy), cpu_seconds()
     adapting = history.params.adapt
     correct = policy == "corrected" or (policy == "default" and adapting.correct)
-    params = adapting.model_copy(update={"correct": correct})
+    request = ForecastRequest(changed(history.params, {"adapt.correct": correct}))
     registry, forecast_log = MemoryRegistry(), ForecastLog(policy)
     loop, forecaster, first = Loop(registry), history.first, history.clocks[0]
-    live = LiveData(history.at(first), params)
-    loop.consider(registry.add(forecaster, None), live, forecaster.histories)
+    live = LiveData(partial(history.at, first), adapting)
+    loop.consider(registry.add(forecaster, None), live)
     last, issued = pd.Timedelta(0), []
     for clock in history.clocks:
-        live, in_use = LiveData(history.at(clock), params), forecaster
+        live, in_use = LiveData(partial(history.at, clock), adapting), forecaster
         passed = history.grid.time(clock) - history.grid.time(first)
         daily, weekly, monthly = (passed // span > last // span for span in SCHEDULE)
         if policy == "default" and daily:
@@ -172,14 +175,14 @@ def _play(history: _History, policy: str) -> Played:
             forecaster, spent_earlier = history.retrained(clock)
             played.cpu_seconds += spent_earlier
             if policy == "default":
-                loop.consider(registry.add(forecaster, None), live, forecaster.histories)
+                loop.consider(registry.add(forecaster, None), live)
         if policy == "lora" and weekly:
-            forecaster = forecaster.adapt(live.rows)
+            forecaster = forecaster.adapt(history.at(clock))
         if policy == "default":
             assert registry.champion is not None
             forecaster = registry.load(registry.champion)
         try:
-            issued.append(_issue(history, clock, forecaster, live, forecast_log))
+            issued.append(_issue(history, clock, forecaster.deployed, live, request, forecast_log))
         except InputError as error:
             log.warning("%s: no forecast at %s: %s", policy, history.grid.time(clock), error)
         played.updates, last = played.updates + (forecaster is not in_use), passed

@@ -55,6 +55,9 @@ window:
   issue_time:  # when tomorrow's forecast is due, such as "10:00"; the gap and the horizon then follow from it
   delay: auto  # the age of the latest reading at that time, such as 24h; auto is since midnight
 
+ensemble:
+  contenders: auto  # the kind of model: one of timetk, linear and seasonal_naive; auto is timetk
+
 model:
   preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills each `auto` below
 

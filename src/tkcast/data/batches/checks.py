@@ -15,6 +15,7 @@ from tkcast.data.quality.clean import fit_cleaner
 from tkcast.data.quality.faults import PLACEHOLDER, describe_faults, list_faults
 from tkcast.data.quality.validation.rules import READABLE, findings, require
 from tkcast.data.reading.names import has_column
+from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.reading.table import ISSUED, TIME, Table, parse_every_column
 from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, resolved
 from tkcast.data.series.placement import place_on_grid, zoned_times
@@ -36,8 +37,8 @@ class CheckedBatch:
 
 
 def checked_batch(
-    history: pd.DataFrame,
-    frame: pd.DataFrame,
+    history: Frame,
+    frame: Frame,
     columns: DataParams,
     *,
     plausible: bool,
@@ -48,14 +49,15 @@ def checked_batch(
     """Put new rows to the gate, with the user's `rules`. If `plausible`, they must also be like the history."""
     from tkcast.data.quality.validation.suite import run_suite
 
-    with blaming(history.attrs.get("source", "the history")):
+    raw = RawTable.of(frame)
+    with blaming(RawTable.of(history).source or "the history"):
         old = replace(localised(resolved(parse_every_column(history, columns))), versions=None)
         before, placed_before = place_on_grid(old)
-    new = typed_like(old, frame, issued)
+    new = typed_like(old, raw, issued)
     require(READABLE, new)
     # The columns that the file lacks are blank here, and no rule is about them.
     own = Table(
-        new.rows.drop(columns=[n for n in [*columns.target, *columns.covariates] if not has_column(frame, n)]),
+        new.rows.drop(columns=[n for n in [*columns.target, *columns.covariates] if not has_column(raw.rows, n)]),
         new.columns,
     )
     given = [name for name in [*columns.target, *columns.covariates, *columns.optional] if name in new.rows]
@@ -95,7 +97,7 @@ def checked_batch(
 
 
 def with_batches(
-    history: pd.DataFrame, batches: Sequence[pd.DataFrame], columns: DataParams, arrivals: Sequence[Arrival] = ()
+    history: Frame, batches: Sequence[pd.DataFrame], columns: DataParams, arrivals: Sequence[Arrival] = ()
 ) -> pd.DataFrame:
     """Raw rows in which each value's latest version wins, and those before it are kept."""
     first, alike = localised(parse_every_column(history, columns)), defaultdict(list)

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.reading.files import as_rows, numbered
 from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.numbers import is_flag
+from tkcast.data.reading.raw import Frame, RawTable, in_long_form, numbered
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, parse_every_column
 from tkcast.data.series.merge import KEY
 from tkcast.data.time_grid.grid import HOUR
@@ -16,13 +16,13 @@ from tkcast.errors import InputError, listing
 COARSEST = 6 * HOUR
 
 
-def typed_like(history: Table, frame: pd.DataFrame, issued: str | None = None) -> Table:
+def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table:
     """`issued` names its column of issue times, if that is not the history's."""
-    frame, columns, old = numbered(frame), history.columns, history.rows
+    raw, columns, old = RawTable.of(given), history.columns, history.rows
     # A feed of covariates or of forecasts has no rows to count.
-    if not any(has_column(frame, name) for name in [*columns.known, *columns.optional]):
-        frame = as_rows(frame, columns)
-    values = [*columns.target, *columns.covariates]
+    if not any(has_column(raw.rows, name) for name in [*columns.known, *columns.optional]):
+        raw = in_long_form(raw, columns)
+    frame, values = raw.rows, [*columns.target, *columns.covariates]
     absent = [name for name in values if not has_column(frame, name)]
     if absent == values and not (columns.baseline and has_column(frame, columns.baseline)):
         raise InputError(f"has none of the columns {listing(values)}. Its own are {listing(frame.columns, 20)}.")
@@ -39,7 +39,9 @@ def typed_like(history: Table, frame: pd.DataFrame, issued: str | None = None) -
     usual = old.select_dtypes("float64").abs().groupby(old[SERIES]).mean()
     sizes = {name: (size.min(), size.max()) for name, size in usual.items()}
     hints = FormatHints(categorical, old[TIME][old[columns.target].notna().any(axis=1)].max(), sizes)
-    rows = parse_every_column(frame.assign(**dict.fromkeys(absent, np.nan)), columns.model_copy(update=own), hints).rows
+    rows = parse_every_column(
+        raw.with_rows(frame.assign(**dict.fromkeys(absent, np.nan))), columns.model_copy(update=own), hints
+    ).rows
     if shared:
         rows = numbered(pd.concat([rows.assign(**{SERIES: name}) for name in old[SERIES].unique()], ignore_index=True))
     names = [name for name in old.columns.drop(KEY) if has_column(rows, name)]

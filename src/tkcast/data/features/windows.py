@@ -67,7 +67,7 @@ class Windows:
             past_cardinalities=behind.cardinalities,
         )
         self._seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
-        self._training_end = self.panel.end
+        self._training_end, self._is_fitted = self.panel.end, np.ones(len(panel.series), bool)
         recorded = _scaled(decomposition.transformed(panel, panel.targets) - self.baseline, unit)
         self._silence = _silences(panel, self.faults)
         self._shifts = None
@@ -107,13 +107,18 @@ class Windows:
         history_end = np.maximum(start - window.gap, first + (window.lookback or 1))
         windows = cls(panel, preparation.for_panel(panel, history_end, params), params)
         windows._training_end = np.minimum(windows._training_end, start)
-        windows.first_origins = np.where(np.isin(panel.series, preparation.series), first, history_end - 1)
+        windows._is_fitted = np.isin(panel.series, preparation.series)
+        windows.first_origins = np.where(windows._is_fitted, first, history_end - 1)
         return windows
 
     def to(self, device: torch.device) -> "Windows":
         moved = copy.copy(self)
         moved.device, moved._tables = device, {name: table.to(device) for name, table in self._tables.items()}
         return moved
+
+    def training_rows(self) -> Panel:
+        """Return the trusted rows that a model may learn from."""
+        return self.panel.before(self._training_end).only(self._is_fitted)
 
     def training_origins(self) -> np.ndarray:
         """Origins with some history behind them and a value to learn ahead.

@@ -8,12 +8,12 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.reading import numbers
-from tkcast.data.reading.files import as_rows
 from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.formats.header import plain_name
 from tkcast.data.reading.keys import infer_time_columns, with_missing_key
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.notes import describe_notes, find_notes, find_totals
+from tkcast.data.reading.raw import Frame, in_long_form
 from tkcast.data.reading.times.columns import in_named_zone, read_stamps
 from tkcast.data.reading.times.parse import Stamps, for_each_distinct, parse_stamps
 from tkcast.errors import InputError
@@ -40,11 +40,11 @@ class Table:
     """The rows of `versions.Versions`, once `merge.resolved` has set them apart."""
 
 
-def parse_table(frame: pd.DataFrame, columns: DataParams, hints: FormatHints | None = None) -> Table:
+def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = None) -> Table:
     """Type the named columns. Without `hints`, their own values say how."""
-    frame = as_rows(frame, columns)
-    habits = {key: frame.attrs[key] for key in ("day_first", "decimal") if frame.attrs.get(key) is not None}
-    columns = columns.model_copy(update=habits)
+    raw = in_long_form(given, columns)
+    frame, spelling = raw.rows, {"day_first": raw.day_first, "decimal": raw.decimal}
+    columns = columns.model_copy(update={key: told for key, told in spelling.items() if told is not None})
     if not len(frame):
         raise InputError("has no rows. It needs rows of times and values below the header.")
     _check_roles(columns)
@@ -61,7 +61,7 @@ def parse_table(frame: pd.DataFrame, columns: DataParams, hints: FormatHints | N
             columns = completed
             stamps = read_stamps([find_column(frame, name) for name in columns.time], columns)
     ending = stamps.ending or None if columns.hour_ending is None and not hints else columns.hour_ending
-    typed, decimal = _parse_values(rows, columns, hints)
+    typed, decimal = _parse_values(rows, columns, hints, raw.separator)
     series = _parse_labels(find_column(rows, columns.series)) if columns.series else ONLY_SERIES
     rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed, **issued})
     if rows[SERIES].hasnans:
@@ -99,7 +99,7 @@ def _check_roles(columns: DataParams) -> None:
 
 
 def _parse_values(
-    rows: pd.DataFrame, columns: DataParams, hints: FormatHints | None
+    rows: pd.DataFrame, columns: DataParams, hints: FormatHints | None, separator: str | None
 ) -> tuple[dict[str, pd.Series], str | None]:
     """Also the decimal mark."""
     values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
@@ -113,7 +113,7 @@ def _parse_values(
     categorical = hints.categorical if hints else [n for n in columns.covariates if _is_category(values[n])]
     numeric = {name: column for name, column in values.items() if name not in categorical}
     # Semicolons are the habit of those who write 3.901 for thousands.
-    wary = rows.attrs.get("separator") == ";"
+    wary = separator == ";"
     parsed, decimal = numbers.parse_columns(numeric, columns.decimal, hints.sizes if hints else {}, wary=wary)
     typed = {name: parsed[name] if name in parsed else _parse_categories(v) for name, v in values.items()}
     return typed, decimal
@@ -146,10 +146,10 @@ def _parse_categories(column: pd.Series) -> pd.Series:
     return for_each_distinct(_parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".")).astype("str")
 
 
-def parse_every_column(frame: pd.DataFrame, columns: DataParams, hints: FormatHints | None = None) -> Table:
-    """Columns without a role come along as text, since a later run may give them one."""
-    frame = as_rows(frame, columns)
-    table = parse_table(frame, columns, hints)
+def parse_every_column(given: Frame, columns: DataParams, hints: FormatHints | None = None) -> Table:
+    """Type the named columns, and keep the others as text: a rule or a later run may need them."""
+    raw = in_long_form(given, columns)
+    frame, table = raw.rows, parse_table(raw, columns, hints)
     roles = [name for name in [*table.columns.names, *columns.optional] if has_column(frame, name)]
     rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
     rest = rest.drop(columns=["", ISSUED, VERSION, *(find_column(frame, n).name for n in roles)], errors="ignore")

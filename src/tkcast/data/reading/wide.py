@@ -47,7 +47,6 @@ def unpivoted(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
         labels = long[time].astype("str").str.replace(r"\.0$|[ T]00:00[0:.]*$", "", regex=True) + " " + labels
     values = pd.Series(frame.loc[:, is_time].to_numpy().ravel(), long.index).infer_objects()
     long = _with_values(long.assign(**{time: labels}), values, time, columns)
-    long.attrs = frame.attrs
     return long.rename_axis(frame.index.name)
 
 

@@ -141,3 +141,12 @@ class Panel:
     def by_series(self, values: np.ndarray) -> "pd.api.typing.DataFrameGroupBy":
         groups = pd.Categorical.from_codes(self.series_of_row, categories=range(len(self.series)))
         return pd.DataFrame(values).groupby(groups, observed=False)
+
+
+def with_targets(panel: Panel, before: int | np.ndarray | None = None) -> tuple[Panel, list[str]]:
+    """The series that have a target value, perhaps `before` a position, and the names of the others."""
+    start, end = panel.observed_span
+    usable = (end > start) if before is None else (end > start) & (start < before)
+    if usable.all():
+        return panel, []
+    return panel.only(usable), [name for name, kept in zip(panel.series, usable, strict=True) if not kept]

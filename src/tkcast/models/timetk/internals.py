@@ -1,25 +1,19 @@
 """What the networks have learned: their curves, the weight of each offset or average, and where they look."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tkcast.data.features.inputs import Batch
+from tkcast.models.contender import Curve
 from tkcast.models.timetk.network.embeddings.offsets import PhaseTables, PositionTables
 from tkcast.models.timetk.network.embeddings.shifted import ShiftedTables
 from tkcast.models.timetk.network.kan import KANLayer
 from tkcast.models.timetk.network.network import Network
 
 MOST_CURVES, POINTS, REACH = 6, 41, 1.5
-
-
-@dataclass(frozen=True)
-class Curve:
-    name: str
-    inputs: list[float]
-    outputs: list[float]
 
 
 def kan_curves(network: Network, covariates: list[str]) -> list[Curve]:

@@ -38,8 +38,8 @@ class _Layout:
     fields: int
 
 
-def read_delimited(path: Path, columns: DataParams) -> pd.DataFrame:
-    """The index is the line."""
+def read_delimited(path: Path, columns: DataParams) -> tuple[pd.DataFrame, str]:
+    """Return the cells as text, indexed by line, and the file's separator."""
     line_count, has_quotes = _measure(path)
     with _opened(path) as stream:
         # Among all code pages, the few letters of a header cannot tell which one it is.
@@ -71,8 +71,7 @@ def read_delimited(path: Path, columns: DataParams) -> pd.DataFrame:
         frame = _joined(
             _parts_by_pandas(path, replace(layout, fields=fields + SPARE_FIELDS)), layout, names, has_quotes
         )
-    frame.attrs["separator"] = separator
-    return frame
+    return frame, separator
 
 
 @contextmanager

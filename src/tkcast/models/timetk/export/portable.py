@@ -2,13 +2,14 @@
 
 import copy
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from tkcast.data.features.inputs import Batch
+from tkcast.models.contender import ExportOptions
 from tkcast.models.timetk.export.stand_ins import CachedEmbedding, Int8Linear, PlainKAN
 from tkcast.models.timetk.network.attention import Attention
 from tkcast.models.timetk.network.embeddings.fusion import GateFusion
@@ -21,16 +22,13 @@ from tkcast.models.timetk.network.network import Network
 RANK_SHARE, LONGEST_CACHE = 4, 10_080
 
 
-@dataclass(frozen=True)
-class ExportOptions:
-    low_rank: bool = False
-    cache_embeddings: bool = False
-    int8: bool = False
+class MeanOfNetworks(nn.Module):
+    def __init__(self, networks: Sequence[Network]) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList(networks)
 
-    @property
-    def names(self) -> list[str]:
-        """As the command line spells them."""
-        return [f"--{name.replace('_', '-')}" for name, chosen in vars(self).items() if chosen]
+    def forward(self, batch: Batch) -> Tensor:
+        return torch.stack([network(batch) for network in self.networks]).mean(0)
 
 
 @torch.no_grad()

@@ -180,3 +180,7 @@ class _Run:
         centred = forecast - forecast.mean()
         slope = 1 + (centred * (labels - forecast)).mean() / (centred.square().mean() + 1e-2)
         return slope.item(), (labels.mean() - slope * forecast.mean()).item()
+
+
+def member_seed(seed: int, member: int) -> int:
+    return int(np.random.SeedSequence([seed, member]).generate_state(1)[0])

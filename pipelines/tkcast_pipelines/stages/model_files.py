@@ -1,0 +1,64 @@
+"""The files of the stages from `tune` on, which need torch, and where a workspace runs its search."""
+
+import hashlib
+import importlib.util
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+from tkcast.config.params import Params
+from tkcast.data.writing import write_table
+from tkcast.models.fitted import FittedModel
+from tkcast.models.history import mean_curves
+from tkcast.models.storage import load_models, save_models
+from tkcast.search.journal import Journal, SharedStudies
+from tkcast.search.results import SearchResult
+from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
+from tkcast_pipelines.failures import PipelineError
+from tkcast_pipelines.local_services.orchestration import any_prefect
+from tkcast_pipelines.stages.files import File, StageFiles, json_file, stored_file
+from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE, code_version
+from tkcast_pipelines.workspace.layout import Workspace
+
+
+def _save_evaluated(workspace: Workspace, model: FittedModel) -> None:
+    save_models(workspace.outputs("train"), {"evaluated": model})
+    write_table(mean_curves(model.contender.histories), workspace.reports / "loss.csv")
+
+
+class ModelFiles(StageFiles):
+    files: ClassVar[dict[str, File]] = StageFiles.files | {
+        "search": stored_file("tune", "search.json", SearchResult),
+        "winners": json_file(lambda workspace: workspace.outputs("tune") / "winners.json"),
+        "evaluated": File(_save_evaluated, lambda workspace: load_models(workspace.outputs("train"))["evaluated"]),
+        "models": File(
+            lambda workspace, models: save_models(workspace.model, models),
+            lambda workspace: load_models(workspace.model),
+        ),
+    }
+
+    def run_search(self, searching: Callable[..., SearchResult], params: Params) -> SearchResult:
+        searching = partial(searching, _journal(self.workspace, params))
+        if not (params.tune.enabled and os.environ.get(RAY_VARIABLE)):
+            return searching()
+        if not importlib.util.find_spec("prefect_ray"):
+            raise PipelineError(
+                f"{RAY_VARIABLE} is set, but Ray is not installed. Install tkcast with the extra `ray`."
+            )
+        with any_prefect(self.workspace):
+            from tkcast_pipelines.stages.cluster import search_on_ray
+
+            return search_on_ray(searching)
+
+
+def _journal(workspace: Workspace, params: Params) -> Journal:
+    """Named by all that a trial's result depends on, so that only the same search resumes from it."""
+    unused = {"train": {"steps", "members", "processes"}, "tune": {"trials"}}
+    digest = hashlib.sha256((code_version("tune") + params.model_dump_json(exclude=unused)).encode())
+    for path in sorted([*workspace.outputs("clean").iterdir(), *workspace.outputs("scale").iterdir()]):
+        digest.update(path.read_bytes())
+    # A run that is being reproduced must train its trials again.
+    if (url := os.environ.get(OPTUNA_VARIABLE)) and not os.environ.get(UNTRACKED_VARIABLE):
+        return SharedStudies(url, digest.hexdigest()[:16])
+    return workspace.private / "search" / f"{digest.hexdigest()[:16]}.journal"

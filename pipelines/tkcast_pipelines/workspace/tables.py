@@ -1,0 +1,65 @@
+"""Typed tables and panels as Parquet files, with their versions. What describes them is in the file's metadata."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.reading.table import VERSION, Table
+from tkcast.data.series.merge import resolved
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.versions import Versions
+from tkcast.data.time_grid.grid import TimeGrid
+from tkcast.files import replacing
+from tkcast_pipelines.workspace.layout import Workspace
+
+
+def save_table(path: Path, table: Table, **notes: str) -> None:
+    rows = table.rows
+    if table.versions is not None:
+        versions = table.versions.set_axis(rows.index[:1].repeat(len(table.versions)))
+        rows = pd.concat([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
+    _write(path, rows, columns=table.columns.model_dump(mode="json"), notes=[table.notes, table.first_notes], **notes)
+
+
+def load_table(path: Path) -> tuple[Table, dict[str, Any]]:
+    """Return the table, and the notes that it was saved with."""
+    rows, notes = _read(path)
+    return resolved(Table(rows, DataParams(**notes["columns"]), *notes["notes"])), notes
+
+
+def save_panel(workspace: Workspace, panel: Panel) -> None:
+    folder = workspace.outputs("clean")
+    described = {name: getattr(panel, name).model_dump(mode="json") for name in ("grid", "columns")}
+    spans = {"series": panel.series, "first": panel.first.tolist(), "lengths": panel.lengths.tolist()}
+    _write(folder / "rows.parquet", panel.values, **described, **spans)
+    (folder / "versions.parquet").unlink(missing_ok=True)
+    if panel.versions:
+        _write(folder / "versions.parquet", panel.versions.rows.reset_index(drop=True))
+
+
+def load_panel(workspace: Workspace) -> Panel:
+    """Load the rows as the stage `clean` left them."""
+    folder = workspace.outputs("clean")
+    values, notes = _read(folder / "rows.parquet")
+    grid, columns = TimeGrid.model_validate(notes["grid"]), DataParams(**notes["columns"])
+    panel = Panel(grid, columns, notes["series"], np.array(notes["first"]), np.array(notes["lengths"]), values)
+    if not (folder / "versions.parquet").exists():
+        return panel
+    return replace(panel, versions=Versions(_read(folder / "versions.parquet")[0], columns.known))
+
+
+def _write(path: Path, rows: pd.DataFrame, **notes: Any) -> None:
+    rows = rows.copy(deep=False)
+    rows.attrs = notes
+    with replacing(path) as scratch:
+        rows.to_parquet(scratch)
+
+
+def _read(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+    rows = pd.read_parquet(path)
+    notes, rows.attrs = rows.attrs, {}
+    return rows, notes

@@ -1,0 +1,103 @@
+"""Reads new rows the way that a fitted model's training rows were read."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.quality.validation.rules import READABLE, USABLE, require
+from tkcast.data.reading.format_hints import FormatHints
+from tkcast.data.reading.names import has_column
+from tkcast.data.reading.raw import Frame, RawTable
+from tkcast.data.reading.table import SERIES, TIME, Table, parse_table
+from tkcast.data.series.merge import resolved
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.placement import place_on_grid, zoned_times
+from tkcast.data.time_grid.grid import DAY, TimeGrid
+from tkcast.errors import InputError, listing
+
+log = logging.getLogger(__name__)
+
+
+def read_history(frame: Frame, preparation: Preparation) -> Panel:
+    table = _parse(frame, preparation, _columns_in_use(preparation), preparation.grid.time(preparation.fitted_until))
+    require(USABLE, table)
+    panel, placement = place_on_grid(table, preparation.grid)
+    if np.isnan(panel.targets).all():
+        raise InputError(f"its rows fill no whole step of {panel.grid.freq!r}. Give more of them.")
+    ahead = table.rows[TIME] > table.rows[TIME][table.rows[table.columns.target].notna().any(axis=1)].max()
+    if placement.duplicates and (conflict := _conflict(Table(table.rows[ahead], table.columns), panel.grid)):
+        log.warning("Among the rows ahead, %s. They are averaged.", conflict)
+    if lost := [name for name in panel.columns.target if name in placement.placeholders]:
+        log.warning("Placeholders such as -9999 in %s are read as blank.", listing(lost))
+    if placement.on_days_off:
+        log.warning("Rows on days or hours that the model skips are left out: %d.", placement.on_days_off)
+    if placement.combined and not preparation.grid.resamples and not preparation.grid.events:
+        log.warning("These rows are finer than the model's step, %r, and are averaged.", panel.grid.freq)
+    return panel
+
+
+def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp) -> Panel:
+    """Only the time, the series and known covariates are read. Without the series, the rows are for all of them."""
+    raw, columns = RawTable.of(frame), _columns_in_use(preparation)
+    known = [name for name in columns.known if has_column(raw.rows, name)]
+    series = columns.series if columns.series and has_column(raw.rows, columns.series) else None
+    roles = {"target": [], "series": series, "known": known, "observed": [], "static": []}
+    table = _parse(raw, preparation, columns.model_copy(update=roles), origin)
+    require(READABLE, table)
+    if columns.series and not series and table.rows[TIME].duplicated().mean() >= 0.5:
+        raise InputError(f"no column {columns.series!r}, although times repeat. Say which series each row is for.")
+    if conflict := _conflict(table, preparation.grid):
+        raise InputError(f"{conflict}. Keep one row for each time, or name their issue times with data.issued.")
+    return place_on_grid(table, preparation.grid)[0]
+
+
+def as_read_by(panel: Panel, preparation: Preparation) -> Panel:
+    """Turn the panel that a model was fitted on into what `read_history` gives: without the dropped columns."""
+    return replace(
+        panel,
+        columns=_columns_in_use(preparation),
+        values=panel.values.drop(columns=list(preparation.encoding.dropped)),
+    )
+
+
+def read_alike(first: Preparation, second: Preparation) -> bool:
+    """Tell whether two models turn the same raw rows into the same panel."""
+
+    def reading(own: Preparation) -> tuple[object, ...]:
+        return _columns_in_use(own), own.grid, [covariate.categories is None for covariate in own.encoding.covariates]
+
+    return first is second or reading(first) == reading(second)
+
+
+def _conflict(table: Table, grid: TimeGrid) -> str | None:
+    """Say where rows give one time several values of a known column, beyond the hour that a clock change repeats."""
+    rows = table.rows.assign(**{TIME: zoned_times(table, grid)})
+    counts = rows[rows.duplicated([SERIES, TIME], keep=False)].groupby([SERIES, TIME])[table.columns.known].nunique()
+    conflicts = counts[counts > 1].stack().dropna()
+    times = conflicts.index.get_level_values(1)
+    if conflicts.empty or (
+        not grid.zone and grid.step < DAY and times.floor("h").nunique() == 1 and times[0].hour <= 3
+    ):
+        return None
+    series, time, name = conflicts.index[0]
+    return f"{name!r} has {conflicts.iloc[0]:.0f} different values for {time}" + f" in series {series!r}" * bool(
+        table.columns.series
+    )
+
+
+def _columns_in_use(preparation: Preparation) -> DataParams:
+    names = preparation.encoding.names
+    return preparation.columns.model_copy(update={role: names(role) for role in ("known", "observed", "static")})
+
+
+def _parse(frame: Frame, preparation: Preparation, columns: DataParams, near: pd.Timestamp) -> Table:
+    covariates, scaler = preparation.encoding.covariates, preparation.scaler
+    sizes = {c.name: (abs(c.mean) + c.spread,) * 2 for c in covariates if c.categories is None}
+    usual = np.abs(scaler.centre) + scaler.spread
+    sizes |= {name: (own.min(), own.max()) for name, own in zip(preparation.columns.target, usual.T, strict=True)}
+    categorical = [covariate.name for covariate in covariates if covariate.categories is not None]
+    return resolved(parse_table(frame, columns, FormatHints(categorical, near, sizes)))

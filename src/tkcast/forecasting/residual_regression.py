@@ -1,0 +1,76 @@
+"""A recursive ridge regression from a model's recent residuals to those of its next forecast.
+
+Shapes: N separate regressions, P pairs of series and target, K origins a day apart with the present one last, H steps.
+"""
+
+import warnings
+
+import numpy as np
+
+from tkcast.data.time_grid.cadence import WEEK
+from tkcast.significance import FEWEST_DAYS, chance_difference
+
+# The same weekday's residual is the median of this many weeks.
+FEATURE_WEEKS = 4
+# Each day counts this much less than the next. The penalty is worth this many ordinary days without any effect.
+FORGETTING, PENALTY_DAYS = 0.98, 4
+# A smaller share of the error is not worth the risk.
+LEAST_GAIN = 0.03
+# In median absolute residuals: where a label starts to count less, and the most that an input counts for.
+ORDINARY, WILDEST = 1.5, 12
+
+
+def next_residuals(residuals: np.ndarray, delays: np.ndarray, judged_days: np.ndarray) -> np.ndarray:
+    """Predict the last day's residuals [N, P, H] from [N, P, K, H]. They are 0 unless that has lately helped."""
+    unit = _median(np.abs(residuals).reshape(*residuals.shape[:2], -1))[..., None, None]
+    scaled = residuals / np.where(unit > 0, unit, np.nan)
+    predicted = predict_recursively(scaled, delays)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        errors = np.nanmean(np.abs([scaled, scaled - predicted]).clip(max=WILDEST), axis=(2, 4))
+    helps = [_helps(*errors[:, n, -days - 1 :]) for n, days in enumerate(judged_days)]
+    return np.nan_to_num(predicted[:, :, -1] * unit[:, :, 0]) * np.array(helps)[:, None, None]
+
+
+def predict_recursively(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:
+    """Predict each day's residuals [N, P, K, H] from those known by then. Step h's comes `delays[h]` days later."""
+    features = np.nan_to_num(_features(residuals.clip(-WILDEST, WILDEST), delays))
+    count, size, steps = len(features), features.shape[-1], np.arange(len(delays))
+    gram, cross, predicted = np.zeros((count, size, size)), np.zeros((count, size, 1)), np.zeros_like(residuals)
+    for now in range(residuals.shape[2]):
+        arrived = slice(None), slice(None), (now - delays)[delays <= now], steps[delays <= now]
+        inputs, labels = features[arrived].reshape(count, -1, size), residuals[arrived].reshape(count, -1, 1)
+        known, labels = ~np.isnan(labels), np.nan_to_num(labels)
+        # Huber's weights, and each day the same in all, however many series there are.
+        weights = known / np.maximum(np.abs(labels - predicted[arrived].reshape(labels.shape)), ORDINARY)
+        weighted = (inputs * weights / np.maximum(known.sum(1, keepdims=True), 1)).swapaxes(1, 2)
+        gram, cross = FORGETTING * gram + weighted @ inputs, FORGETTING * cross + weighted @ labels
+        coefficients = np.linalg.solve(gram + PENALTY_DAYS * ORDINARY * np.eye(size), cross)
+        predicted[:, :, now] = (features[:, :, now] @ coefficients[:, None])[..., 0]
+    return predicted
+
+
+def _helps(before: np.ndarray, after: np.ndarray) -> bool:
+    """Tell whether daily errors fell by more than chance, and by enough to matter."""
+    before, gains = before[~np.isnan(before)], (before - after)[~np.isnan(before)]
+    return len(gains) >= FEWEST_DAYS and bool(gains.mean() > max(chance_difference(gains), LEAST_GAIN * before.mean()))
+
+
+def _features(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:
+    """[N, P, K, H, feature]: the step's latest residual, its last week's, its weekday's, and the freshest of all."""
+
+    def lagged(lags: np.ndarray) -> np.ndarray:
+        origins = np.arange(residuals.shape[2])[:, None] - lags
+        return np.where(origins >= 0, residuals[:, :, origins.clip(min=0), np.arange(len(lags))], np.nan)
+
+    days = np.stack([lagged(delays + back) for back in range(WEEK)], -1)
+    weeks = np.stack([lagged(WEEK * (-(-delays // WEEK) + back)) for back in range(FEATURE_WEEKS)], -1)
+    freshest = days[..., 0][..., delays == delays.min()]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        shared = [np.nanmean(part, axis=-1, keepdims=True) for part in (freshest, freshest[..., -2:])]
+    return np.stack(np.broadcast_arrays(days[..., 0], weeks[..., 0], _median(days), _median(weeks), *shared), -1)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """Take the median of the last axis, without NaN. On many short rows, np.nanmedian is several times slower."""
+    count = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True)
+    return np.take_along_axis(np.sort(values), np.concatenate([(count - 1) // 2, count // 2], -1), -1).mean(-1)

@@ -1,0 +1,112 @@
+"""Forecasts from many past origins at once, each as `forecast` would have made it then."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tkcast.config.params import AdaptParams, WindowParams
+from tkcast.data.features.as_issued import as_issued
+from tkcast.data.features.windows import Windows
+from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.split import Stretch, bounds
+from tkcast.data.time_grid.cadence import Cadence
+from tkcast.errors import InputError
+from tkcast.forecasting.correction import Corrector
+from tkcast.forecasting.schedule import IssueSchedule, targets_when_used
+from tkcast.forecasting.tracker import Tracker, tracking_day
+from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.intervals import Band
+
+
+@dataclass(frozen=True)
+class Rolling:
+    windows: Windows
+    origins: np.ndarray
+    unscored: list[str]
+    """Series without a forecast in the stretch: they end before it, or are shorter than a look-back."""
+    schedule: IssueSchedule | None = None
+
+    def wanted(self, origins: np.ndarray) -> np.ndarray:
+        """[window, step]: on a schedule, only the steps of the day that each forecast is for count."""
+        positions = self.windows.panel.positions
+        ahead = positions[self.windows.forecast_rows(origins)]
+        return self.schedule.wanted(positions[origins], ahead) if self.schedule else np.ones(ahead.shape, bool)
+
+    def issue_instants(self, origins: np.ndarray) -> np.ndarray | None:
+        return (
+            self.schedule.days["deadline"][self.windows.panel.positions[origins]].to_numpy() if self.schedule else None
+        )
+
+
+def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride: int = 1) -> Rolling:
+    """With an issue time, one forecast for each day of `stretch`, or for days `stride` steps apart."""
+    if not window.issue_time:
+        return rolling
+    windows, panel = rolling.windows, rolling.windows.recorded
+    schedule = IssueSchedule.of(panel.grid, window, range(stretch.start, stretch.stop))
+    days, owner = schedule.days[:: max(stride // panel.grid.steps_a_day, 1)], panel.series_of_row
+    origins = np.flatnonzero(np.isin(panel.positions, days.index) & (panel.positions >= windows.first_origins[owner]))
+    origins = origins[days["stop"][panel.positions[origins]].to_numpy() <= panel.end[owner[origins]]]
+    return replace(rolling, origins=origins, schedule=schedule)
+
+
+def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
+    """Every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
+    if stride < 1:
+        raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
+    usable, _ = with_targets(panel, bounds(stretch, panel)[1])
+    start = bounds(stretch, usable)[0]
+    if not (usable.end > start).any():
+        raise InputError(
+            f"has no target values to score from {panel.grid.time(stretch.start)} on, with history before them. "
+            "Give rows on both sides of that time."
+        )
+    windows = Windows.for_scoring(usable, model.preparation, model.params, start)
+    origins = windows.scored_origins(stretch, stride)
+    if not len(origins):
+        raise InputError(
+            f"has no series with a look-back before {panel.grid.time(stretch.stop - 1)} and values to score after it."
+        )
+    scored = {usable.series[series] for series in np.unique(windows.panel.series_of_row[origins])}
+    return Rolling(windows, origins, [name for name in panel.series if name not in scored])
+
+
+def roll_as_issued(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
+    window = model.params.window
+    rolling = on_schedule(
+        roll(model, panel, stretch, min(stride, 1) if window.issue_time else stride), window, stretch, stride
+    )
+    if not len(rolling.origins):
+        raise InputError(f"has no whole day to score from {panel.grid.time(stretch.start)} on. Add rows.")
+    return rolling
+
+
+def tracked_bands(
+    model: FittedModel, rolling: Rolling, *, track: bool, adapt: AdaptParams | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
+    """Yield origins, targets and their bands in order of time. They are corrected if `adapt` says so."""
+    windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
+    ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
+    day = tracking_day(panel.grid, window)
+    reference = panel.positions[ordered[0]] if len(ordered) else 0
+    tracker = Tracker(len(panel.series) * count, window, day, reference)
+    # The tracker takes in each value at the end of its day, and must not see a later revision.
+    labels = targets_when_used(panel, window, reference - (reference - panel.positions) // day * day)
+    corrector = None
+    if adapt and adapt.correct:
+        corrector = Corrector(model, windows, Cadence.of(panel.grid, window, adapt).day, replaying=True)
+    for origins, targets in in_chunks(ordered, windows):
+        parts = as_issued(windows, model.params, origins, targets, rolling.issue_instants(origins))
+        band, rows = Band.joined(model.band(*part) for part in parts), windows.forecast_rows(origins)
+        band = corrector.correct(origins, targets, band) if corrector else band
+        if track:
+            widths = tracker.tracked(
+                panel.positions[origins].repeat(window.horizon),
+                (panel.series_of_row[origins] * count + targets).repeat(window.horizon),
+                (rows - origins[:, None]).ravel(),
+                (labels[rows, targets[:, None]] - band.forecast).ravel(),
+                np.column_stack([band.below.ravel(), band.above.ravel()]),
+            ).T.reshape(2, *rows.shape)
+            band = replace(band, below=widths[0], above=widths[1])
+        yield origins, targets, band

@@ -1,0 +1,37 @@
+"""The stages `tune`, `train` and `refit`."""
+
+from dataclasses import replace
+from functools import partial
+
+from tkcast.config.loading import changed
+from tkcast.config.params import Params
+from tkcast.data.dataset import split_panel
+from tkcast.data.time_grid.local_days import with_lead
+from tkcast.models.fit import fit_deployed, fit_evaluated
+from tkcast.models.recipe import resolve
+from tkcast.stages.state import FitState
+
+
+def tune(state: FitState, params: Params) -> None:
+    """Search the settings on the validation rows."""
+    # Loading a model to predict with it should not pay for importing Optuna.
+    from tkcast.search.staged import search
+
+    # Only now is the window known, and so whether the rows are enough for it.
+    split, params = split_panel(state.panel, params), with_lead(params, state.panel.grid)
+    state.search = state.run_search(partial(search, state.panel, state.preparation, split, params), params)
+    state.winners = state.search.winners
+
+
+def train(state: FitState, params: Params) -> None:
+    """Fit the evaluated model, which sees no test row."""
+    params = changed(with_lead(params, state.panel.grid), state.winners)
+    recipe = resolve(params, state.split.training_rows(state.panel))
+    state.evaluated = fit_evaluated(state.panel, state.preparation, state.split, recipe)
+
+
+def refit(state: FitState, params: Params) -> None:
+    """Fit the same recipe through the latest row, as the deployed model."""
+    recipe = changed(state.evaluated.params, {"intervals": params.intervals.model_dump()})
+    evaluated = replace(state.evaluated, params=recipe)
+    state.models = {"evaluated": evaluated, "deployed": fit_deployed(state.panel, evaluated)}
