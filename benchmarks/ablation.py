@@ -22,7 +22,7 @@ def measure(data: str, settings: dict[str, Any], seeds: int, stride: int | None 
     runs = []
     for seed in range(seeds):
         started = time.process_time()
-        model, panel, _ = fit(replace(task, frame=frame), settings | {"seed": seed} | NO_CLEANING)
+        model, panel = fit(replace(task, frame=frame), settings | {"seed": seed} | NO_CLEANING)
         fitted = time.process_time()
         forecasts = forecasts_of(model, panel, task)
         seconds = {"fit_seconds": fitted - started, "forecast_seconds": time.process_time() - fitted}

@@ -18,8 +18,8 @@ def measure() -> dict[str, float]:
     # Three weeks with a new evening peak, so that the adapter wins and is refitted.
     rows = task.frame[: task.test + 3 * 168].copy()
     rows["y"] *= 1 + 0.3 * ((rows.index >= task.test) & rows["time"].dt.hour.between(17, 20))
-    live = LiveData(rows, forecaster.params.adapt)
-    loop.consider(loop.registry.add(forecaster, None), live, [])
+    live = LiveData(lambda: rows, forecaster.params.adapt)
+    loop.consider(loop.registry.add(forecaster, None), live)
     started = time.process_time()
     (decision,) = loop.run(live, due=True).decisions
     assert decision.action == "promoted", decision.describe()

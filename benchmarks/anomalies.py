@@ -40,7 +40,7 @@ def _anomalies(frame: pd.DataFrame, targets: list[str], times: pd.Series, test: 
     params = make_params({"data.target": targets} | split)
     panel, parts = load_dataset(frame, params)
     training = training_rows(panel, parts.validation)
-    return find_anomalies(fit_evaluated(panel, prepare(training, params), parts, resolve(params, training))[0], panel)
+    return find_anomalies(fit_evaluated(panel, prepare(training, params), parts, resolve(params, training)), panel)
 
 
 def _server(data: str) -> dict[str, float]:

@@ -8,7 +8,6 @@ import torch
 
 from benchmarks.protocol import DAY_AHEAD, LEVELS, Task, load_task
 from tkcast.config.loading import changed, make_params
-from tkcast.config.params import IntervalParams
 from tkcast.data.dataset import load_dataset
 from tkcast.data.features.preparation import prepare
 from tkcast.data.series.panel import Panel
@@ -16,7 +15,6 @@ from tkcast.evaluation.backtest import backtest
 from tkcast.forecasting.rolling import roll
 from tkcast.models.fit import fit_evaluated
 from tkcast.models.fitted import FittedModel, in_chunks
-from tkcast.models.history import History
 from tkcast.models.recipe import resolve
 from tkcast.processes import keep_freed_memory
 from tkcast.search.lookback import search_lookback
@@ -28,7 +26,7 @@ def measure(data: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Default settings but for `settings`, and no search beyond `tune.lookbacks`."""
     task = load_task(data)
     started = time.process_time()
-    model, panel, histories = fit(task, ({} if data in DAY_AHEAD else NO_CLEANING) | settings)
+    model, panel = fit(task, ({} if data in DAY_AHEAD else NO_CLEANING) | settings)
     fitted = time.process_time()
     forecasts = forecasts_of(model, panel, task)
     seconds = time.process_time() - fitted
@@ -39,12 +37,12 @@ def measure(data: str, settings: dict[str, Any]) -> dict[str, Any]:
             "fit_seconds": fitted - started,
             "forecast_seconds": seconds,
             "lookback": model.params.window.lookback,
-            "kept_step": histories[0].kept_steps[0],
+            "kept_step": model.contender.histories[0].kept_steps[0],
         }
     )
 
 
-def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel, list[History]]:
+def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel]:
     torch.set_num_threads(1)
     keep_freed_memory()
     times = task.frame["time"]
@@ -60,8 +58,7 @@ def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel, list[
     preparation = prepare(training, params)
     if params.tune.lookbacks:
         params = changed(params, search_lookback(panel, preparation, split, params).winner.settings)
-    model, histories = fit_evaluated(panel, preparation, split, resolve(params, training))
-    return model, panel, histories
+    return fit_evaluated(panel, preparation, split, resolve(params, training)), panel
 
 
 def forecasts_of(model: FittedModel, panel: Panel, task: Task) -> np.ndarray:
@@ -73,8 +70,10 @@ def forecasts_of(model: FittedModel, panel: Panel, task: Task) -> np.ndarray:
 
 def interval_errors(model: FittedModel, panel: Panel, task: Task) -> dict[str, float]:
     def errors(*, track: bool) -> dict[str, float]:
-        stretch, intervals = range(model.split.test, model.split.end), IntervalParams(quantiles=LEVELS, track=track)
-        quantiles = backtest(model, panel, stretch, task.stride, intervals).filter(regex=r"^q\d").to_numpy()
+        # The peers do not correct themselves either.
+        settings = {"intervals.quantiles": list(LEVELS), "intervals.track": track, "adapt.correct": False}
+        stretch, params = range(model.split.test, model.split.end), changed(model.params, settings)
+        quantiles = backtest(model, panel, stretch, task.stride, params).filter(regex=r"^q\d").to_numpy()
         return task.quantile_errors(quantiles.reshape(-1, model.params.window.horizon, len(LEVELS)))
 
     return errors(track=True) | {"untracked_coverage": errors(track=False)["coverage"]}

@@ -90,7 +90,7 @@ def test_unrelated_series_are_each_scored_and_forecast_from_their_own_end():
     assert tested["max"].to_dict() == ends.to_dict()
     later = rows["time"] >= rows["id"].map(tested["min"])
     other = quick(series="id", horizon=7).fit(rows.assign(y=rows["y"].mask(later, 1.5 * rows["y"])))
-    assert same_weights(model.evaluated.networks, other.evaluated.networks)
+    assert same_weights(model.evaluated.contender.networks, other.evaluated.contender.networks)
 
 
 def test_related_series_keep_to_one_calendar_unless_told_otherwise():
@@ -149,7 +149,8 @@ def test_the_yardsticks_are_the_same_beside_every_model(load):
             scores[1][part][name] for name in ("linear", "seasonal_naive")
         ]
     ratios = [
-        own["validation"]["model"]["mae"] / model.histories[0].error for own, model in zip(scores, models, strict=True)
+        own["validation"]["model"]["mae"] / model.evaluated.contender.histories[0].error
+        for own, model in zip(scores, models, strict=True)
     ]
     assert ratios[0] == pytest.approx(ratios[1], rel=1e-4)
 

@@ -69,8 +69,8 @@ def test_altering_the_test_part_leaves_the_evaluated_model_identical(load, at_bo
         for frame in (load, altered(load, TEST_ROW, "scaled", ["y", "wind", "temperature"]))
     )
     assert first.evaluated.params == second.evaluated.params
-    assert same_weights(first.evaluated.networks, second.evaluated.networks)
-    assert not same_weights(first.deployed.networks, second.deployed.networks)
+    assert same_weights(first.evaluated.contender.networks, second.evaluated.contender.networks)
+    assert not same_weights(first.deployed.contender.networks, second.deployed.contender.networks)
 
 
 def test_statistics_and_training_windows_see_training_rows_only(load):
@@ -111,6 +111,8 @@ def test_scores_use_the_values_as_recorded(fitted, load):
 
 
 def test_the_same_seed_gives_the_same_numbers_and_another_does_not(load):
-    first, again, other = (tiny(settings=SEARCHING | {"seed": seed}).fit(load).deployed.networks for seed in (3, 3, 4))
+    first, again, other = (
+        tiny(settings=SEARCHING | {"seed": seed}).fit(load).deployed.contender.networks for seed in (3, 3, 4)
+    )
     assert same_weights(first, again)
     assert not same_weights(first, other)

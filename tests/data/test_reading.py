@@ -98,7 +98,7 @@ def test_a_doubtful_mark_never_rescales_a_column(values, settings, message):
 
 def test_a_title_with_a_comma_is_not_the_header(tmp_path):
     (tmp_path / "titled.csv").write_text("Load report, Victoria\n" + FRAME[["time", "y"]].to_csv(index=False))
-    assert read_file(tmp_path / "titled.csv").columns.tolist() == ["time", "y"]
+    assert read_file(tmp_path / "titled.csv").rows.columns.tolist() == ["time", "y"]
 
 
 def test_stray_quotes_never_swallow_rows(tmp_path):

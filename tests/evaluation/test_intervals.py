@@ -9,8 +9,8 @@ from tkcast import Forecaster, InputError
 from tkcast.config.params import WindowParams
 from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import ForecastLog
+from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tracker import Tracker
-from tkcast.upkeep.live_data import LiveData
 
 HOURS = np.arange(24 * 250)
 
@@ -86,18 +86,16 @@ def test_issued_bands_learn_from_the_log_of_forecasts(steady):
     later = frame.assign(
         time=frame["time"] + pd.Timedelta(days=250), y=frame["y"] + 25 * (HOURS % 5 == 0) * (HOURS % 7 - 3)
     )
-    rows, forecast_log, params = (
-        pd.concat([frame, later]),
-        ForecastLog("load"),
-        steady.params.adapt.model_copy(update={"correct": False}),
-    )
+    rows, forecast_log, model = pd.concat([frame, later]), ForecastLog("load"), steady.deployed
+    request = ForecastRequest(steady.params)
     issued = [
-        issue_forecast(steady, 1, LiveData(rows[: len(frame) + 24 * day], params), forecast_log) for day in range(25)
+        issue_forecast(model, model.observe(rows[: len(frame) + 24 * day]), request, forecast_log, 1).table
+        for day in range(25)
     ]
     first, last = (steady.predict(rows[: len(frame) + 24 * day]) for day in (0, 24))
     assert issued[0].equals(first)
     assert issued[-1]["forecast"].equals(last["forecast"])
-    logged = forecast_log.scored(LiveData(rows, params).recorded(steady.deployed))
+    logged = forecast_log.scored(model.observe(rows).recorded)
     assert logged["q0.9"][-12:].tolist() == issued[-1]["q0.9"].tolist() != last["q0.9"].tolist()
 
 

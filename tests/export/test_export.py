@@ -72,7 +72,7 @@ def test_several_series_and_targets_come_back_in_their_own_units_whatever_the_pa
 
 def test_a_short_series_keeps_its_smoothing_and_the_mean_of_its_networks(tmp_path):
     forecaster = tiny(settings={"train.members": 2}).fit(ROWS[:220])
-    assert forecaster.deployed.networks[0].smoothing[0] > 0
+    assert forecaster.deployed.contender.networks[0].smoothing[0] > 0
     exported = written(Exporter(forecaster.deployed, ROWS[:220]).export(ExportOptions()), tmp_path)
     assert_same_forecast(exported, forecaster, ROWS[:220])
 
@@ -97,7 +97,8 @@ def test_an_export_that_loses_accuracy_or_strays_from_torch_is_at_fault():
     settings = {"decompose.profile": False, "model.skip": False, "train.steps": 300, "window.lookback": 4}
     model = tiny(settings=settings | {"model.instance_norm": "none", "model.head": "linear"}).fit(rows).deployed
     assert any(
-        isinstance(part, LookupTable) and torch.linalg.matrix_rank(part()) > 4 for part in model.networks[0].modules()
+        isinstance(part, LookupTable) and torch.linalg.matrix_rank(part()) > 4
+        for part in model.contender.networks[0].modules()
     )
     export = Exporter(model, rows).export(ExportOptions(low_rank=True))
     assert "worse on validation, and the limit is 2%" in export.fault

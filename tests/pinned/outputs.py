@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tests.routine.world import SETTINGS, WITH_ARCHIVE
+from tests.forecasting.world import SETTINGS, WITH_ARCHIVE
 from tests.support import daily_sales, hourly_load, quick, tiny, until
 from tkcast import Forecaster
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.pipelines.keeping import make_workspace
+from tests.pipelines.steady_workspace import make_workspace
 
 
 @pytest.fixture(scope="session")

@@ -9,12 +9,13 @@ import mlflow
 import pandas as pd
 import pytest
 
-from tests.pipelines.keeping import FIRST_DAYS, ROWS
-from tests.routine.world import ARCHIVE, SETTINGS
-from tests.routine.world import ROWS as DAILY_ROWS
+from tests.forecasting.world import ARCHIVE, SETTINGS
+from tests.forecasting.world import ROWS as DAILY_ROWS
+from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS
 from tests.support import hourly_load, tiny
 from tkcast import Forecaster
 from tkcast.config.params import AdaptParams
+from tkcast.upkeep.daily_errors import daily_errors
 from tkcast.upkeep.live_data import LiveData
 from tkcast_pipelines.tracking.models import log_model
 
@@ -114,7 +115,8 @@ def test_bands_and_the_gate_are_judged_on_the_weather_that_was_known_at_the_time
     observed, issued = (Forecaster(settings=settings).fit(rows).evaluated for rows in frames)
     assert issued.calibration.by_step.mean() > 2 * observed.calibration.by_step.mean()
     errors = [
-        LiveData(rows, AdaptParams()).errors(observed, observed.split.test_part)["error"].mean() for rows in frames
+        daily_errors(LiveData(rows.copy, AdaptParams()), observed, observed.split.test_part)["error"].mean()
+        for rows in frames
     ]
     assert errors[1] > 2 * errors[0]
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.pipelines.keeping import make_workspace
+from tests.pipelines.steady_workspace import make_workspace
 from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.local_services.processes import free_port
 

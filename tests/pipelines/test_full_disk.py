@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.pipelines.keeping import ROWS, make_workspace
+from tests.pipelines.steady_workspace import ROWS, make_workspace
 from tkcast.config.params import DataParams
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -62,7 +62,9 @@ def test_a_dropped_file_waits_and_a_forecast_is_written_whole_or_not_at_all(user
     shutil.copy(user.root.parent / "new.csv", user.root / "data/inbox")
     run_out_of_space(user, 60, "ingest")
     user.types("tkcast", "ingest")
-    assert read_raw(Workspace(user.root), DataParams(target=["y"]))["y"].astype(float).tolist() == ROWS["y"].tolist()
+    assert (
+        read_raw(Workspace(user.root), DataParams(target=["y"])).rows["y"].astype(float).tolist() == ROWS["y"].tolist()
+    )
     user.types("dvc", "status", "--quiet", "data/raw.dvc")
     (user.root / "out.csv").write_text("yesterday's")
     if run_out_of_space(user, 60, "forecast", "--out", "out.csv"):

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.pipelines.keeping import FIRST_DAYS, ROWS
+from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS
 from tkcast import Forecaster
 from tkcast.config.params import DataParams
 from tkcast_pipelines.workspace.layout import Workspace
@@ -35,7 +35,7 @@ def starts(trained):
 
 
 def values_of(user):
-    return read_raw(Workspace(user.root), DataParams(target=["y"]))["y"].astype(float).tolist()
+    return read_raw(Workspace(user.root), DataParams(target=["y"])).rows["y"].astype(float).tolist()
 
 
 def outcome(user):

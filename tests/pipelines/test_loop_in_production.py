@@ -18,7 +18,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
+from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS, make_workspace
 
 pytestmark = pytest.mark.xdist_group("production")
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -18,7 +18,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
+from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS, make_workspace
 from tkcast.export.runtime import OnnxForecaster
 from tkcast_pipelines.local_services.processes import free_port, running
 from tkcast_pipelines.workspace.layout import Workspace

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.pipelines.keeping import FIRST_DAYS, ROWS, make_workspace
+from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS, make_workspace
 from tests.pipelines.user import User
 from tkcast import Forecaster
 from tkcast.export.runtime import OnnxForecaster

@@ -25,7 +25,7 @@ def page_of(forecaster, frame):
     model = forecaster.evaluated
     cleaning = inspected(frame, {"data": model.preparation.columns.model_dump()}).facts
     validation = {"results": [{"success": False, "columns_at_fault": [MARKUP], "expected": "to vary"}], "columns": []}
-    trial = Trial(number=0, settings={"train.learning_rate": 0.01}, history=forecaster.histories[0])
+    trial = Trial(number=0, settings={"train.learning_rate": 0.01}, history=forecaster.evaluated.contender.histories[0])
     search = SearchResult(
         stages=(StageResult(name="learning rate", trials=[trial]),) * (trial.history.error is not None)
     )

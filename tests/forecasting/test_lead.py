@@ -59,4 +59,4 @@ def test_nothing_learns_from_provisional_readings_but_a_forecast_uses_them(load)
     assert fits[0].adapt(load).predict(load).equals(fits[0].adapt(wrong).predict(load))
     assert fits[0].predict(wrong)["forecast"][0] > fits[0].predict(load)["forecast"][0] + 10
     model = fits[0].deployed
-    assert LiveData(wrong, model.params.adapt).settled(model).end(model) == len(load) - 48
+    assert LiveData(lambda: wrong, model.params.adapt).settled(model).end(model) == len(load) - 48

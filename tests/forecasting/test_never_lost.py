@@ -6,14 +6,13 @@ import sqlite3
 import pandas as pd
 import pytest
 
-from tests.routine.workspace import submitted, usual_feeds
-from tests.routine.world import local
+from tests.forecasting.workspace import submitted, usual_feeds
+from tests.forecasting.world import local
 from tests.support import daily_sales
 from tkcast.config.loading import load_params, make_params
 from tkcast.forecasting.due import due_next
 from tkcast.forecasting.log import ForecastLog
-from tkcast.forecasting.request import parse_day
-from tkcast.upkeep.live_data import LiveData
+from tkcast.forecasting.request import ForecastRequest, parse_day
 from tkcast_pipelines.production import submitting
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.schedules import followed
@@ -84,7 +83,7 @@ def test_a_resend_full_of_placeholders_does_not_replace_a_clean_file(site):
 def test_without_a_model_unrelated_series_are_each_forecast_from_their_own_end():
     rows = pd.concat(daily_sales(120 + 40 * n, seed=n).assign(y=lambda r, n=n: r["y"] + n, item=n) for n in range(5))
     params = make_params({"data.target": "y", "data.series": "item", "window.horizon": 6})
-    table = due_next(lambda: 1 / 0, LiveData(rows, params.adapt), ForecastLog("m"), params, bool).table
+    table = due_next(lambda: 1 / 0, rows, ForecastRequest(params), ForecastLog("m"), bool).table
     assert table.groupby("series")["time"].min().tolist() == list(
         rows.groupby("item")["time"].max() + pd.Timedelta("1D")
     )

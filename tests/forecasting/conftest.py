@@ -4,7 +4,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests.routine.world import ARCHIVE, ROWS, SETTINGS, issues
+from tests.forecasting.world import ARCHIVE, ROWS, SETTINGS, issues
 from tkcast import Forecaster
 from tkcast_pipelines.cli.main import main
 from tkcast_pipelines.workspace.layout import Workspace

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.adaptation.world import (
+from tests.support import tiny
+from tests.upkeep.world import (
     DAYS,
     DRIFTING,
     FITTED_DAYS,
@@ -14,7 +15,6 @@ from tests.adaptation.world import (
     seen,
     trained,
 )
-from tests.support import tiny
 from tkcast import InputError
 from tkcast.significance import chance_difference, chance_difference_capped
 from tkcast.upkeep.gate import contest
@@ -74,13 +74,13 @@ def test_on_unchanged_data_only_a_better_validation_error_is_promoted(champion):
     decisions = [offer(loop, model, STEADY, FITTED_DAYS) for model in (champion, trained(**WEAK), trained())]
     assert [decision.action for decision in decisions] == ["promoted", "refused", "refused"]
     assert all(decision.reason.startswith("validation MAE") for decision in decisions)
-    assert loop.consider(3, seen(STEADY, FITTED_DAYS), []) is None
+    assert loop.consider(3, seen(STEADY, FITTED_DAYS)) is None
 
 
 def test_a_champion_for_another_job_gives_way_and_comes_back(champion):
     loop = loop_with(champion)
     assert "horizon" in offer(loop, trained(**{"window.horizon": 6}), STEADY, FITTED_DAYS).reason
-    assert loop.consider(1, seen(STEADY, FITTED_DAYS), []).champion == 1
+    assert loop.consider(1, seen(STEADY, FITTED_DAYS)).champion == 1
 
 
 def test_a_retrained_model_is_judged_on_held_back_rows(champion):
@@ -129,7 +129,7 @@ def test_rollback_goes_back_one_champion_at_a_time_and_is_not_undone_by_a_rerun(
     assert loop.rollback(seen(DRIFTING, 100)).champion == 2
     assert "since the rollback" in loop.run(seen(DRIFTING, 106), due=True).idle
     assert loop.rollback(None).champion == 1
-    assert loop.consider(2, seen(STEADY, FITTED_DAYS), []) is None
+    assert loop.consider(2, seen(STEADY, FITTED_DAYS)) is None
     with pytest.raises(InputError, match="none to go back to"):
         loop.rollback(None)
 
@@ -168,7 +168,7 @@ def test_many_series_are_judged_together_each_in_its_own_units():
     forecaster = tiny(series="site", settings=SETTINGS).fit(sites(STEADY[: 24 * FITTED_DAYS]))
     rows = pd.concat([sites(DRIFTING[: 24 * 95]), DRIFTING[24 * 75 : 24 * 95].assign(site="new")])
     live, loop = seen(rows, 10_000), Loop(MemoryRegistry())
-    loop.consider(loop.registry.add(forecaster, None), live, [])
+    loop.consider(loop.registry.add(forecaster, None), live)
     outcome = loop.run(live, due=False)
     assert actions(outcome.decisions) == [("promoted", "adapted")]
     assert "scaled MAE" in outcome.describe()
@@ -187,7 +187,7 @@ def test_on_weekly_rows_a_shadow_outlasts_monthly_retrains_until_it_is_judged():
     rows = pd.DataFrame({"time": pd.date_range("2020-01-06", periods=200, freq="7D"), "y": y})
     settings = {"window.horizon": 13, "window.lookback": 26}
     loop, first = Loop(MemoryRegistry()), tiny(settings=settings | WEAK).fit(rows[:110])
-    loop.consider(loop.registry.add(first, None), seen(rows[:110], 99), [])
+    loop.consider(loop.registry.add(first, None), seen(rows[:110], 99))
     offers = [offer(loop, tiny(settings=settings).fit(rows[:end]), rows[:end], 99) for end in (114, 118, 122)]
     assert [(decision.action, decision.shadow) for decision in offers] == [("shadowing", 2), *[("refused", 2)] * 2]
     decision = loop.run(seen(rows[:140], 99), due=False).decisions[0]

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from filelock import FileLock
 
+from tests.forecasting.workspace import drop, submitted, usual_feeds
+from tests.forecasting.world import ROWS, SETTINGS, local, weather
 from tests.report.test_page import lead_of
-from tests.routine.workspace import drop, submitted, usual_feeds
-from tests.routine.world import ROWS, SETTINGS, local, weather
 from tkcast import Forecaster, InputError
 from tkcast.config.loading import load_params
 from tkcast.forecasting.log import ForecastLog

@@ -2,7 +2,7 @@
 
 import os
 
-from tests.routine.world import ROWS, local, weather
+from tests.forecasting.world import ROWS, local, weather
 from tkcast.config.loading import load_params
 from tkcast.forecasting.request import parse_day
 from tkcast_pipelines.production.submitting import submit

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.routine.world import ARCHIVE, ROWS, SETTINGS, WITH_ARCHIVE, local, weather
+from tests.forecasting.world import ARCHIVE, ROWS, SETTINGS, WITH_ARCHIVE, local, weather
 from tests.support import inspected
 from tkcast import InputError
 from tkcast.config.loading import make_params

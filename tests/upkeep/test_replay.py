@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from tests.adaptation.world import DRIFTING, FITTED_DAYS, SETTINGS
 from tests.support import hourly_load, tiny_params
+from tests.upkeep.world import DRIFTING, FITTED_DAYS, SETTINGS
 from tkcast import InputError
 from tkcast.upkeep.replay import replay
 

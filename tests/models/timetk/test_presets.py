@@ -83,7 +83,9 @@ def test_it_reloads_to_the_same_numbers(model, load, tmp_path):
 
 def test_it_repeats_from_a_seed(preset, load):
     first, again, other = (
-        tiny(settings={"model.preset": preset, "seed": seed, "train.steps": 4}, **COLUMNS).fit(load).deployed.networks
+        tiny(settings={"model.preset": preset, "seed": seed, "train.steps": 4}, **COLUMNS)
+        .fit(load)
+        .deployed.contender.networks
         for seed in (1, 1, 2)
     )
     assert same_weights(first, again)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from tests.adaptation.world import DAYS, DRIFTING, FITTED_DAYS, STEADY, loop_with, seen, trained
 from tests.support import drifting_load
+from tests.upkeep.world import DAYS, DRIFTING, FITTED_DAYS, STEADY, loop_with, seen, trained
 
 
 def test_stationary_seasonal_data_rarely_raises_drift():

@@ -2,6 +2,7 @@
 
 from tests.support import drifting_load, tiny
 from tkcast.config.params import AdaptParams
+from tkcast.upkeep.daily_errors import daily_errors
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop
 from tkcast.upkeep.registry import MemoryRegistry
@@ -16,7 +17,7 @@ def trained(rows=STEADY, days=FITTED_DAYS, **settings):
 
 
 def seen(rows, days):
-    return LiveData(rows[: 24 * days], AdaptParams())
+    return LiveData(lambda: rows[: 24 * days], AdaptParams())
 
 
 def loop_with(forecaster):
@@ -30,4 +31,4 @@ def offer(loop, forecaster, rows, days):
 
 
 def error_of(forecaster, rows, first_day, last_day):
-    return seen(rows, last_day).errors(forecaster.deployed, range(24 * first_day, 24 * last_day))["error"].mean()
+    return daily_errors(seen(rows, last_day), forecaster.deployed, range(24 * first_day, 24 * last_day))["error"].mean()

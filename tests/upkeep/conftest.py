@@ -1,6 +1,6 @@
 import pytest
 
-from tests.adaptation.world import trained
+from tests.upkeep.world import trained
 
 
 @pytest.fixture(scope="session")
