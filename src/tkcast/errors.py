@@ -4,6 +4,9 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+# How alike a misspelt name must be to the one that is suggested for it.
+LEAST_LIKENESS = 0.6
+
 
 class InputError(ValueError):
     """Bad data or settings. The message names the cause and the remedy."""
@@ -24,7 +27,7 @@ def blaming(source: object) -> Iterator[None]:
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0.6)
+    matches = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=LEAST_LIKENESS)
     return by_lower[matches[0]] if matches else None
 
 

@@ -76,13 +76,13 @@ class Forecaster:
         return self
 
     def adapt(self, frame: Frame) -> Self:
-        """A copy whose deployed model is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
+        """Return a copy that is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
         model, params = self.deployed, self.params.adapt
         panel = settled(model.observe(frame).recorded)
         return self.deploying(adapt_model(model, panel, int(panel.end.max()), params))
 
     def deploying(self, model: FittedModel) -> Self:
-        """A copy that predicts with `model`."""
+        """Return a copy that predicts with `model`."""
         other = copy.copy(self)
         other._models = self._models | {"deployed": model}
         return other
@@ -94,36 +94,40 @@ class Forecaster:
         *,
         horizon: int | None = None,
         quantiles: Sequence[float] | None = None,
+        correct: bool | None = None,
     ) -> pd.DataFrame:
         """Forecast the steps after the last target value, or those of `future`.
 
         Known covariates for those steps come from `future`, or from trailing rows with an empty target. A `horizon`
         longer than the model's is reached by forecasting from its own forecasts, which the column `rolled` marks.
+        `quantiles` and `correct` override `intervals.quantiles` and `adapt.correct`.
         """
-        request = ForecastRequest(self._with_quantiles(quantiles), future, horizon)
+        request = ForecastRequest(self._overridden(quantiles, correct), future, horizon)
         return forecast(self.deployed, self.deployed.observe(frame), request).written
 
-    def backtest(self, frame: Frame, stride: int = 1, *, quantiles: Sequence[float] | None = None) -> pd.DataFrame:
-        """Rolling forecasts by the evaluated model, from the first row of its test part to the end of `frame`."""
-        model, params = self.evaluated, self._with_quantiles(quantiles)
+    def backtest(
+        self, frame: Frame, stride: int = 1, *, quantiles: Sequence[float] | None = None, correct: bool | None = None
+    ) -> pd.DataFrame:
+        """Forecast with the evaluated model from each origin, from the start of its test part to the end of `frame`."""
+        model, params = self.evaluated, self._overridden(quantiles, correct)
         panel = model.observe(frame).recorded
         part, end = model.split.test_part, int(panel.end.max())
         onwards = Part(part.start, end, {name: (start, end) for name, (start, _) in part.own.items()})
         return panel.grid.as_written(backtest(model, panel, onwards, stride, params))
 
     def score(self, frame: Frame) -> Scores:
-        """The evaluated model's errors beside the baselines'. `frame` must hold the rows that it was fitted on."""
+        """Score the evaluated model beside the baselines. `frame` must hold the rows that it was fitted on."""
         model = self.evaluated
         return score(model, model.observe(frame).recorded)
 
     def anomalies(self, frame: Frame, reference: Frame | None = None, *, threshold: float = 1.0) -> pd.DataFrame:
-        """Each row's score by the evaluated model. If `frame` lacks the rows it was fitted on, give a `reference`."""
+        """Score each row as an anomaly. If `frame` lacks the rows that the model was fitted on, give a `reference`."""
         model = self.evaluated
         usual = None if reference is None else model.observe(reference).recorded
         return model.preparation.grid.as_written(find_anomalies(model, model.observe(frame).recorded, usual, threshold))
 
     def explain(self, frame: Frame, target: str | None = None) -> Explanation:
-        """Why the evaluated model forecasts `target`, by default the first, as it does."""
+        """Explain the evaluated model's forecasts of `target`, by default the first."""
         return explain(self.evaluated, self.evaluated.observe(frame).recorded, target)
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -136,8 +140,10 @@ class Forecaster:
         forecaster.params = forecaster.evaluated.params
         return forecaster
 
-    def _with_quantiles(self, quantiles: Sequence[float] | None) -> Params:
-        return self.params if quantiles is None else changed(self.params, {"intervals.quantiles": list(quantiles)})
+    def _overridden(self, quantiles: Sequence[float] | None, correct: bool | None) -> Params:
+        given = {"intervals.quantiles": None if quantiles is None else list(quantiles), "adapt.correct": correct}
+        settings = {key: value for key, value in given.items() if value is not None}
+        return changed(self.params, settings) if settings else self.params
 
     def _model(self, role: str) -> FittedModel:
         if role not in self._models:

@@ -8,6 +8,7 @@ import platform
 import threading
 import time
 
+# The numbers of mallopt's options.
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 KEPT_BYTES = 2**27
 
@@ -21,13 +22,13 @@ def cpu_seconds() -> float:
 
 
 def collect_less_often() -> None:
-    """A third of the time that the large libraries take to import goes on looking for garbage among their objects."""
+    """Collect garbage less often: it takes a third of the time that the large libraries need to import."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
 
 
 def exit_with(parent: int) -> None:
-    """A killed run must not leave its children training."""
+    """End this process when its parent does, so that a killed run leaves no child training."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -38,7 +39,7 @@ def exit_with(parent: int) -> None:
 
 
 def keep_freed_memory() -> None:
-    """By default glibc returns each large tensor to the system, and paging it in again costs a third of a step."""
+    """Have glibc keep freed memory. Paging each large tensor in again costs a third of a training step."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_TRIM_THRESHOLD, KEPT_BYTES)
         # glibc refuses a threshold above 32 MiB.

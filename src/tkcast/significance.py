@@ -5,14 +5,16 @@ from scipy.special import stdtrit
 
 # Fewer days say too little of their own spread.
 FEWEST_DAYS = 3
+# How often noise alone may pass for a gain.
 CHANCE = 0.05
 # Of one day's gain with the next one's: errors come in spells.
 USUAL_AUTOCORRELATION, WEIGHT_IN_DAYS, MOST_AUTOCORRELATION = 0.4, 14, 0.6
+# A day's gain or loss counts for at most this many times the median one.
 TIMES_THE_MEDIAN = 3
 
 
 def chance_difference(differences: np.ndarray, chance: float = CHANCE) -> float:
-    """The one-sided bound of Student's t for their mean, widened as far as each day resembles the last."""
+    """Return the one-sided bound of Student's t for their mean, widened as far as each day resembles the last."""
     centred, days = differences - differences.mean(), len(differences)
     if not centred.any():
         return 0.0
@@ -24,7 +26,7 @@ def chance_difference(differences: np.ndarray, chance: float = CHANCE) -> float:
 
 
 def chance_difference_capped(differences: np.ndarray, chance: float = CHANCE) -> float:
-    """The same, where a few very large days count for little more than others. Gains and losses are capped alike."""
+    """Return `chance_difference` where a few very large days, gains or losses, count for little more than others."""
     cap = TIMES_THE_MEDIAN * np.median(np.abs(differences))
     capped = differences.clip(-cap, cap)
     if capped.mean() * differences.mean() <= 0:

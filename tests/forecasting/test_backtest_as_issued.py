@@ -25,12 +25,9 @@ def test_each_origin_of_a_backtest_is_corrected_as_a_live_forecast_is(rows, stri
         replayed = table[table["origin"] == origin].drop(columns="actual").reset_index(drop=True)
         pd.testing.assert_frame_equal(replayed, issued, rtol=1e-5)
 
-    forecaster.params = forecaster.params.model_copy(
-        update={"adapt": forecaster.params.adapt.model_copy(update={"correct": False})}
-    )
     errors = [
         (own["forecast"] - own["actual"])[own["origin"] > origins[-8]].abs().mean()
-        for own in (table, forecaster.backtest(rows, stride))
+        for own in (table, forecaster.backtest(rows, stride, correct=False))
     ]
     assert errors[0] < 0.7 * errors[1]
 

@@ -18,14 +18,19 @@ from tkcast.models.fitted import FittedModel
 
 # Added to a target's median error, in its own spread, so that one that is nearly always exact does not decide alone.
 LEAST_SCALE, LEAST_USUAL = 0.5, 0.02
+# A lasting change shows in the mean over this many rows, or fewer if the data would not hold that many such spans.
 LONGEST_WHILE, WHILES_IN_DATA = 25, 20
+# A series with fewer rows before the test part learns what is usual from all of its rows.
 FEWEST_USUAL_ROWS = 30
 # In 90th percentiles of a row's error.
 GROSS_ERROR, MOST_GROSS_SHARE = 8, 0.03
 # A threshold lies this many times the distance from the 90th to the 99th percentile beyond the latter. It is at
 # least the second figure, in 90th percentiles of a row's error.
 MOMENT, WHILE = (2.5, 2.0), (2.0, 0.8)
+# A target is named as a cause if its error is this share of the worst one's.
 CAUSE_SHARE, MOST_CAUSES = 0.3, 5
+# The quantiles of the usual errors from which their tail is extended.
+HIGH, HIGHEST = 0.9, 0.99
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,7 @@ class _Scored:
 def find_anomalies(
     model: FittedModel, panel: Panel, reference: Panel | None = None, threshold: float = 1.0
 ) -> pd.DataFrame:
-    """A row for each one scored. What is usual is learned before the test part; `reference` has rows around these."""
+    """Score each row. What is usual is learned before the test part, and `reference` has rows around these."""
     if not threshold > 0:
         raise InputError(f"the threshold cannot be {threshold}. Give a score above 0; the default is 1.")
     hindcasts = Hindcasts(model, panel if reference is None else laid_over(reference, panel))
@@ -66,7 +71,7 @@ def find_anomalies(
 
 
 def events_of(anomalies: pd.DataFrame) -> pd.DataFrame:
-    """A row for each event, the highest score first."""
+    """List the events, the highest score first."""
     columns = {"start": ("time", "min"), "end": ("time", "max"), "score": ("score", "max")}
     named = {name: (name, "first") for name in ("series", "event_targets")}
     events = anomalies.dropna(subset="event").groupby("event").agg(**named, **columns, rows=("flag", "sum"))
@@ -81,7 +86,7 @@ def _scored(hindcasts: Hindcasts, test: np.ndarray, length: int) -> _Scored:
     usual |= scored & (np.bincount(series, usual)[series] < FEWEST_USUAL_ROWS)
     shares = errors / (_by_series(errors, series, usual, 0.5) + LEAST_SCALE)
     size = pd.DataFrame(shares).mean(axis=1).to_numpy()[:, None]
-    size = (size / np.maximum(_by_series(size, series, usual, 0.9), LEAST_USUAL))[:, 0]
+    size = (size / np.maximum(_by_series(size, series, usual, HIGH), LEAST_USUAL))[:, 0]
     # A few gross errors among the usual rows are anomalies themselves, and must not raise the thresholds.
     if (gross := usual & (size > GROSS_ERROR)).sum() <= max(MOST_GROSS_SHARE * usual.sum(), 2):
         usual &= ~gross
@@ -93,7 +98,7 @@ def _scored(hindcasts: Hindcasts, test: np.ndarray, length: int) -> _Scored:
 
 
 def _glitches(found: _Scored) -> np.ndarray:
-    """[row, target]: the worst values near the start of each run of flags. The lesser ones may be their echo."""
+    """Mark [row, target] the worst values near the start of each run of flags. The lesser ones may be their echo."""
     flagged = found.moment >= 1
     runs = pd.Series(np.where(flagged, found.moment, 0)).groupby(np.cumsum(np.diff(flagged, prepend=False)))
     worst = flagged & (2 * found.moment >= runs.transform("max")) & (runs.cumcount() < LONGEST_WHILE)
@@ -102,21 +107,21 @@ def _glitches(found: _Scored) -> np.ndarray:
 
 
 def _by_series(values: np.ndarray, series: np.ndarray, usual: np.ndarray, level: float) -> np.ndarray:
-    """For each row, that quantile of its series' usual rows."""
+    """Give each row that quantile of its series' usual rows."""
     return pd.DataFrame(values[usual]).groupby(series[usual]).quantile(level).reindex(series).fillna(0).to_numpy()
 
 
 def _threshold(sizes: np.ndarray, reach: float, least: float) -> float:
-    """The tail is taken to fall exponentially, from percentiles that a few anomalies among the rows cannot move."""
+    """Extend the tail exponentially, from percentiles that a few anomalies among the rows cannot move."""
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        high, highest = np.nanquantile(sizes, (0.9, 0.99))
+        high, highest = np.nanquantile(sizes, (HIGH, HIGHEST))
     return float(np.fmax(highest + reach * (highest - high), least))
 
 
 def _table(
     panel: Panel, rows: np.ndarray, score: np.ndarray, shares: np.ndarray, flag: np.ndarray, reach: int
 ) -> pd.DataFrame:
-    """Flags within `reach` steps of each other are one event."""
+    """Build the table of scores. Flags within `reach` steps of each other are one event."""
     targets, flagged = pd.Index(panel.columns.target), rows[flag]
     begins = (np.diff(flagged, prepend=-reach - 1) > reach) | (np.diff(panel.series_of_row[flagged], prepend=-1) != 0)
     event = pd.Series(np.cumsum(begins), np.flatnonzero(flag), "Int64")

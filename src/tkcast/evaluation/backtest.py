@@ -16,6 +16,7 @@ from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
 log = logging.getLogger(__name__)
+# A longer table would take several GB of memory.
 MAX_TABLE_ROWS = 50_000_000
 
 
@@ -32,7 +33,7 @@ def backtest(model: FittedModel, panel: Panel, stretch: Stretch, stride: int, pa
 
 
 def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFrame:
-    """With the column `covariates`, where it matters whether those were forecasts or observations."""
+    """Add the column `covariates`, where it matters whether those were forecasts or observations."""
     known = model.preparation.encoding.names("known")
     if not known or not (model.params.window.issue_time or (panel.versions and panel.versions.archives)):
         return table
@@ -40,7 +41,7 @@ def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFr
 
 
 def reads_forecasts(panel: Panel, known: list[str], times: pd.Series) -> np.ndarray:
-    """A flag, such as a holiday, is known ahead anyway, and counts only if there is nothing else."""
+    """Tell for each time whether its covariates were forecasts. A flag counts only if there is nothing else."""
     measured = [name for name in known if panel.values[name].nunique() > 2] or known
     return np.any([issued_ahead(panel, name, times) for name in measured], axis=0)
 
@@ -48,7 +49,7 @@ def reads_forecasts(panel: Panel, known: list[str], times: pd.Series) -> np.ndar
 def joined_table(
     rolling: Rolling, chunks: list[tuple[np.ndarray, np.ndarray, Band]], **more: np.ndarray
 ) -> pd.DataFrame:
-    """A banded table of the steps that count, with `more` columns of [window, step]."""
+    """Build a banded table of the steps that count, with `more` columns of [window, step]."""
     windows, (origins, targets, bands) = rolling.windows, zip(*chunks, strict=True)
     steps, pairs = np.arange(windows.gap + 1, windows.lead + 1), (np.concatenate(origins), np.concatenate(targets))
     table = banded_table(windows.panel, *pairs, steps, Band.joined(bands), wanted=rolling.wanted(pairs[0]), **more)
@@ -56,5 +57,5 @@ def joined_table(
 
 
 def issued_ahead(panel: Panel, name: str, times: pd.Series) -> np.ndarray:
-    """Whether forecasts for those times read the column as it was issued, rather than as it was later observed."""
+    """Tell whether forecasts for those times read the column as it was issued, and not as later observed."""
     return panel.versions.is_archived(name, instants(times)) if panel.versions else np.zeros(len(times), bool)

@@ -37,7 +37,7 @@ class Baselines:
     def forecasts(
         self, windows: Windows, origins: np.ndarray, targets: np.ndarray, issued: np.ndarray | None
     ) -> dict[str, np.ndarray]:
-        """By name, from the values that were known at the instants `issued`."""
+        """Forecast with each baseline, from the values that were known at the instants `issued`."""
         parts = list(as_issued(windows, self.params, origins, targets, issued))
         with one_thread():
             return {
@@ -47,13 +47,13 @@ class Baselines:
 
 
 def present_forecast(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The user's own forecast of the first target, where there is one."""
+    """Return the user's own forecast of the first target, where there is one."""
     values = windows.panel.values[windows.panel.columns.baseline].to_numpy()[windows.forecast_rows(origins)]
     return np.where(targets[:, None] == 0, values, np.nan)
 
 
 def mase_unit(history: Panel, period: int) -> np.ndarray:
-    """[series, target]. A series too short for `period` takes the longest cycle that it holds."""
+    """Return MASE's unit [series, target]. A series too short for `period` takes the longest cycle that it holds."""
     unit = naive_error(history, period)
     for shorter in reversed([1, *(cycle for cycle in history.grid.periods if cycle < period)]):
         unit = np.where(np.isnan(unit), naive_error(history, shorter), unit) if np.isnan(unit).any() else unit

@@ -11,6 +11,7 @@ from tkcast.data.series.panel import Panel, with_targets
 from tkcast.errors import InputError
 from tkcast.models.fitted import FittedModel, windows_at_once
 
+# Each row is forecast from this many origins, and from fewer where that would be too many windows in all.
 OFFSETS, MOST_WINDOWS = 4, 400_000
 
 
@@ -33,7 +34,7 @@ class Hindcasts:
         self._forecasts = self._forecast(windows, self._origins, self._targets)
 
     def errors(self) -> np.ndarray:
-        """[row, target]: the mean absolute error over the offsets, in the target's spread. NaN where there is none."""
+        """Return each cell's mean absolute error over the offsets [row, target], in the target's spread, or NaN."""
         cells = self._windows.forecast_rows(self._origins), self._targets[:, None]
         total, count = np.zeros((2, *self.panel.targets.shape))
         np.add.at(total, cells, np.abs(self._forecasts - self.panel.targets[cells]))
@@ -63,7 +64,7 @@ class Hindcasts:
 
 
 def laid_over(reference: Panel, panel: Panel) -> Panel:
-    """`panel`, with the reference's rows of the same series before and after its own."""
+    """Return `panel` with the reference's rows of the same series before and after its own."""
     place = pd.Index(reference.series).get_indexer(panel.series)
     first, end = panel.first, panel.first + panel.lengths
     low, high = np.where(

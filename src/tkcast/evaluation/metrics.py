@@ -23,7 +23,7 @@ class Errors:
         """[row, target]: over all the forecasts of that row."""
 
     def add(self, origins: np.ndarray, targets: np.ndarray, terms: Terms) -> None:
-        """Each term is [window, step]."""
+        """Add the terms of some forecasts, each [window, step], to the totals."""
         series, rows = self._windows.panel.series_of_row[origins], self._windows.forecast_rows(origins)
         for term, values in terms.items():
             values = np.nan_to_num(values.astype(np.float64))
@@ -33,7 +33,7 @@ class Errors:
                 np.add.at(self.by_row[term], (rows, targets[:, None]), values)
 
     def overall(self, unit: np.ndarray) -> dict[str, float]:
-        """MASE is the mean over the series and targets that have a `unit`. What cannot be worked out is absent."""
+        """Return the metrics that can be worked out. MASE is the mean over the series and targets with a `unit`."""
         if not self._by_series:
             return {}
         metrics = _metrics({term: totals.sum() for term, totals in self._by_series.items()})
@@ -42,7 +42,7 @@ class Errors:
         return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
 
     def by_series(self, unit: np.ndarray) -> Terms:
-        """[series, target]."""
+        """Return each metric as [series, target]."""
         metrics = _metrics(self._by_series)
         return metrics | {"mase": _ratio(metrics["mae"], unit)}
 
@@ -67,7 +67,7 @@ def point_terms(forecast: np.ndarray, actual: np.ndarray) -> Terms:
 
 
 def band_terms(band: Band, actual: np.ndarray, calibration: Calibration, levels: Sequence[float]) -> Terms:
-    """The pinball loss is the mean over `levels`. Coverage and width are of the 80% band."""
+    """Return the pinball loss, as a mean over `levels`, and the coverage and width of the 80% band."""
     low, high = quantiles_of(band, calibration, (TAIL, 1 - TAIL)).values()
     terms = {"coverage": (low <= actual) & (actual <= high), "width": np.where(np.isnan(actual), 0, high - low)}
     above = zip(

@@ -6,7 +6,7 @@ from tkcast.data.time_grid.grid import DAY, HOUR, TimeGrid
 
 
 def peak_errors(rows: pd.DataFrame, forecast: pd.Series, grid: TimeGrid) -> dict[str, float]:
-    """Mean absolute errors over the days that `rows` of consecutive forecasts cover whole, if there are any."""
+    """Score the size and the time of the daily peak, over the days that `rows` of forecasts cover whole."""
     if grid.step >= DAY:
         return {}
     positions = grid.positions(pd.DatetimeIndex(rows["time"]))

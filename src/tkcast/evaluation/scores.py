@@ -19,6 +19,8 @@ from tkcast.models.intervals import TAIL, Band
 
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
+# The plotted sample takes a cycle to be from a day of hours to a day of quarter hours.
+SHORTEST_CYCLE, LONGEST_CYCLE = 24, 96
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class Scores:
         """The first forecasts of one series and target."""
         keys = self.end_to_end[["series", "target"]]
         rows = self.end_to_end[(keys == keys.iloc[0]).all(axis=1)]
-        rows = rows[: min(SAMPLE_CYCLES * max(min(self.naive_period, 96), 24), MOST_SAMPLE_STEPS)]
+        rows = rows[
+            : min(SAMPLE_CYCLES * max(min(self.naive_period, LONGEST_CYCLE), SHORTEST_CYCLE), MOST_SAMPLE_STEPS)
+        ]
         return rows.assign(step=np.arange(1, len(rows) + 1))[["step", "time", "actual", "forecast", "q0.1", "q0.9"]]
 
 
@@ -126,7 +130,7 @@ def score(model: FittedModel, panel: Panel) -> Scores:
 
 
 def _history(windows: Windows, model: FittedModel) -> Panel:
-    """The rows that give each series its unit of MASE: the training rows, or a new series' first ones."""
+    """Return the rows that give each series its unit of MASE: the training rows, or a new series' first ones."""
     panel = windows.panel
     known = np.isin(panel.series, model.preparation.series)
     return panel.reframed(

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+# A cycle must come round a few times. Padding the spectrum finds periods that lie between its frequencies.
 MOST_CYCLES, FEWEST_REPEATS, PADDING = 5, 4, 16
 # A peak must stand this far above the spectrum around it, and be this strong beside the strongest.
 PROMINENCE, WEAKEST = 5, 0.08
+# The frequencies around a peak, against whose median it must stand out.
 NEIGHBOURS = 40
+# An overtone's frequency is this near a whole multiple of its cycle's.
+OVERTONE_LEEWAY = 0.04
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Cycle:
 
 
 def find_cycles(actual: np.ndarray, forecast: np.ndarray, calendar: list[int]) -> list[Cycle]:
-    """Peaks of the spectrum of consecutive values, the strongest first. A `calendar` period is no overtone."""
+    """Find the peaks of the spectrum, the strongest first. A `calendar` period is never called an overtone."""
     count = len(actual)
     if count < FEWEST_REPEATS * 4 or np.isnan(actual).all():
         return []
@@ -36,7 +40,7 @@ def find_cycles(actual: np.ndarray, forecast: np.ndarray, calendar: list[int]) -
     peaks = peaks[amplitudes[peaks] >= WEAKEST * amplitudes[peaks].max(initial=0)]
     cycles: dict[int, Cycle] = {}
     for peak in peaks[np.argsort(-amplitudes[peaks])]:
-        multiple = any(peak > base and abs(peak / base - round(peak / base)) < 0.04 for base in cycles)
+        multiple = any(peak > base and abs(peak / base - round(peak / base)) < OVERTONE_LEEWAY for base in cycles)
         natural = next((period for period in calendar if abs(peak - PADDING * count / period) < PADDING / 2), None)
         carried = np.real(forecast_spectrum[peak] / spectrum[peak]) * amplitudes[peak]
         cycles[peak] = Cycle(
@@ -51,7 +55,7 @@ def _stands_out(amplitudes: np.ndarray) -> np.ndarray:
 
 
 def _spectrum(values: np.ndarray) -> np.ndarray:
-    """Scaled so that a sine's peak is its amplitude. The taper keeps a strong cycle from hiding the others."""
+    """Compute the spectrum, in amplitudes. The taper keeps a strong cycle from hiding the others."""
     taper = np.hanning(len(values))
     centred = np.nan_to_num(values - np.nanmean(values))
     return 2 * np.fft.rfft(centred * taper, PADDING * len(values)) / taper.sum()

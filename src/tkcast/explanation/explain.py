@@ -15,6 +15,7 @@ from tkcast.models.contender import Curve
 from tkcast.models.fitted import FittedModel
 from tkcast.models.threads import one_thread
 
+# These bound the time and the memory of an explanation.
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS = 256, 8, 600_000
 MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 2048
 
@@ -33,7 +34,7 @@ class Explanation:
 
 
 def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Explanation:
-    """From windows all through `panel`, so that every season is among them."""
+    """Explain the forecasts of one target, from windows all through `panel`, so that every season is among them."""
     names, window = panel.columns.target, model.params.window
     if (target := target or names[0]) not in names:
         raise InputError(f"there is no target {target!r}. The targets are {listing(names)}.")

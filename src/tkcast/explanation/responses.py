@@ -14,8 +14,12 @@ from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel
 from tkcast.models.fitted import FittedModel
 
+# As many as a page can show.
 MOST_COVARIATES, MOST_CATEGORIES, BINS = 12, 8, 20
+# A nudge is in standard deviations. A column that is mostly one value is treated as categories.
 NUDGE, MEMORY_CYCLES, MOSTLY_ONE_VALUE = 0.15, 3, 0.95
+# The share of extreme values that a curve leaves out at either end.
+TRIMMED = 0.005
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Response:
 
 
 def find_responses(model: FittedModel, windows: Windows, origins: np.ndarray, target: int) -> list[Response]:
-    """The strongest first."""
+    """Measure the response to each covariate, the strongest first."""
     probe = _Probe(model, windows, origins, target)
     responses = []
     for covariate in model.preparation.encoding.covariates[:MOST_COVARIATES]:
@@ -54,7 +58,7 @@ class _Probe:
         self.model, self.positions, self.target = model, source.positions[origins], target
 
     def rows_of(self, covariate: Covariate) -> np.ndarray:
-        """Those in which it is changed: the steps ahead, the last cycle of an observed one, or all of a static one."""
+        """Mark the rows to change: the steps ahead, an observed covariate's last cycle, or all of a static one."""
         steps = np.tile(self.steps, len(self.positions))
         return {"known": steps > 0, "observed": (steps <= 0) & (steps > -self.cycle)}.get(
             covariate.role, steps == steps
@@ -76,7 +80,7 @@ def _accumulated(probe: _Probe, covariate: Covariate) -> Response:
     at = table[:, -slopes.shape[1] :] if covariate.role == "known" else table[:, probe.steps == 0]
     at, slopes = (values.ravel() for values in np.broadcast_arrays(at, slopes))
     at, slopes = at[~np.isnan(at)], slopes[~np.isnan(at)]
-    edges = np.unique(np.quantile(at, np.linspace(0.005, 0.995, BINS + 1))) if len(at) else at
+    edges = np.unique(np.quantile(at, np.linspace(TRIMMED, 1 - TRIMMED, BINS + 1))) if len(at) else at
     if len(edges) < 2:
         return Response(covariate.name, covariate.role, [], [])
     bins = np.searchsorted(edges, at).clip(1, len(edges) - 1) - 1

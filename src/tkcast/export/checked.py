@@ -20,10 +20,13 @@ from tkcast.models.contender import ExportOptions
 from tkcast.models.fitted import FittedModel
 from tkcast.models.threads import one_thread
 
+# The share by which an export's error may exceed torch's.
 WORST_LOSS = 0.02
 # In each target's standard deviation. A value on the edge of a byte may round either way.
 TOLERANCE, INT8_TOLERANCE = 1e-3, 3e-2
+# These keep the check to a few seconds.
 MOST_WINDOWS, TIMED_WINDOWS, TIMING_SECONDS = 2048, 64, 0.5
+FEWEST_TIMINGS, MOST_TIMINGS = 3, 200
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ class Exporter:
         return Export(content, options, figures, loss, float(np.max(differences)))
 
     def _windows(self, panel: Panel) -> tuple[Feed, np.ndarray, np.ndarray, np.ndarray]:
-        """Inputs, actual values, the model's own forecasts, and the targets' standard deviations."""
+        """Return inputs, actual values, the model's own forecasts, and the targets' standard deviations."""
         split, windows = self.model.split, self.model.windows(panel, panel.end)
         origins = windows.scored_origins(split.validation_part)
         if not len(origins := origins[windows.has_labels(origins)]):
@@ -131,7 +134,7 @@ class Exporter:
 
 
 def _with_gaps(feed: Feed) -> Feed:
-    """The validation rows may have none, and the file must handle them too."""
+    """Blank a third of each look-back. The validation rows may have no gaps, and the file must handle them too."""
     windows, lookback = feed["past"].shape
     absent = (np.arange(lookback) + np.arange(windows)[:, None] * lookback // windows) % lookback < lookback / 3
     return feed | {"past_present": feed["past_present"] & ~absent, "past_imputed": feed["past_imputed"] | absent}
@@ -139,7 +142,7 @@ def _with_gaps(feed: Feed) -> Feed:
 
 def _seconds(action: Callable[[], object]) -> float:
     seconds: list[float] = []
-    while len(seconds) < 3 or (sum(seconds) < TIMING_SECONDS and len(seconds) < 200):
+    while len(seconds) < FEWEST_TIMINGS or (sum(seconds) < TIMING_SECONDS and len(seconds) < MOST_TIMINGS):
         started = time.process_time()
         action()
         seconds.append(time.process_time() - started)

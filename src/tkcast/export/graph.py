@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from tkcast.data.features.inputs import Batch
 from tkcast.export.runtime import OUTPUT, Feed
 
+# Constants of up to this many values are worked out at export.
 OPSET, FOLDED_VALUES = 20, 32
 
 
@@ -39,7 +40,7 @@ class InOriginalUnits(nn.Module):
 
 
 def traced(module: InOriginalUnits, example: Feed, together: int) -> onnx.ModelProto:
-    """For any multiple of `together` windows. It takes only the inputs that it reads."""
+    """Trace the module to ONNX, for any multiple of `together` windows. The graph takes only inputs that it reads."""
     module.run(example)  # fills the model's caches of constants, which must not be given a trace's stand-ins
     batch = torch.export.Dim("origins") * together if together > 1 else torch.export.Dim("batch")
     for name in ("torch.onnx", "onnxscript", "onnx_ir"):
@@ -62,7 +63,7 @@ def traced(module: InOriginalUnits, example: Feed, together: int) -> onnx.ModelP
 
 
 def _tidied(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The exporter notes each node's source, with this machine's paths."""
+    """Remove unread inputs, and the exporter's notes on each node's source, which hold local paths."""
     graph = model.graph
     parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
     for part in parts:

@@ -9,6 +9,7 @@ import onnxruntime
 import pandas as pd
 from onnxruntime.capi import onnxruntime_pybind11_state as failures
 
+from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.preparation import Preparation
@@ -80,14 +81,15 @@ class OnnxForecaster:
         index = banded_table(windows.panel, origins, targets, steps, Band(blank, blank, blank, blank)).loc[:, :"step"]
         return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), ready.panel.grid.as_written(index))
 
-    def predict(self, frame: Frame, future: Frame | None = None) -> pd.DataFrame:
+    def predict(self, frame: Frame, future: Frame | None = None, *, correct: bool | None = None) -> pd.DataFrame:
         """Forecast as `Forecaster.predict` does, without quantiles."""
-        made = forecast(self._model, self._model.observe(frame), ForecastRequest(self.params, future))
+        params = self.params if correct is None else changed(self.params, {"adapt.correct": correct})
+        made = forecast(self._model, self._model.observe(frame), ForecastRequest(params, future))
         return made.written.loc[:, :"forecast"]
 
 
 def notes_of(model: FittedModel) -> dict[str, str]:
-    """The file's metadata."""
+    """Return the file's metadata."""
     return {
         "tkcast.format": str(FORMAT),
         "tkcast.params": model.params.model_dump_json(),
@@ -97,7 +99,7 @@ def notes_of(model: FittedModel) -> dict[str, str]:
 
 
 def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Feed:
-    """A batch, and what takes its forecasts back to original units."""
+    """Gather a batch, and what takes its forecasts back to original units."""
     series, powers = windows.panel.series_of_row[origins], windows.decomposition.powers
     feed = {
         name: np.ascontiguousarray(values.numpy()) for name, values in vars(windows.batch(origins, targets)).items()
@@ -109,7 +111,7 @@ def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Feed:
 
 
 def session_of(content: bytes) -> onnxruntime.InferenceSession:
-    """On one thread, as torch forecasts."""
+    """Open an ONNX session on one thread, as torch forecasts."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])

@@ -17,6 +17,7 @@ from tkcast.models.intervals import Band
 
 log = logging.getLogger(__name__)
 
+# As for window.horizon.
 LONGEST_HORIZON = 10_000
 
 
@@ -58,7 +59,7 @@ def forecast_ahead(model: FittedModel, ready: Ready, horizon: int) -> pd.DataFra
 
 
 def _rolled(model: FittedModel, first: Windows, end: np.ndarray, horizon: int) -> Panel:
-    """The end of the trusted rows, with forecasts for its targets from each series' origin on."""
+    """Return the end of the trusted rows, with forecasts for their targets from each series' origin on."""
     window = model.params.window
     # The model's own forecasts are no faults, however flat.
     cleaner = first.preparation.cleaner.model_copy(update={"norms": None})

@@ -58,7 +58,7 @@ class Corrector:
     """Corrects forecasts from one origin or, in order of time, from many. It keeps the model's recent forecasts."""
 
     def __init__(self, model: FittedModel, windows: Windows, day: int, *, replaying: bool = False) -> None:
-        """While `replaying` history, each origin is shown values as they were then, and not as later revised."""
+        """Set up for one panel. While `replaying`, each origin sees values as they were then, and not as revised."""
         self.model, self.windows, self.day = model, windows, day
         panel, known = windows.recorded, model.preparation.series
         self._steps, self._every = np.arange(windows.gap + 1, windows.lead + 1), np.arange(len(panel.series))
@@ -97,7 +97,7 @@ class Corrector:
         return found
 
     def _residuals(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
-        """[N, P, K, H]; NaN where the value had not come by that origin, or was not trusted then."""
+        """Gather the residuals [N, P, K, H]: NaN where the value had not come by that origin, or was not trusted."""
         windows, panel = self.windows, self.windows.recorded
         earlier = origins[:, None] - self.day * np.arange(DAYS, -1, -1)
         positions, place = np.unique(earlier, return_inverse=True)

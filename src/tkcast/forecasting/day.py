@@ -19,7 +19,9 @@ from tkcast.models.fitted import FittedModel
 log = logging.getLogger(__name__)
 LATE_DATA, OLDER_COVARIATES = "late data", "older covariates"
 FAULTY_DATA, MISSING_COVARIATES = "faulty data", "missing covariates"
+# A forecast rolled over more days than this would rest on nothing but itself.
 MOST_DAYS_LATE = 60
+# A feed has a habit if, on enough of the last days, its latest version was equally old to within the leeway.
 HABIT_DAYS, FEWEST_HABIT_DAYS, LEEWAY = 14, 3, pd.Timedelta(hours=2)
 
 
@@ -32,7 +34,7 @@ def with_days_future(panel: Panel, model: FittedModel, request: ForecastRequest)
 
 
 def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.DataFrame:
-    """A banded table from the day's view of the rows, with a column `fallback` that is empty if all is well."""
+    """Forecast one day as a banded table, whose column `fallback` is empty if all is well."""
     window, grid, day = model.params.window, panel.grid, target_day.positions(panel.grid)
     panel = current_series(panel, day)
     usual, end = usual_origin(grid, target_day.day, window), panel.end
@@ -64,7 +66,7 @@ def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.Dat
 
 
 def current_series(panel: Panel, day: range) -> Panel:
-    """Those whose readings end within a fortnight of the latest, which must not be too long before the day."""
+    """Keep the series whose readings end within a fortnight of the latest, which must not be long before the day."""
     panel = with_targets(panel)[0]
     end, steps_a_day = panel.end, panel.grid.steps_a_day
     if not len(end):
@@ -78,7 +80,7 @@ def current_series(panel: Panel, day: range) -> Panel:
 
 
 def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.Timestamp) -> np.ndarray:
-    """Rows for which a known column's latest version is older than it has been at this time of earlier days."""
+    """Mark the rows for which a known column's latest version is older than usual at this time of day."""
     older, day = np.zeros(len(table), bool), pd.Timedelta(days=1)
     for name in versions.archives if versions else ():
         assert versions is not None
@@ -101,7 +103,7 @@ def _from_older_versions(table: pd.DataFrame, versions: Versions | None, at: pd.
 
 
 def _days_before(time: pd.Timestamp, days: int) -> pd.Timestamp:
-    """On the wall clock, which feeds keep to."""
+    """Go back whole days on the wall clock, which feeds keep to."""
     wall = time.tz_localize(None) - pd.Timedelta(days=days)
     return wall.tz_localize(time.tz, ambiguous=False, nonexistent="shift_forward") if days else time
 

@@ -104,7 +104,7 @@ def _noted(error: Exception) -> str:
 
 
 def _naive_next(panel: Panel, params: Params) -> Forecast:
-    """For the series and times that the model would forecast."""
+    """Forecast by seasonal naive, for the series and times that the model would forecast."""
     told, window = params.split.related, params.window
     related = are_related(panel) if told is None else told
     window = window.model_copy(update={"lookback": window.lookback or choose_lookback(panel, params)})
@@ -119,7 +119,7 @@ def _naive(panel: Panel, first: np.ndarray, horizon: int, params: Params) -> For
 
 
 def _completed(by_model: list[pd.DataFrame], naive: pd.DataFrame) -> pd.DataFrame:
-    """Each series and target from the model if it has every step of it, and finite."""
+    """Take each series and target from the model if all its steps are there and finite, or else from `naive`."""
     if not by_model:
         return naive
     table = by_model[0]

@@ -21,6 +21,7 @@ from tkcast.models.fitted import FittedModel
 
 log = logging.getLogger(__name__)
 
+# A blank covariate takes its mean over this many cycles, or at least this many values.
 RECENT_CYCLES, FEWEST_RECENT = 3, 12
 # In standard deviations of the training values.
 FAR = 10
@@ -71,7 +72,7 @@ def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: rang
 
 
 def carried_past(panel: Panel, wanted: int | np.ndarray, stop: int | np.ndarray) -> Panel:
-    """The model's window may run on past the steps wanted, where nobody need have given the known covariates."""
+    """Carry the known covariates on past the steps wanted, where the model's window is longer than those."""
     if np.all(np.less_equal(stop, wanted)):
         return panel
     panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, stop))
@@ -149,7 +150,7 @@ def _source(rows: Frame) -> str:
 
 
 def _usual(panel: Panel, column: pd.Series) -> pd.Series:
-    """For each row, the mean of its series' latest values."""
+    """Give each row the mean of its series' latest values."""
     length = max(RECENT_CYCLES * next(iter(panel.grid.periods), 1), FEWEST_RECENT)
     latest = column.dropna().groupby(panel.series_of_row[column.notna()]).tail(length)
     return latest.groupby(panel.series_of_row[latest.index]).mean().reindex(panel.series_of_row).set_axis(column.index)
@@ -170,7 +171,7 @@ def _with_plan(panel: Panel, plan: Panel, preparation: Preparation, start: np.nd
 
 
 def _laid_over(panel: Panel, future: Panel) -> Panel:
-    """The values of `future` win, but a blank never erases one."""
+    """Lay `future` over the panel. Its values win, but a blank never erases one."""
     place = pd.Index(future.series).get_indexer(panel.series) if future.columns.series else np.zeros_like(panel.first)
     end = panel.first + panel.lengths
     future_end = np.where((place >= 0) & (future.lengths[place] > 0), (future.first + future.lengths)[place], end)

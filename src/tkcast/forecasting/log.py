@@ -45,7 +45,7 @@ class ForecastLog:
     """
 
     def __init__(self, model: str, path: Path | None = None, patience: float = 60) -> None:
-        """Without a path it lives in memory. It waits `patience` seconds for another writer."""
+        """Open the log, in memory if there is no path. It waits `patience` seconds for another writer."""
         self.model, self._name = model, path and path.name
         with self._explaining():
             self._database = sqlite3.connect(path or ":memory:", timeout=patience)
@@ -66,7 +66,7 @@ class ForecastLog:
         now: pd.Timestamp | None = None,
         deadline: pd.Timestamp | None = None,
     ) -> None:
-        """`inputs` is a hash of them. Only a forecast that was written out for submission has a `deadline`."""
+        """Log a forecast with the hash of its `inputs`. Only one that was written for submission has a `deadline`."""
         issued, due = (
             time and _as_text(pd.DatetimeIndex([time]))[0] for time in (now or pd.Timestamp.now("UTC"), deadline)
         )
@@ -85,7 +85,7 @@ class ForecastLog:
             return {series for (series,) in self._database.execute(query, [self.model])}
 
     def scored(self, panel: Panel, since: int | None = None, *, brought: bool = True) -> pd.DataFrame:
-        """Rows in the order of issue, perhaps from the origin at position `since` on, with `actual` from `panel`.
+        """Read the rows in the order of issue, from the origin at position `since` on, with `actual` from `panel`.
 
         Actual values are looked up when asked for, so a revised one counts and the log need never change.
         With `since`, only the first and the last of a brought forecast's repeats are given: a server logs many.
@@ -140,7 +140,7 @@ def actuals(panel: Panel, rows: pd.DataFrame, time: str = "time") -> np.ndarray:
 
 
 def inputs_hash(panel: Panel, future: pd.DataFrame | None = None) -> str:
-    """The same for the same values at the same times, however they were saved."""
+    """Hash a forecast's inputs: the same for the same values at the same times, however they were saved."""
     digest = hashlib.sha256(repr((panel.series, list(panel.grid.times(panel.first)), panel.lengths.tolist())).encode())
     for rows in (panel.values[[*panel.columns.target, *panel.columns.covariates]], future):
         digest.update(b"" if rows is None else pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())

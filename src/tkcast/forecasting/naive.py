@@ -12,6 +12,7 @@ from tkcast.forecasting.tables import banded_table
 from tkcast.models.intervals import TAIL, Band
 
 SEASONAL_NAIVE = "seasonal naive"
+# The band is from the last weeks' errors. A series that has been silent for a fortnight is no longer forecast.
 WEEKS_FOR_THE_BAND, RETIRED_AFTER = 4, 14 * DAY
 
 
@@ -22,7 +23,7 @@ def still_read(panel: Panel) -> Panel:
 
 
 def naive_forecast(panel: Panel, first: np.ndarray, horizon: int, clean: CleanParams) -> pd.DataFrame:
-    """A banded table from each series' `first` position. Failing that weekday, the latest day; else the last value."""
+    """Repeat the same time of the same weekday, or else of the latest day, or else the last value, from `first` on."""
     origins = panel.end - 1
     panel = without_faults(panel, clean).reframed(panel.first, np.maximum(panel.first + panel.lengths, first + horizon))
     owner, clock, values = panel.series_of_row, panel.grid.clock(panel.positions), pd.DataFrame(panel.targets)

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 # In days: how far the series of one feed may trail each other.
 USUAL_LAG = 2
+# A position beyond any real one.
 NEVER = 2**62
 
 
@@ -68,7 +69,7 @@ def choose_origins(
 
 
 def _planned_span(history: Panel, plan: Panel) -> tuple[np.ndarray, np.ndarray]:
-    """The first and the last future position after each series' last value. Far beyond any, where it has none."""
+    """Find the first and the last future position after each series' last value. The first is NEVER if it has none."""
     place = pd.Index(plan.series).get_indexer(history.series) if plan.columns.series else np.zeros_like(history.first)
     first, last = np.maximum(plan.first[place], history.end), (plan.first + plan.lengths - 1)[place]
     return np.where((place >= 0) & (last >= first), first, NEVER), last

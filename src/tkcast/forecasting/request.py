@@ -32,12 +32,12 @@ class TargetDay:
         return positions
 
     def known_at(self, grid: TimeGrid, window: WindowParams) -> pd.Timestamp:
-        """Now, on the data's clock; or for a day that has begun, its deadline."""
+        """Return now, on the data's clock; or for a day that has begun, its deadline."""
         now = self.now.tz_convert(grid.zone) if grid.zone else self.now.tz_localize(None)
         return now if now.date() < self.day else deadline_for(self.day, window, grid.zone)
 
     def view(self, panel: Panel, window: WindowParams) -> Panel:
-        """The rows as a backtest would have them: as known then, without readings after the usual origin."""
+        """Return the rows as a backtest would have them: as known then, without readings after the usual origin."""
         self.positions(panel.grid)
         at = self.known_at(panel.grid, window)
         if panel.versions and (self.day <= self.now.date() or (panel.versions.rows[ISSUED] > at).any()):
@@ -50,7 +50,7 @@ class TargetDay:
 
 
 def parse_day(day: str, params: Params, now: pd.Timestamp | None = None) -> TargetDay:
-    """`day` is today, tomorrow or a date. Without a time zone, the clock is this machine's."""
+    """Parse `today`, `tomorrow` or a date. Without a time zone, the clock is the local one."""
     now = now or pd.Timestamp.now("UTC")
     now = (
         now.tz_convert(params.data.timezone) if params.data.timezone else pd.Timestamp(now.to_pydatetime().astimezone())

@@ -56,7 +56,7 @@ def _helps(before: np.ndarray, after: np.ndarray) -> bool:
 
 
 def _features(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:
-    """[N, P, K, H, feature]: the step's latest residual, its last week's, its weekday's, and the freshest of all."""
+    """Build [N, P, K, H, feature]: the step's latest residual, its last week's, its weekday's, and the freshest."""
 
     def lagged(lags: np.ndarray) -> np.ndarray:
         origins = np.arange(residuals.shape[2])[:, None] - lags

@@ -28,7 +28,7 @@ class Rolling:
     schedule: IssueSchedule | None = None
 
     def wanted(self, origins: np.ndarray) -> np.ndarray:
-        """[window, step]: on a schedule, only the steps of the day that each forecast is for count."""
+        """Mark the steps that count [window, step]: on a schedule, only those of the day that each forecast is for."""
         positions = self.windows.panel.positions
         ahead = positions[self.windows.forecast_rows(origins)]
         return self.schedule.wanted(positions[origins], ahead) if self.schedule else np.ones(ahead.shape, bool)
@@ -40,7 +40,7 @@ class Rolling:
 
 
 def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride: int = 1) -> Rolling:
-    """With an issue time, one forecast for each day of `stretch`, or for days `stride` steps apart."""
+    """Keep one forecast for each day of `stretch`, or for days `stride` steps apart, if there is an issue time."""
     if not window.issue_time:
         return rolling
     windows, panel = rolling.windows, rolling.windows.recorded
@@ -52,7 +52,7 @@ def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride
 
 
 def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
-    """Every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
+    """Choose every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
     if stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
     usable, _ = with_targets(panel, bounds(stretch, panel)[1])

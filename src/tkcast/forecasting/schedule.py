@@ -29,13 +29,13 @@ class IssueSchedule:
         return cls(table[~table.index.duplicated()])
 
     def wanted(self, origins: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        """Which `positions` [window, step] lie in the day that each origin's forecast is for."""
+        """Mark the `positions` [window, step] that lie in the day that each origin's forecast is for."""
         days = self.days.loc[origins]
         return (positions >= days[["start"]].to_numpy()) & (positions < days[["stop"]].to_numpy())
 
 
 def targets_when_used(panel: Panel, window: WindowParams, origins: np.ndarray) -> np.ndarray:
-    """Each row's targets as known to the forecast from its position in `origins`."""
+    """Return each row's targets as known to the forecast from its position in `origins`."""
     if panel.versions is None:
         return panel.targets
     return np.where(

@@ -18,7 +18,7 @@ def write_submission(table: pd.DataFrame, grid: TimeGrid, day: range, params: Su
 
 
 def check_complete(table: pd.DataFrame, grid: TimeGrid, day: range) -> None:
-    """Every series and target has each of the day's steps, once and in order, with finite values."""
+    """Check that every series and target has each of the day's steps, once and in order, with finite values."""
     for (series, target), rows in table.groupby(["series", "target"], sort=False):
         figures = rows.filter(regex=r"^(forecast$|q\d)").to_numpy(np.float64)
         if grid.positions(pd.DatetimeIndex(rows["time"])).tolist() != list(day) or not np.isfinite(figures).all():
@@ -29,7 +29,7 @@ def check_complete(table: pd.DataFrame, grid: TimeGrid, day: range) -> None:
 
 
 def _long(table: pd.DataFrame, grid: TimeGrid, day: range, params: SubmitParams) -> pd.DataFrame:
-    """Periods count from 1. Times carry their offset, which tells the halves of a repeated hour apart."""
+    """Lay out a row for each period, from 1. Times carry their offset, for the halves of a repeated hour."""
     positions, ending = grid.positions(pd.DatetimeIndex(table["time"])), params.stamps == "ending"
     stamps = grid.times(positions - (grid.ending - ending) * (grid.step < DAY))
     keys = {"day": str(grid.beginnings(positions[:1])[0].date()), "period": positions - day.start + 1}
@@ -40,7 +40,7 @@ def _long(table: pd.DataFrame, grid: TimeGrid, day: range, params: SubmitParams)
 
 
 def _wide(table: pd.DataFrame, grid: TimeGrid, day: range, params: SubmitParams) -> pd.DataFrame:
-    """A column for each period, from 00:00 or to 24:00. The second of a repeated hour has a star."""
+    """Lay out a column for each period, from 00:00 or to 24:00. The second of a repeated hour has a star."""
     starts = grid.beginnings(np.array(day))
     seconds = (starts - starts.normalize()).total_seconds() + (params.stamps == "ending") * grid.step / 1e6
     labels = pd.Index(

@@ -14,7 +14,7 @@ WIDTHS = ["below", "above"]
 def banded_table(
     panel: Panel, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, band: Band, **more: np.ndarray
 ) -> pd.DataFrame:
-    """A row for each series, target, origin and step, in that order, with the recorded value as `actual`."""
+    """Build a row for each series, target, origin and step, in that order, with the recorded value as `actual`."""
     order = np.lexsort((origins, targets, panel.series_of_row[origins]))
     rows = (origins[order, None] + steps).ravel()
     origins, targets = (np.repeat(column[order], len(steps)) for column in (origins, targets))
@@ -37,7 +37,7 @@ def quantile_name(level: float) -> str:
 
 
 def quantiles_of(band: Band, calibration: Calibration, levels: Sequence[float]) -> dict[str, np.ndarray]:
-    """By column name. They cannot cross: each lies a multiple of one width from the forecast, which is the median."""
+    """Return the quantiles by column name. Each lies a multiple of one width from the median, so none cross."""
     return {
         quantile_name(level): np.maximum(
             band.forecast + multiple * (band.above if multiple > 0 else band.below), band.floor
@@ -64,6 +64,6 @@ def mae_by_target(table: pd.DataFrame) -> pd.Series:
 
 
 def coverage(table: pd.DataFrame) -> float:
-    """The share of the actual values that lie in the 80% band."""
+    """Return the share of the actual values that lie in the 80% band."""
     rows = table.dropna(subset="actual")
     return float(rows["actual"].between(rows["q0.1"], rows["q0.9"]).mean())

@@ -14,21 +14,26 @@ from tkcast.models.intervals import TAIL
 
 # The change in a width's logarithm, for a day on which everything was missed.
 BAND_RATE, EDGE_RATE, STEP_RATE = 0.2, 0.15, 0.03
+# A day of fewer steps is less evidence, and moves the bands more slowly, down to this share of the pace.
 FULL_DAY, SLOWEST = 24, 0.3
+# The logarithms of the least and the most by which tracking may multiply a width.
 NARROWEST, WIDEST = -1.5, 3.0
+# The steps of a long horizon are tracked in groups, so that each has values enough.
 MOST_STEP_GROUPS = 48
 MEMORY_DAYS = 90
 """After this long, the state no longer depends on where it started."""
+# Bands are updated at least every this many horizons, or days of hours if that is longer.
+SPANS_PER_UPDATE = 4
 
 
 def tracking_day(grid: TimeGrid, window: WindowParams) -> int:
-    """The steps between updates: a day, or fewer where that would be many horizons."""
-    return min(grid.steps_a_day, max(4 * window.horizon, 4 * FULL_DAY))
+    """Return the steps between updates: a day, or fewer where that would be many horizons."""
+    return min(grid.steps_a_day, SPANS_PER_UPDATE * max(window.horizon, FULL_DAY))
 
 
 class Tracker:
     def __init__(self, pairs: int, window: WindowParams, day: int, reference: int) -> None:
-        """Days of `day` steps end at the grid position `reference`."""
+        """Start tracking, with days of `day` steps that end at the grid position `reference`."""
         self.window, self.day, self.reference = window, day, reference
         # A day of one value says less than a day of many.
         self._pace = float(np.clip(np.sqrt(day / FULL_DAY), SLOWEST, 1))
@@ -39,7 +44,7 @@ class Tracker:
     def tracked(
         self, origins: np.ndarray, pairs: np.ndarray, steps: np.ndarray, errors: np.ndarray, widths: np.ndarray
     ) -> np.ndarray:
-        """Widths [row, 2] as of each row's origin. Rows come in order of origin, from call to call too.
+        """Return the widths [row, 2] as of each row's origin. Rows come in order of origin, from call to call too.
 
         `errors` are actual less forecast, NaN where there is none.
         """

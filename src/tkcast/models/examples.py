@@ -21,6 +21,10 @@ from tkcast.models.threads import one_thread
 VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 16, 768
 FURTHEST = 50
 """In spreads from a series' centre."""
+# This share of a series' validation values must lie within that distance.
+SHARE_WITHIN = 0.9
+# Where all targets are forecast together, the sample keeps at least this many origins.
+FEWEST_JOINT_ORIGINS = 8
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Examples:
 
 
 def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
-    """Rows before the grid positions in `validation` are for training. Rows after them are cut off."""
+    """Gather training windows from before `validation`, and validation windows from it. Later rows are cut off."""
     panel = with_targets(panel.before(bounds(validation, panel)[1]))[0]
     windows = Windows.for_scoring(panel, preparation, recipe, bounds(validation, panel)[0])
     training = windows.training_origins()
@@ -58,17 +62,17 @@ def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, vali
         windows.sizes.targets,
     )
     if recipe.model.channel_attention:
-        pairs = every_target(sample_pairs(scored, 1, max(most // count, 8))[0], count)
+        pairs = every_target(sample_pairs(scored, 1, max(most // count, FEWEST_JOINT_ORIGINS))[0], count)
     else:
         pairs = sample_pairs(scored, count, most)
     return Examples(windows, training, pairs, scored)
 
 
 def _keeps_its_scale(windows: Windows, validation: Stretch) -> np.ndarray:
-    """For each series. One that never varied in training, or barely, has errors that would drown all the others'."""
+    """Mark the series that stay near their training scale. The errors of any other would drown all the rest."""
     panel, scaler, owner = windows.panel, windows.scaler, windows.panel.series_of_row
     distance = np.abs(panel.targets - scaler.centre[owner]) / scaler.yardstick[owner]
     distance = panel.by_series(
         np.where((panel.positions >= bounds(validation, panel)[0][owner])[:, None], distance, np.nan)
-    ).quantile(0.9)
+    ).quantile(SHARE_WITHIN)
     return np.sum((scaler.spread > 0) & (distance.to_numpy() < FURTHEST), axis=1) > 0

@@ -23,6 +23,7 @@ from tkcast.models.contender import Contender
 from tkcast.models.intervals import UNCALIBRATED, Band, Calibration, Intervals, describe_windows
 from tkcast.models.threads import one_thread
 
+# These bound the memory of one chunk of forecasts.
 WINDOWS_AT_ONCE, VALUES_AT_ONCE = 4096, 200_000
 
 
@@ -60,14 +61,14 @@ class FittedModel:
             return Observations(read_history(raw, self.preparation), self.preparation, self.params, raw.source, brought)
 
     def windows(self, panel: Panel, history_end: np.ndarray) -> Windows:
-        """Series that the model has not seen are scaled by their own rows before `history_end`."""
+        """Prepare a panel's windows. A series that is new to the model is scaled by its rows before `history_end`."""
         return Windows(panel, self.preparation.for_panel(panel, history_end, self.params), self.params)
 
     def faults(self, panel: Panel) -> Faults:
         return self.preparation.for_panel(panel, panel.end, self.params).cleaner.faults(panel)
 
     def forecast_as_issued(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """`forecast`, from the values that were known at the time."""
+        """Forecast from the values that were known at the time."""
         return np.concatenate([self.forecast(*part) for part in as_issued(windows, self.params, origins, targets)])
 
     def forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -103,7 +104,7 @@ def windows_at_once(windows: Windows) -> int:
 
 
 def in_chunks(origins: np.ndarray, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Every pair of origin and target, a bounded number at a time."""
+    """Yield every pair of origin and target, a bounded number at a time."""
     size = max(windows_at_once(windows) // windows.sizes.targets, 1)
     for start in range(0, len(origins), size):
         yield every_target(origins[start : start + size], windows.sizes.targets)

@@ -24,7 +24,9 @@ from tkcast.models.intervals import (
 )
 from tkcast.models.threads import one_thread
 
+# The sample of windows is bounded, so that bands cost a small part of a fit.
 MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 3072, 256, 200_000
+# The width network's training. With few windows it takes few steps, or it would learn them by heart.
 MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024, 0.01, 0.1
 # Errors on rows that a model has seen are smaller. This is assumed until validation says otherwise.
 UNSEEN_FACTOR = 1.3
@@ -44,7 +46,7 @@ class _Sample:
 
 
 def with_intervals(model: FittedModel, examples: Examples, calibration: Calibration | None = None) -> FittedModel:
-    """A model that has no validation rows is given the `calibration` of its twin that had."""
+    """Fit the model's bands. One that has no validation rows is given the `calibration` of its twin that had."""
     windows, budget = examples.windows, model.params.train.steps
     most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
     with one_thread(), torch.random.fork_rng([]):
@@ -120,7 +122,7 @@ def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, m
 
 
 def _growth(widths: np.ndarray, windows: Windows) -> float:
-    """The power of the step that the mean width follows."""
+    """Return the power of the step that the mean width follows."""
     steps = np.arange(windows.gap + 1, windows.lead + 1)
     if steps[-1] < FEWEST_TIMES_FURTHER * steps[0]:
         return ASSUMED_GROWTH

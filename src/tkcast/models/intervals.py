@@ -16,12 +16,18 @@ from tkcast.stored import Array, Stored
 
 TAIL = 0.1
 """The share of actual values that should lie beyond each edge of the band."""
+# The bands whose widths are calibrated. Until validation says otherwise, errors are taken to be logistic.
 COVERAGES = np.array([0, 0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.98, 0.998])
 LOGISTIC_SHAPE = np.arctanh(COVERAGES) / np.arctanh(1 - 2 * TAIL)
 OWN_FEATURES, HIDDEN = 21, 32
+# These keep a flat look-back or a wild value from giving a band no width or an endless one.
 LEAST_NOISE, FEATURE_LIMIT, WIDEST = 0.01, 4, 6
 # A random walk's errors grow with the power 0.5. However little validation shows, some growth is allowed for.
 LEAST_GROWTH, ASSUMED_GROWTH, MOST_GROWTH, MOST_WIDENING = 0.25, 0.35, 1.0, 10
+# The recent noise is that of the look-back's last seventh: a day, where it holds a week.
+RECENT_PARTS = 7
+# These keep the logarithm of a change or a level of 0 finite.
+LEAST_CHANGE, LEAST_LEVEL = 0.05, 0.02
 
 
 @dataclass(frozen=True)
@@ -48,11 +54,11 @@ class Calibration(Stored):
     """Errors grow with this power of the distance from the last value."""
 
     def widening(self, steps: np.ndarray, distances: np.ndarray) -> np.ndarray:
-        """How much wider the bands of `steps` are, if they really lie `distances` from the last value."""
+        """Return how much wider the bands of `steps` are, if they really lie `distances` from the last value."""
         return np.minimum((distances / steps) ** self.growth, MOST_WIDENING)
 
     def multiples(self, levels: Sequence[float]) -> np.ndarray:
-        """For each quantile, how many widths it lies above the forecast, or below it if negative."""
+        """Return how many widths each quantile lies above the forecast, or below it if negative."""
         coverages = np.abs(2 * np.array(levels) - 1)
         return np.sign(np.array(levels) - 0.5) * np.interp(np.arctanh(coverages), np.arctanh(COVERAGES), self.shape)
 
@@ -76,7 +82,7 @@ class WidthNetwork(nn.Module):
         return network.eval().requires_grad_(False)
 
     def forward(self, features: Tensor, target: Tensor) -> Tensor:
-        """[..., feature] to [..., 2]: the widths below and above, in units of each window's noise."""
+        """Map [..., feature] to the widths below and above [..., 2], in units of each window's noise."""
         return (self.layers(features) + self.by_target[target]).clamp(-WIDEST, WIDEST).exp()
 
 
@@ -87,7 +93,7 @@ class Intervals:
 
     @torch.inference_mode()
     def widths(self, features: Tensor, noise: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[window, step, 2] in original units."""
+        """Return the widths below and above [window, step, 2], in original units."""
         widths = self.network(features, torch.tensor(targets)[:, None]).numpy()
         return widths * noise[..., None] * self.calibration.by_step[:, None]
 
@@ -95,7 +101,7 @@ class Intervals:
 def describe_windows(
     windows: Windows, origins: np.ndarray, targets: np.ndarray, forecast: np.ndarray, disagreement: np.ndarray | float
 ) -> tuple[Tensor, np.ndarray]:
-    """What bears on a forecast's error [window, step, feature], and each look-back's noise [window, 1].
+    """Describe what bears on a forecast's error [window, step, feature], and each look-back's noise [window, 1].
 
     `disagreement` is the members' standard deviation, in scaled units.
     """
@@ -111,19 +117,19 @@ def describe_windows(
     noise = changes.mean(axis=(1, 2))[:, None] + LEAST_NOISE * unit
     level, last, phase = past.mean(axis=(1, 2))[:, None], past[:, -1, steps % cycle], steps % cycle
     slope = np.diff(forecast, prepend=past[:, -1, -1:])
-    recent = changes[:, -max(changes.shape[1] // 7, 1) :].mean(axis=(1, 2))[:, None]
+    recent = changes[:, -max(changes.shape[1] // RECENT_PARTS, 1) :].mean(axis=(1, 2))[:, None]
     sizes = [changes.mean(axis=1)[:, phase], recent, changes[:, -1, -1:], forecast - last, slope, disagreement * unit]
     known, clock = windows.known_ahead(origins)
     turns = [clock % period / period for period in [*periods, 1, 1][:2]]
     angles = [2 * np.pi * turn for turn in (turns[0], 2 * turns[0], turns[1])]
     own = [
-        *(np.log(np.abs(size) / noise + 0.05) for size in sizes),
+        *(np.log(np.abs(size) / noise + LEAST_CHANGE) for size in sizes),
         np.log(noise / unit) + 1,
         np.arcsinh((forecast - centre) / unit),
         np.arcsinh((level - centre) / unit),
         np.arcsinh((forecast - last) / noise),
         np.arcsinh((forecast - level) / unit),
-        np.log(np.abs(forecast) / (np.abs(level) + noise) + 0.02),
+        np.log(np.abs(forecast) / (np.abs(level) + noise) + LEAST_LEVEL),
         np.log((steps + 1) / windows.lead) + 1,
         2 / (steps + 1),
         windows.share_missing(origins, targets),

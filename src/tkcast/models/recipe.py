@@ -11,11 +11,14 @@ from tkcast.data.features.window_length import choose_lookback
 from tkcast.data.quality.clean import without_faults
 from tkcast.data.series.panel import Panel
 
+# Attention's cost grows with the square of the tokens. A short look-back gets half as many.
 TOKENS, MOST_TOKENS = 8, 12
 SHORT_OFFSETS = (2, 4, 8)
+# From this many rows on there is data for twice as many shifted tables.
 MANY_ROWS = 50_000
 SMALLEST_BATCH, LARGEST_BATCH = 32, 256
 FEWEST_OFFSETS, MOST_OFFSETS = 3, 5
+SHORT_LOOKBACK = 96
 
 
 def resolve(params: Params, training: Panel) -> Params:
@@ -34,7 +37,7 @@ def resolve(params: Params, training: Panel) -> Params:
 
 
 def offset_candidates(training: Panel, params: Params) -> list[list[int]]:
-    """Sets of offsets worth trying, the likeliest first: the calendar's cycles and those that the rows show."""
+    """List sets of offsets to try, the likeliest first: the calendar's cycles and those that the rows show."""
     training = without_faults(training, params.clean)
     natural = [period for period in training.grid.periods if 2 * period <= training.lengths.max()]
     spread = training.by_series(training.targets).std().to_numpy()[training.series_of_row]
@@ -50,7 +53,7 @@ def offset_candidates(training: Panel, params: Params) -> list[list[int]]:
 
 
 def usual_batch_size(training: Panel) -> int:
-    """A batch should hold a few windows of each series and target. Covariates make each window dear."""
+    """Choose a batch that holds a few windows of each series and target. Covariates make each window dear."""
     if training.columns.covariates or training.columns.holidays:
         return SMALLEST_BATCH * min(len(training.series) * len(training.columns.target), 2)
     return min(
@@ -65,7 +68,7 @@ def _completed(offsets: list[int]) -> tuple[int, ...]:
 
 
 def _patch(lookback: int, periods: list[int]) -> int:
-    """A token for each cycle where that gives a fair number of them."""
+    """Choose the patch length: one cycle, where that gives a fair number of tokens."""
     if periods and 3 <= lookback / periods[0] <= MOST_TOKENS:
         return periods[0]
-    return math.ceil(lookback / (TOKENS if lookback > 96 else TOKENS // 2))
+    return math.ceil(lookback / (TOKENS if lookback > SHORT_LOOKBACK else TOKENS // 2))

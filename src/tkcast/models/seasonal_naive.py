@@ -43,6 +43,6 @@ class SeasonalNaive(Contender):
 
 
 def naive_error(training: Panel, period: int) -> np.ndarray:
-    """[series, target]: the mean absolute change over one period."""
+    """Return the mean absolute change over one period [series, target]."""
     changes = np.abs(training.targets - training.shifted(training.targets, period))
     return training.by_series(changes).mean().to_numpy()

@@ -71,7 +71,7 @@ def load_models(folder: Path) -> dict[str, FittedModel]:
 
 
 def model_hash(folder: Path) -> str:
-    """Covers the weights too, since the manifest names them by their content."""
+    """Hash a saved model. That covers the weights, since the manifest names them by their content."""
     return hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest()[:16]
 
 

@@ -10,11 +10,12 @@ from tkcast.errors import InputError
 from tkcast.models.examples import Examples, gather_examples
 from tkcast.models.history import History
 
+# Fewer windows would choose among trials by chance.
 FEWEST_VALIDATION_WINDOWS, FOLDS_WHEN_SHORT = 30, 3
 
 
 def gather_folds(panel: Panel, preparation: Preparation, split: Split, recipe: Params) -> list[Examples]:
-    """The validation part first. Each further fold validates on the stretch before, and fits on earlier rows."""
+    """Gather the validation part, then folds that each validate on the stretch before and fit on earlier rows."""
     folds = [gather_examples(panel, preparation, recipe, split.validation_part)]
     wanted = recipe.tune.folds or (1 if count_windows(folds) >= FEWEST_VALIDATION_WINDOWS else FOLDS_WHEN_SHORT)
     if split.own:
@@ -36,5 +37,5 @@ def count_windows(folds: list[Examples]) -> int:
 
 
 def pooled(histories: list[History]) -> History:
-    """The first fold's curves, with the mean error of all."""
+    """Return the first fold's curves, with the mean error of all."""
     return histories[0].model_copy(update={"error": float(np.mean([history.error or 0.0 for history in histories]))})

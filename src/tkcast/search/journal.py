@@ -19,6 +19,7 @@ from sqlalchemy.exc import OperationalError
 from tkcast.search.results import Trial
 
 log = logging.getLogger(__name__)
+# Long enough for a database to restart.
 PATIENCE_SECONDS = 120
 
 

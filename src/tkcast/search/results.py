@@ -43,5 +43,5 @@ def describe_settings(settings: dict[str, Any]) -> str:
 
 
 def as_choice(value: Any) -> Any:
-    """Optuna's choices must be plain values, so a list travels as text."""
+    """Turn a list into text, since Optuna's choices must be plain values."""
     return ",".join(map(str, value)) if isinstance(value, list) else value

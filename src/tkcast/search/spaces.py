@@ -19,6 +19,11 @@ EMA_SCALES = (
     [0.02, 0.05, 0.1, 0.3, 0.7],
     [0.2],
 )
+# Factors to either side of the value in params.yaml. Smoothness matters only by orders of magnitude.
+RATE_FACTOR, KAN_RATE_FACTOR, SMOOTHNESS_FACTOR = 4, 5, 100
+# Ranges, each widened to hold the value in params.yaml.
+WARMUP, DROPOUT, ATTENTION_DROPOUT, SMOOTHNESS = (0.02, 0.3), (0, 0.3), (0.2, 0.4), (0, 0.01)
+SMALLEST_GRID, LARGEST_GRID, MOST_SHIFTS = 3, 10, 4
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,12 @@ class SearchStage:
 
 
 def search_stages(recipe: Params, training: Panel) -> list[SearchStage]:
-    """Ranges lie around the values in params.yaml. No stage moves a key of another."""
+    """List the stages, with ranges around the values in params.yaml. No stage moves a key of another."""
     train = recipe.train
-    rate = {"train.learning_rate": _around(train.learning_rate, 4), "train.warmup": _between(0.02, 0.3, train.warmup)}
+    rate = {
+        "train.learning_rate": _around(train.learning_rate, RATE_FACTOR),
+        "train.warmup": _between(*WARMUP, train.warmup),
+    }
     stages = [SearchStage("learning rate", rate), _time_scales(recipe, training), _regularisation(recipe, training)]
     return [stage for stage in stages if stage.space]
 
@@ -42,7 +50,7 @@ def _time_scales(recipe: Params, training: Panel) -> SearchStage:
     if {"phase", "position"} & set(model.embeddings):
         space["model.offsets"] = _among([model.offsets, *offset_candidates(training, recipe)])
     if "shifted" in model.embeddings:
-        space["model.shifts"] = IntDistribution(1, max(4, model.shifts or 1))
+        space["model.shifts"] = IntDistribution(1, max(MOST_SHIFTS, model.shifts or 1))
         space["model.shift_step"] = _among([model.shift_step, 1, 2, 4, *training.grid.periods[:1]])
     if not space and "ema" in model.embeddings:
         return SearchStage("EMA scales", {"model.ema_alphas": _among([model.ema_alphas, *EMA_SCALES])})
@@ -54,13 +62,17 @@ def _regularisation(recipe: Params, training: Panel) -> SearchStage:
     on_covariates = model.covariate_layer == "kan" and training.columns.covariates
     if "kan" not in (model.head, model.feed_forward) and not on_covariates:
         dropouts = {
-            "model.dropout": _between(0, 0.3, model.dropout),
-            "model.attention_dropout": _between(0.2, 0.4, model.attention_dropout),
+            "model.dropout": _between(*DROPOUT, model.dropout),
+            "model.attention_dropout": _between(*ATTENTION_DROPOUT, model.attention_dropout),
         }
         return SearchStage("regularisation", dropouts)
-    smoothness = _around(train.kan_smoothness, 100) if train.kan_smoothness else _between(0, 0.01, 0)
-    grid = IntDistribution(min(3, model.kan_grid), max(10, model.kan_grid))
-    space = {"model.kan_grid": grid, "train.kan_smoothness": smoothness, "train.kan_rate": _around(train.kan_rate, 5)}
+    smoothness = _around(train.kan_smoothness, SMOOTHNESS_FACTOR) if train.kan_smoothness else _between(*SMOOTHNESS, 0)
+    grid = IntDistribution(min(SMALLEST_GRID, model.kan_grid), max(LARGEST_GRID, model.kan_grid))
+    space = {
+        "model.kan_grid": grid,
+        "train.kan_smoothness": smoothness,
+        "train.kan_rate": _around(train.kan_rate, KAN_RATE_FACTOR),
+    }
     return SearchStage("KAN", space)
 
 

@@ -30,8 +30,12 @@ from tkcast.search.results import SearchResult, StageResult, Trial, as_choice, d
 from tkcast.search.spaces import SearchStage, search_stages
 
 log = logging.getLogger(__name__)
+# Early errors say little, and a trial within the margin may yet win.
 PRUNE_FROM_SHARE, PRUNE_MARGIN = 0.4, 1.02
+# After this many repeats, the space is taken to be used up.
 DRAWS_FOR_A_NEW_TRIAL = 30
+# Optuna's default of 10 would leave a short stage wholly random.
+RANDOM_TRIALS = 4
 
 
 RunTrials = Callable[[Examples, Sequence[Job]], Iterator[tuple[int, History]]]
@@ -50,7 +54,7 @@ def search(
     journal: Journal = None,
     run: RunTrials = run_here,
 ) -> SearchResult:
-    """A `journal` must be named for the data and settings: a search resumes from whatever it holds."""
+    """Run the staged search. It resumes from whatever `journal` holds, so name that for the data and settings."""
     if not params.tune.enabled:
         return SearchResult(skipped="tune.enabled is false")
     if params.ensemble.contender != "timetk":
@@ -90,7 +94,9 @@ class _StageSearch:
         self, stage: SearchStage, recipe: Params, folds: list[Examples], record: TrialRecord, run: RunTrials
     ) -> None:
         self.stage, self.recipe, self.folds, self.record, self._run = stage, recipe, folds, record, run
-        self.study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=4))
+        self.study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=RANDOM_TRIALS)
+        )
         self.study.enqueue_trial({key: as_choice(recipe.flat()[key]) for key in stage.space})
         self.proposals: list[_Proposal] = []
         self.trials: list[Trial] = []
@@ -106,7 +112,7 @@ class _StageSearch:
         return StageResult(name=self.stage.name, trials=self.trials)
 
     def _propose(self, count: int) -> list[_Proposal]:
-        """Fewer than `count` once a small space has run out of new settings."""
+        """Propose `count` new trials, or fewer once a small space has run out of settings."""
         first = len(self.proposals)
         for _ in range(DRAWS_FOR_A_NEW_TRIAL * count):
             if len(self.proposals) - first == count:
@@ -122,7 +128,7 @@ class _StageSearch:
         return self.proposals[first:]
 
     def _suggest_untried(self) -> None:
-        """Left to itself, the sampler keeps returning to the best of a few choices."""
+        """Queue a choice that is untried. Left to itself, the sampler keeps returning to the best of a few."""
         for key, distribution in self.stage.space.items():
             tried = [proposal.asked.params[key] for proposal in self.proposals]
             untried = [choice for choice in getattr(distribution, "choices", ()) if choice not in tried]
@@ -156,7 +162,7 @@ class _StageSearch:
         return ((index, pooled([histories[index] for histories in by_fold])) for index in range(len(jobs)))
 
     def _pruning_bounds(self) -> dict[int, float]:
-        """At each later check, a little above the median of the best errors that earlier trials had by then."""
+        """Set each later check's bound a little above the median of the best errors that earlier trials had by then."""
         reached: dict[int, list[float]] = {}
         for history in (trial.history for trial in self.trials):
             errors = np.minimum.accumulate([check.validation_error or 0.0 for check in history.checks])

@@ -1,4 +1,4 @@
-"""The line of champions: what the decisions so far say, and what the next one changes."""
+"""Reads past champions from the decisions so far, and records the next decision."""
 
 from dataclasses import dataclass
 
@@ -95,5 +95,5 @@ class ChampionHistory:
 
 
 def end_at(decision: Decision, model: FittedModel) -> int:
-    """The position after the latest row that there was then."""
+    """Return the position after the latest row that there was then."""
     return model.preparation.grid.first_position_from(pd.Timestamp(decision.rows_until)) + 1

@@ -51,14 +51,14 @@ def daily_errors(live: LiveData, model: FittedModel, stretch: Stretch) -> pd.Dat
 
 
 def _sample(rolling: Rolling, start: int, share: float) -> np.ndarray:
-    """That share of the origins, by series name and time, so that every model gets the same ones."""
+    """Sample that share of the origins, by series name and time, so that every model gets the same ones."""
     panel, origins = rolling.windows.panel, rolling.origins
     names = np.array([zlib.crc32(name.encode()) for name in panel.series])[panel.series_of_row[origins]]
     return origins[pd.util.hash_array(names + panel.positions[origins] - start) / 2**64 < share]
 
 
 def by_day(errors: pd.DataFrame, *, scaled: bool) -> pd.DataFrame:
-    """The mean over series and targets, each in units of its own spread if `scaled`, so that none decides alone."""
+    """Average over series and targets, each in units of its own spread if `scaled`, so that none decides alone."""
     values = errors.drop(columns="unit")
     return (values.div(errors["unit"], axis=0) if scaled else values).groupby(level=2).mean()
 

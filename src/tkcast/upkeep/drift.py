@@ -20,8 +20,11 @@ from tkcast.upkeep.daily_errors import by_day, daily_errors, is_several
 from tkcast.upkeep.live_data import LiveData
 
 YEAR = 365 * DAY
+# An error is drift only if it is this many times the model's worst spell so far.
 SPELL_MARGIN = 1.1
+# A week is compared with the weeks before it, and that change with those of up to two years of days.
 REFERENCE_WEEKS, MOST_HISTORY = 4, 730
+# Fewer earlier changes do not show what is usual.
 FEWEST_COMPARISONS = 7
 # A change must also matter: this share of the column's standard deviation.
 LEAST_SHIFT = 0.25
@@ -58,7 +61,7 @@ class Drift:
 
 
 def expected_errors(evaluated: FittedModel, live: LiveData) -> pd.Series:
-    """By day, over the validation and test parts, and over as many rows before them as complete a year of seasons."""
+    """Return the daily errors on the validation and test parts, and on earlier rows up to a year of seasons."""
     split, year = evaluated.split, YEAR // evaluated.preparation.grid.step
     start = min(split.validation, max(split.end - year, split.start + (evaluated.params.window.lookback or 0)))
     return _errors_by_day(evaluated, live, range(start, split.end), evaluated)
@@ -95,7 +98,7 @@ def _errors_by_day(model: FittedModel, live: LiveData, stretch: range, scales: F
 
 
 def _shifts(panel: Panel, name: str, day: int, fitted_until: int) -> list[Shift]:
-    """The mean day of the latest week against that of the four weeks before it."""
+    """Compare the mean day of the latest week with that of the four weeks before it."""
     end = int(panel.end.max())
     if name not in panel.values or panel.values[name].dtype != "float64" or end <= fitted_until:
         return []

@@ -11,6 +11,7 @@ from tkcast.significance import CHANCE, FEWEST_DAYS, chance_difference, chance_d
 from tkcast.upkeep.daily_errors import by_day, daily_errors, is_several
 from tkcast.upkeep.live_data import LiveData
 
+# Refitting a whole ensemble for the trial would cost as much as the run's own refit.
 TRIAL_MEMBERS = 2
 
 
@@ -54,7 +55,7 @@ def contest(
     end: pd.Timestamp,
     looks: int = 1,
 ) -> Contest | None:
-    """From `start`, or from where either model's rows ended, up to `end`. None if too little can be scored.
+    """Compare two models from `start`, or from where either's rows ended, up to `end`. None if too little is scored.
 
     If the two are compared up to `looks` times as days come in, all those together may err only as often as one.
     """
@@ -69,7 +70,7 @@ def contest(
 
 
 def validation_contest(challenger: FittedModel, champion: FittedModel, live: LiveData) -> Contest | None:
-    """Of two evaluated models, on the challenger's validation part."""
+    """Compare two evaluated models on the challenger's validation part."""
     split, time = challenger.split, challenger.preparation.grid.time
     if split.own and split == champion.split and challenger.preparation.grid == champion.preparation.grid:
         new, old = (daily_errors(live, model, split.validation_part) for model in (challenger, champion))
@@ -108,7 +109,7 @@ def held_back_contest(evaluated: FittedModel, champion: FittedModel, live: LiveD
 
 
 def why_unfit(model: FittedModel, wanted: FittedModel, live: LiveData) -> str | None:
-    """Why `model` cannot do the job that `wanted` does."""
+    """Say why `model` cannot do the job that `wanted` does, if it cannot."""
     if changes := _task_changes(wanted, model):
         return f"forecasts something else (it differs in {', '.join(changes)})"
     try:
@@ -119,7 +120,7 @@ def why_unfit(model: FittedModel, wanted: FittedModel, live: LiveData) -> str | 
 
 
 def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
-    """Models that differ in any of these do different jobs, and their errors cannot be compared."""
+    """List what two models forecast differently. If there is anything, their errors cannot be compared."""
 
     def task(model: FittedModel) -> dict[str, object]:
         columns, grid, window = model.preparation.columns, model.preparation.grid, model.params.window

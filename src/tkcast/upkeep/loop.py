@@ -17,6 +17,7 @@ from tkcast.upkeep.registry import Registry
 
 # In holdouts: how long a retrained model may shadow, and how long a new champion is compared with the last.
 LONGEST_SHADOW, PROBATION = 3, 4
+# A model is refused or rolled back only if it is this share worse, beyond noise.
 LEAST_LOSS = 0.05
 # Where a holdout is longer than a month, each retrain would otherwise end the last one's shadow unjudged.
 SHADOW_KEPT_AFTER = pd.Timedelta(days=14)
@@ -36,22 +37,22 @@ class Pass:
 
 class Loop:
     def __init__(self, registry: Registry) -> None:
-        self.registry, self.line = registry, ChampionHistory(registry)
+        self.registry, self.history = registry, ChampionHistory(registry)
         self._expected: tuple[FittedModel, pd.Series] | None = None
 
     def run(self, live: LiveData, *, due: bool) -> Pass:
         """Judge the champion and its shadow on the new rows. Then adapt, if that is `due` or there is drift."""
-        before, live = len(self.registry.decisions), live.settled(self.line.deployed(self.line.champion))
+        before, live = len(self.registry.decisions), live.settled(self.history.deployed(self.history.champion))
         self._watch_champion(live)
         self._judge_shadow(live)
         drift = self.drift(live)
-        self.line.drift = drift.describe() if drift.found else ""
+        self.history.drift = drift.describe() if drift.found else ""
         idle = self._adapt(live, due=due) if due or drift.found else "there is no drift"
-        self.line.drift = ""
+        self.history.drift = ""
         return Pass(drift, self.registry.decisions[before:], idle)
 
     def drift(self, live: LiveData) -> Drift:
-        champion = self.registry.load(self.line.champion)
+        champion = self.registry.load(self.history.champion)
         evaluated, live = champion.evaluated, live.settled(champion.deployed)
         if not self._expected or self._expected[0] is not evaluated:
             self._expected = evaluated, expected_errors(evaluated, live)
@@ -61,45 +62,45 @@ class Loop:
         """Judge a newly trained model. One that was judged before is left alone, unless the job has changed."""
         if version == self.registry.champion:
             return None
-        live = live.settled(self.line.deployed(version))
+        live = live.settled(self.history.deployed(version))
         if self.registry.champion is None:
-            return self.line.decide("promoted", version, live, "there was no champion")
-        challenger, champion = self.registry.load(version), self.registry.load(self.line.champion)
+            return self.history.decide("promoted", version, live, "there was no champion")
+        challenger, champion = self.registry.load(version), self.registry.load(self.history.champion)
         if unfit := why_unfit(champion.deployed, challenger.deployed, live):
-            return self.line.decide("promoted", version, live, f"the champion {unfit}")
+            return self.history.decide("promoted", version, live, f"the champion {unfit}")
         if any(decision.version == version for decision in self.registry.decisions):
             return None
         if _end_time(challenger.evaluated) <= _end_time(champion.evaluated):
             if result := validation_contest(challenger.evaluated, champion.evaluated, live):
                 action: Action = "promoted" if result.won else "refused"
-                return self.line.decide(action, version, live, f"validation {result.describe()}", result)
+                return self.history.decide(action, version, live, f"validation {result.describe()}", result)
         elif result := held_back_contest(challenger.evaluated, champion.deployed, live):
             reason = f"on the last {result.days} days, held back, {result.describe()}"
             if result.won or result.lost(LEAST_LOSS):
-                return self.line.decide("promoted" if result.gain > 0 else "refused", version, live, reason, result)
+                return self.history.decide("promoted" if result.gain > 0 else "refused", version, live, reason, result)
             return self._set_to_shadow(version, live, f"{reason}, which settles nothing", result)
         return self._set_to_shadow(version, live, "too few rows are new to both it and the champion", None)
 
     def rollback(self, live: LiveData | None) -> Decision:
-        """It works without `live` too, since unreadable data must not stand in its way."""
-        if self.line.predecessor is None:
-            raise InputError(f"version {self.line.champion} replaced no champion, so there is none to go back to.")
-        live = live and live.settled(self.line.deployed(self.line.champion))
-        return self.line.decide("rolled back", self.line.champion, live, "asked for")
+        """Go back to the previous champion. It needs no `live` data, since unreadable rows must not stand in its way."""
+        if self.history.predecessor is None:
+            raise InputError(f"version {self.history.champion} replaced no champion, so there is none to go back to.")
+        live = live and live.settled(self.history.deployed(self.history.champion))
+        return self.history.decide("rolled back", self.history.champion, live, "asked for")
 
     def _set_to_shadow(self, version: int, live: LiveData, reason: str, result: Contest | None) -> Decision:
         if (current := self.registry.shadow) is not None:
-            old, new = (self.line.deployed(number) for number in (current, version))
+            old, new = (self.history.deployed(number) for number in (current, version))
             waiting = not old.is_adapted and not why_unfit(old, new, live) and _is_young(old, live)
             if waiting and new.unseen_from - old.unseen_from >= SHADOW_KEPT_AFTER:
-                return self.line.decide(
+                return self.history.decide(
                     "refused", version, live, f"version {current} must finish its shadow first", result
                 )
-            self.line.decide("refused", current, live, f"version {version} takes its place in the shadow")
-        return self.line.decide("shadowing", version, live, reason, result)
+            self.history.decide("refused", current, live, f"version {version} takes its place in the shadow")
+        return self.history.decide("shadowing", version, live, reason, result)
 
     def _watch_champion(self, live: LiveData) -> None:
-        new, promotion = self.line.deployed(self.line.champion), self.line.promotion
+        new, promotion = self.history.deployed(self.history.champion), self.history.promotion
         if promotion is None or promotion.previous is None:
             return
         start, holdout, time = end_at(promotion, new), live.cadence(new).holdout, new.preparation.grid.time
@@ -107,7 +108,7 @@ class Loop:
         if live.end(new) < start + holdout or end_at(self.registry.decisions[-1], new) >= stop + holdout:
             return
         try:
-            old = self.line.deployed(promotion.previous)
+            old = self.history.deployed(promotion.previous)
         except InputError:  # it has been deleted
             return
         if why_unfit(old, new, live):
@@ -115,15 +116,15 @@ class Loop:
         result = contest(new, old, live, time(start), time(min(live.end(new), stop)))
         if result and result.lost(LEAST_LOSS):
             reason = f"over {result.days} live days, " + result.describe("its predecessor's")
-            self.line.decide("rolled back", self.line.champion, live, reason, result)
+            self.history.decide("rolled back", self.history.champion, live, reason, result)
 
     def _judge_shadow(self, live: LiveData) -> None:
         if (version := self.registry.shadow) is None:
             return
-        shadow, champion = self.registry.load(version), self.line.deployed(self.line.champion)
+        shadow, champion = self.registry.load(version), self.history.deployed(self.history.champion)
         model = shadow.deployed
         if unfit := why_unfit(model, champion, live):
-            self.line.decide("refused", version, live, f"it {unfit}")
+            self.history.decide("refused", version, live, f"it {unfit}")
             return
         end, cadence = live.end(model), live.cadence(model)
         # It is judged once for each whole holdout. A look on every day would give chance many more tries.
@@ -138,27 +139,27 @@ class Loop:
             if model.is_adapted:
                 refitted = adapt_model(model, live.trusted(model), end, live.params, refit=True)
                 version = self.registry.add(shadow.deploying(refitted), version)
-            self.line.decide("promoted", version, live, reason, result)
+            self.history.decide("promoted", version, live, reason, result)
         elif model.is_adapted or result.lost(0) or end - model.fitted_until >= LONGEST_SHADOW * cadence.holdout:
-            self.line.decide("refused", version, live, reason, result)
+            self.history.decide("refused", version, live, reason, result)
 
     def _adapt(self, live: LiveData, *, due: bool) -> str | None:
         """Return the reason if there is nothing to try."""
-        parent = self.line.champion
+        parent = self.history.champion
         champion = self.registry.load(parent)
         model, params = champion.deployed, live.params
         panel, cadence = live.trusted(model), live.cadence(model)
         if not model.contender.adapts:
             return f"the contender {model.contender.name!r} has none"
         end, time = int(panel.end.max()), panel.grid.time
-        last = self.line.attempts()
+        last = self.history.attempts()
         if end - max(model.fitted_until, last.tried) < (1 if due else FEWEST_DAYS) * cadence.day:
             fault = end < live.end(model)
             return "the latest readings look like a fault" if fault else "too few rows are new since the last update"
         if end - last.rolled_back < cadence.holdout:
             return "too few rows are new since the rollback"
         # A change of champion would start the shadow's days over.
-        if self.registry.shadow and _is_young(self.line.deployed(self.registry.shadow), live):
+        if self.registry.shadow and _is_young(self.history.deployed(self.registry.shadow), live):
             return f"version {self.registry.shadow} has only begun to shadow the champion"
         if (held_from := end - cadence.holdout) >= max(model.fitted_until, last.shadowed) + cadence.day:
             trial = adapt_model(model, panel, held_from, params)
@@ -166,15 +167,15 @@ class Loop:
             if result and result.days * cadence.day >= cadence.holdout - cadence.day:
                 reason = f"on the last {result.days} days, held back, {result.describe()}"
                 if not result.won:
-                    self.line.decide("refused", None, live, reason, result)
+                    self.history.decide("refused", None, live, reason, result)
                     return None
                 refitted = champion.deploying(adapt_model(trial, panel, end, params, refit=True))
-                self.line.decide("promoted", self.registry.add(refitted, parent), live, reason, result)
+                self.history.decide("promoted", self.registry.add(refitted, parent), live, reason, result)
                 return None
         if self.registry.shadow is not None:
             return f"version {self.registry.shadow} is still shadowing the champion"
         version = self.registry.add(champion.deploying(adapt_model(model, panel, end, params)), parent)
-        self.line.decide("shadowing", version, live, "too few new rows can be held back")
+        self.history.decide("shadowing", version, live, "too few new rows can be held back")
         return None
 
 

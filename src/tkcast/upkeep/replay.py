@@ -62,7 +62,7 @@ class Played:
 
 
 def checked_policies(names: Sequence[str]) -> list[str]:
-    """All of them, if none is named."""
+    """Check the names of policies. If there are none, return all of them."""
     for name in (name for name in names if name not in POLICIES):
         raise InputError(f"there is no policy {name!r}. Give some of {listing(POLICIES)}.")
     return list(dict.fromkeys(names or POLICIES))
@@ -110,7 +110,7 @@ class _History:
         self._retrained: dict[int, tuple[Forecaster, float]] = {}
 
     def now(self, clock: int) -> pd.Timestamp:
-        """When that clock's forecast is issued: at its deadline, or as its first step begins."""
+        """Return when that clock's forecast is issued: at its deadline, or as its first step begins."""
         if self.days:
             return deadline_for(self.days[clock], self.window, self.grid.zone)
         return self.grid.time(clock + self.window.gap - self.grid.ending)
@@ -128,7 +128,7 @@ class _History:
         return as_raw(replace(table, rows=rows.assign(**blanked), versions=versions))
 
     def retrained(self, clock: int) -> tuple[Forecaster, float]:
-        """With the first fit's tuned settings. Also the CPU seconds that it took, if they were spent earlier."""
+        """Retrain with the first fit's tuned settings. Also return the CPU seconds, if they were spent earlier."""
         if clock in self._retrained:
             return self._retrained[clock]
         started, passed = cpu_seconds(), self.grid.time(clock) - self.grid.time(self.clocks[0])
@@ -138,7 +138,7 @@ class _History:
         return forecaster, 0
 
     def _split_before(self, split: SplitParams) -> dict[str, Any]:
-        """Times that lie within the replay cannot split the rows before it."""
+        """Return the split for the first fit. Times that lie within the replay cannot split the rows before it."""
         times = [pd.Timestamp(boundary) for _, boundary in split if isinstance(boundary, str)]
         usable = all(self.grid.first_position_from(time) < self.clocks[0] for time in times)
         return (split if usable else SplitParams()).model_dump()

@@ -21,7 +21,7 @@ class Normalised:
         return (forecast.cumsum(1) if self.differenced else forecast) * self.spread + self.level
 
     def apply(self, labels: Tensor) -> Tensor:
-        """The inverse of `restore`."""
+        """Normalise values: the inverse of `restore`."""
         labels = (labels - self.level) / self.spread
         return labels.diff(prepend=torch.zeros_like(labels[:, :1])) if self.differenced else labels
 
@@ -56,7 +56,7 @@ class TrendTerm(nn.Module):
 
 
 def _carried_forward(past: Tensor, present: Tensor) -> Tensor:
-    """Absent steps take the last value present, so that no linear map meets an invented drop."""
+    """Give absent steps the last value present, so that no linear map meets an invented drop."""
     if not torch.compiler.is_exporting() and present.all():
         return past
     return past.gather(1, torch.maximum(last_present(present), present.int().argmax(1, keepdim=True)))

@@ -13,9 +13,13 @@ from tkcast.data.features.windows import Windows
 from tkcast.models.linear.normalise import normalise
 from tkcast.models.linear.smoothing import smoothing_cycle, smoothing_weights
 
+# More windows hardly change a linear fit. Chunks bound its memory.
 MOST_WINDOWS, CHUNK, FOLDS = 32_768, 2048, 4
+# Relative to the mean variance of the inputs.
 PENALTIES = (0.0001, 0.001, 0.01, 0.1, 1, 100)
+# In scaled units. It keeps a nearly flat window from being weighted up.
 CALM_SPREAD = 0.1
+# Smoothing's share falls from the largest, at few windows, to 0 at enough of them.
 FEW_WINDOWS, ENOUGH_WINDOWS, LARGEST_SHARE = 100, 500, 0.7
 # Times the regression's error. The profile was fitted on the same rows, which flatters that.
 PLAINLY_WORSE = (1.75, 2.5)
@@ -25,7 +29,7 @@ Pairs = tuple[np.ndarray, np.ndarray]
 
 
 def fit_ridge(windows: Windows, origins: np.ndarray, params: ModelParams = BASELINE) -> Tensor:
-    """[H, L] weights on the normalised look-back.
+    """Fit the weights [H, L] on the normalised look-back.
 
     They shrink towards its mean or its last value. Which, and how far, is chosen by cross-validation over stretches
     of the training rows: overlapping windows hold far less evidence than their number suggests. With only a few
@@ -37,7 +41,7 @@ def fit_ridge(windows: Windows, origins: np.ndarray, params: ModelParams = BASEL
 
 
 def smoothing_share(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
-    """Large for a handful of windows; 0 for enough of them, or where a regression is plainly the better."""
+    """Choose smoothing's share: large for few windows, 0 for enough of them or where a regression is plainly better."""
     share = np.interp(len(origins) * windows.sizes.targets, (FEW_WINDOWS, ENOUGH_WINDOWS), (LARGEST_SHARE, 0))
     if not share or not params.skip or params.instance_norm == "difference":
         return 0.0
@@ -54,7 +58,7 @@ def _smoothing(windows: Windows) -> Tensor:
 
 
 def held_out_error(windows: Windows, origins: np.ndarray, params: ModelParams) -> float:
-    """The mean squared error in scaled units, each stretch of `origins` being forecast from a fit to the others."""
+    """Return the mean squared error in scaled units, forecasting each stretch of `origins` from a fit to the others."""
     folds, squares, count = _folds(windows, origins, FOLDS + 1), 0.0, 0
     for fold, weights in zip(folds, _cross_validated(windows, folds, params)[1], strict=True):
         for chunk in _chunks(fold):
@@ -80,7 +84,7 @@ def _chunks(pairs: Pairs) -> Iterator[Pairs]:
 
 
 def _cross_validated(windows: Windows, folds: list[Pairs], params: ModelParams) -> tuple[Tensor, list[Tensor]]:
-    """The weights of the best choice from all the folds, and from all but each one."""
+    """Return the weights of the best choice from all the folds, and from all but each one."""
     moments, count = [_moments(windows, fold, params) for fold in folds], sum(len(fold[0]) for fold in folds)
     gram, cross = (torch.stack(parts).sum(0) for parts in zip(*moments, strict=True))
     mean, last = torch.zeros_like(cross), torch.zeros_like(cross)
@@ -115,7 +119,7 @@ def _moments(windows: Windows, pairs: Pairs, params: ModelParams) -> tuple[Tenso
 
 
 def _solutions(gram: Tensor, cross: Tensor, choices: list[tuple[Tensor, float]], windows: int) -> list[Tensor]:
-    """A weight's penalty grows with its lag, so a look-back that is longer than needed costs little."""
+    """Solve for each choice. A weight's penalty grows with its lag, so a needlessly long look-back costs little."""
     freedom = torch.arange(len(gram), 0, -1, dtype=gram.dtype).rsqrt()[:, None]
     strengths, directions = torch.linalg.eigh(gram * freedom * freedom.T)
     directions, solutions = freedom * directions, []

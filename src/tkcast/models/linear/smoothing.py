@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tkcast.data.features.windows import Windows
 
+# Chosen on monthly and quarterly series of the M3 and Tourism competitions.
 CYCLE_DECAY, LEVEL_DECAY, SHAPE_SHARE, SLOPE_SHARE, LAST_CYCLE_SHARE = 0.6, 0.7, 0.85, 0.25, 0.2
 
 
@@ -18,7 +19,7 @@ def smoothing_cycle(windows: Windows) -> int:
 @functools.cache
 @torch.inference_mode(False)
 def smoothing_weights(cycle: int, lookback: int, gap: int, horizon: int) -> Tensor:
-    """[H, L]: the latest level, the recent cycles' shape and a part of their slope, drawn towards the last cycle."""
+    """Build weights [H, L] for the latest level, the recent cycles' shape and a part of their slope."""
     count, phases = lookback // cycle, np.arange(cycle)
     # Each row below is a set of weights on the look-back.
     cycles = np.eye(lookback)[lookback - count * cycle :].reshape(count, cycle, lookback)

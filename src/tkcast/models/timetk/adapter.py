@@ -29,7 +29,7 @@ def adapted_matrices(network: Network) -> list[str]:
 
 
 def new_factors(network: Network, rank: int, generator: torch.Generator) -> Factors:
-    """They change nothing until they are trained."""
+    """Make LoRA factors that change nothing until they are trained."""
     factors = {}
     for name in adapted_matrices(network):
         outputs, inputs = network.get_parameter(name).shape
@@ -39,7 +39,7 @@ def new_factors(network: Network, rank: int, generator: torch.Generator) -> Fact
 
 
 def attached(network: Network, factors: Factors) -> Network:
-    """A copy that reads `factors` at every forward pass, so that gradients reach them and nothing else."""
+    """Return a copy that reads `factors` at every forward pass, so that gradients reach them and nothing else."""
     network = copy.deepcopy(network)
     for name in adapted_matrices(network):
         path, _, matrix = name.rpartition(".")
@@ -48,7 +48,7 @@ def attached(network: Network, factors: Factors) -> Network:
 
 
 def merged(network: Network, factors: Factors) -> Network:
-    """A plain copy with the change added in, which forecasts as fast as the original."""
+    """Return a plain copy with the change added in, which forecasts as fast as the original."""
     network = copy.deepcopy(network)
     for name in adapted_matrices(network):
         network.get_parameter(name).addmm_(factors[f"{name}.up"].detach(), factors[f"{name}.down"].detach())

@@ -13,11 +13,12 @@ from tkcast.models.timetk.network.embeddings.shifted import ShiftedTables
 from tkcast.models.timetk.network.kan import KANLayer
 from tkcast.models.timetk.network.network import Network
 
+# Curves are drawn at this many points, this far to either side of 0.
 MOST_CURVES, POINTS, REACH = 6, 41, 1.5
 
 
 def kan_curves(network: Network, covariates: list[str]) -> list[Curve]:
-    """For the inputs of the first KAN layer that bend most, the edge that does. `covariates` name that layer's."""
+    """Trace the most bent edge of the first KAN layer's most bent inputs, which `covariates` name."""
     found = next(((path, layer) for path, layer in network.named_modules() if isinstance(layer, KANLayer)), None)
     if found is None:
         return []
@@ -38,7 +39,7 @@ def kan_curves(network: Network, covariates: list[str]) -> list[Curve]:
 
 
 def offset_weights(networks: list[Network]) -> dict[str, float]:
-    """Each time table's share of what varies in the time embeddings, as a mean over the networks."""
+    """Return each time table's share of what varies in the time embeddings, as a mean over the networks."""
     shares: dict[str, list[float]] = {}
     for module in (module for network in networks for module in network.modules()):
         if isinstance(module, ShiftedTables):
@@ -55,7 +56,7 @@ def offset_weights(networks: list[Network]) -> dict[str, float]:
 
 
 def ema_weights(networks: list[Network]) -> dict[str, float]:
-    """Each exponential average's share of the learned gain."""
+    """Return each exponential average's share of the learned gain."""
     embeddings = [network.tokens.ema for network in networks if network.tokens.ema]
     if not embeddings:
         return {}
@@ -64,7 +65,7 @@ def ema_weights(networks: list[Network]) -> dict[str, float]:
 
 
 def attention_by_lag(networks: list[Network], batch: Batch) -> dict[str, float]:
-    """The mean attention that each token gets, by how many steps before the origin it lies, the latest first."""
+    """Return the mean attention that each token gets, by how many steps before the origin it lies, the latest first."""
     received: list[Tensor] = []
     hooks = [
         layer.attention.register_forward_pre_hook(  # type: ignore[union-attr]
@@ -89,7 +90,7 @@ def attention_by_lag(networks: list[Network], batch: Batch) -> dict[str, float]:
 
 
 def influence_by_lag(networks: list[Network], batch: Batch) -> list[float]:
-    """How far the first step forecast moves with the value 1, 2, … steps before the origin's next."""
+    """Measure how far the first step forecast moves with the value 1, 2, … steps before it."""
     past = batch.past.clone().requires_grad_()
     torch.stack([network(replace(batch, past=past))[:, 0].sum() for network in networks]).mean().backward()
     assert past.grad is not None

@@ -19,6 +19,7 @@ from tkcast.models.timetk.network.embeddings.table import LookupTable
 from tkcast.models.timetk.network.kan import KANLayer
 from tkcast.models.timetk.network.network import Network
 
+# A factored table keeps a quarter of its width. A cached one holds at most a week of minutes.
 RANK_SHARE, LONGEST_CACHE = 4, 10_080
 
 
@@ -33,7 +34,7 @@ class MeanOfNetworks(nn.Module):
 
 @torch.no_grad()
 def portable(network: Network, options: ExportOptions) -> tuple[Network, ExportOptions]:
-    """Also the options that found something in it to change."""
+    """Return a copy that ONNX can hold, and the options that found something in it to change."""
     network = copy.deepcopy(network)
     # Tracing cannot branch on a tensor, and can on a number.
     share, cycle = network.smoothing.tolist()
@@ -60,7 +61,7 @@ def _replace(root: nn.Module, kind: Any, stand_in: Callable[[Any], nn.Module | N
 
 
 def _cached(embedding: PhaseTables | PositionTables | ShiftedTables, span: int) -> CachedEmbedding | None:
-    """Not under a gate, which reads the values too; nor for offsets that seldom come round together."""
+    """Tabulate an embedding, unless its gate reads the values too or its offsets seldom come round together."""
     if isinstance(embedding, ShiftedTables):
         period: int | None = embedding.period
     elif isinstance(embedding.fusion, GateFusion):
@@ -74,7 +75,7 @@ def _cached(embedding: PhaseTables | PositionTables | ShiftedTables, span: int) 
 
 
 def _factored(values: Tensor) -> LookupTable | None:
-    """The nearest table of a quarter of the rank, if that is smaller."""
+    """Return the nearest table of a quarter of the rank, if that is smaller."""
     rows, width = values.shape
     rank = max(width // RANK_SHARE, 1)
     if rank * (rows + width) >= rows * width:

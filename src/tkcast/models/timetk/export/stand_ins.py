@@ -7,6 +7,7 @@ from torch.nn import functional
 from tkcast.models.timetk.network.kan import KANLayer
 from tkcast.models.timetk.network.spline import inner_knots
 
+# The byte that stands for 0, and the furthest that a value lies from it.
 ZERO, MOST = 128, 127
 
 

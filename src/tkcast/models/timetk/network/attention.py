@@ -20,14 +20,14 @@ class Attention(nn.Module):
         self.log_temperature = nn.Parameter(torch.zeros(params.heads, 1, 1)) if params.attention_temperature else None
 
     def forward(self, tokens: Tensor, bias: Tensor | None = None) -> Tensor:
-        """[B, T, D] to the same. `bias` is added to the scores, and is minus infinity where attention is barred."""
+        """Attend over [B, T, D]. `bias` is added to the scores, and is minus infinity where attention is barred."""
         query, key, value = self._projected(tokens)
         mask, dropout = None if bias is None else bias.to(query.dtype), self.dropout * self.training
         mixed = functional.scaled_dot_product_attention(query, key, value, mask, dropout)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
     def weights(self, tokens: Tensor, bias: Tensor) -> Tensor:
-        """[B, heads, T, T], which `forward` never holds."""
+        """Compute the attention weights [B, heads, T, T], which `forward` never holds."""
         query, key, _ = self._projected(tokens)
         return (query @ key.transpose(2, 3) / math.sqrt(query.shape[-1]) + bias).softmax(-1)
 
@@ -48,7 +48,7 @@ class AttentionBias(nn.Module):
         self.by_distance = nn.Sequential(*by_distance) if params.relative_bias else None
 
     def forward(self, visible: Tensor) -> Tensor:
-        """[B, T] to [B, heads or 1, T, T]. A token always sees itself, so that no row is wholly barred."""
+        """Map [B, T] to a bias [B, heads or 1, T, T]. A token always sees itself, so that no row is wholly barred."""
         count = visible.shape[1]
         places = torch.arange(count, device=visible.device)
         distance = places[:, None] - places

@@ -20,7 +20,7 @@ class CovariateEmbedding(nn.Module):
         )
 
     def forward(self, numbers: Tensor, codes: Tensor) -> Tensor:
-        """[B, steps, feature] to [B, steps, E]."""
+        """Map [B, steps, feature] to [B, steps, E]."""
         # Code 0 finds the row of zeros: a missing or unseen category adds nothing.
         parts = [look_up(functional.pad(table, (0, 0, 1, 0)), codes[..., i]) for i, table in enumerate(self.categories)]
         if self.numbers is not None:

@@ -17,7 +17,7 @@ class ChannelAttention(nn.Module):
         zeroed(self.attention.output)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        """The batch must hold every target of each origin, in order."""
+        """Attend across targets. The batch must hold every target of each origin, in order."""
         across = self.norm(tokens).unflatten(0, (-1, self.targets)).transpose(1, 2)
         return self.attention(across.flatten(0, 1)).view(across.shape).transpose(1, 2).flatten(0, 1)
 
@@ -47,7 +47,7 @@ class Encoder(nn.Module):
         self.checkpointing = False
 
     def forward(self, tokens: Tensor, visible: Tensor) -> Tensor:
-        """[B, T, D] to the same. Tokens that are not `visible` ([B, T]) are not attended to."""
+        """Encode [B, T, D]. Tokens that are not `visible` ([B, T]) are not attended to."""
         bias, recompute = self.bias(visible), self.checkpointing and self.training
         for layer in self.layers:
             tokens = checkpoint(layer, tokens, bias, use_reentrant=False) if recompute else layer(tokens, bias)

@@ -10,6 +10,7 @@ from tkcast.config.params import ModelParams
 from tkcast.data.features.inputs import Batch, InputSizes
 from tkcast.models.timetk.network.layers import zeroed
 
+# It holds the gain near 1 where the look-back shows little of the pattern.
 GAIN_SHRINKAGE = 0.1
 
 
@@ -19,7 +20,7 @@ class Expectation(nn.Module):
         self.effect = zeroed(nn.Linear(params.step_width, sizes.targets))
 
     def forward(self, batch: Batch, steps: Tensor) -> Tensor:
-        """Each step's vector [B, L + F, E] to its expected departure from the profile [B, L + F]."""
+        """Map each step's vector [B, L + F, E] to its expected departure from the profile [B, L + F]."""
         weights, bias = self.effect.weight[batch.target, None], self.effect.bias[batch.target, None]
         effect = (weights @ steps.transpose(1, 2))[:, 0] + bias
         pattern = effect + batch.seasonal
@@ -27,7 +28,7 @@ class Expectation(nn.Module):
 
 
 def _gain(batch: Batch, effect: Tensor, pattern: Tensor) -> Tensor:
-    """[B, 1]: how much stronger than usual the pattern is in each look-back. Growth scales it, as does season."""
+    """Measure how much stronger than usual the pattern is in each look-back [B, 1], as from growth or season."""
     present, lookback = batch.past_present, batch.past.shape[1]
     shape = pattern[:, :lookback] * present
     shape = (shape - shape.sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1)) * present

@@ -31,7 +31,7 @@ def make_head(sizes: InputSizes, params: ModelParams, tokens: int) -> nn.Module:
 
 
 def _mapping(inputs: int, outputs: int, params: ModelParams) -> nn.Module:
-    """Beside a linear skip it starts at zero, so that an untrained network forecasts as the skip does."""
+    """Build the head. Beside a linear skip it starts at zero, so an untrained network forecasts as the skip does."""
     # A KAN layer bends on its edges, where an MLP needs a hidden layer to.
     hidden = [params.head_width] * max(params.head_layers - 1, params.head == "mlp")
     experts = [stack(params.head, [inputs, *hidden, outputs], params) for _ in range(params.head_experts)]

@@ -7,7 +7,7 @@ from tkcast.models.timetk.network.spline import basis_size, change_of_basis, spl
 
 
 def gaussian_basis(x: Tensor, intervals: int) -> Tensor:
-    """[...] to [..., basis]: a Gaussian on the centre of each B-spline."""
+    """Map [...] to [..., basis]: a Gaussian on the centre of each B-spline."""
     centres = torch.arange(-1, intervals + 2, dtype=x.dtype, device=x.device)
     return (-((x[..., None] + 1) * (intervals / 2) - centres).square()).exp()
 
@@ -34,7 +34,7 @@ class KANLayer(nn.Module):
             return torch.addmm(bias, features.T, weights.flatten(1).T).unflatten(0, x.shape[:-1])
 
     def by_feature(self) -> tuple[Tensor, Tensor]:
-        """Weights [out, in, basis] on `spline_features`, and the bias."""
+        """Return the weights [out, in, basis] on `spline_features`, and the bias."""
         bias = self.linear.bias
         by_power = self._curves() @ change_of_basis(self.intervals, bias.dtype, bias.device)
         constant, powers = by_power.split([1, by_power.shape[2] - 1], 2)
@@ -42,7 +42,7 @@ class KANLayer(nn.Module):
         return torch.cat([self.linear.weight[..., None], powers], 2), bias + constant.sum((1, 2))
 
     def roughness(self) -> Tensor:
-        """Squared second differences of the coefficients, summed over edges: 0 for straight curves."""
+        """Sum the squared second differences of the coefficients over all edges: 0 for straight curves."""
         return self._curves().diff(n=2).square().mean(2).sum()
 
     def _curves(self) -> Tensor:

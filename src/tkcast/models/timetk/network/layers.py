@@ -13,7 +13,7 @@ M = TypeVar("M", bound=nn.Module)
 
 
 def stack(kind: str, widths: list[int], params: ModelParams) -> nn.Sequential:
-    """Layers through `widths`: `kan`, `mlp`, or one `linear` map from the first to the last."""
+    """Build layers through `widths`: `kan`, `mlp`, or one `linear` map from the first to the last."""
     if kind == "linear":
         return nn.Sequential(nn.Linear(widths[0], widths[-1]))
     if kind == "kan":

@@ -59,14 +59,14 @@ class Network(nn.Module):
             self.skip.bias.zero_()
 
     def frozen(self) -> "Network":
-        """Ready for forecasts, with weights that will not change again."""
+        """Make it ready for forecasts, with weights that will not change again."""
         for module in self.modules():
             if isinstance(module, ShiftedTables) and self.params.cache_embeddings:
                 module.cache()
         return self.eval().requires_grad_(False)
 
     def forward(self, batch: Batch, *, mixed_precision: bool = False) -> Tensor:
-        """[B, H] in scaled units, as departures from the seasonal profile."""
+        """Forecast [B, H] in scaled units, as departures from the seasonal profile."""
         lookback, horizon, steps = self.sizes.lookback, self.sizes.horizon, self._steps(batch)
         expected = self.expectation(batch, steps) if self.expectation else torch.zeros_like(batch.seasonal)
         past = normalise(batch.past - expected[:, :lookback], batch, self.params)
@@ -82,14 +82,14 @@ class Network(nn.Module):
         return forecast if self.training else forecast * self.calibration[0] + self.calibration[1]
 
     def _smoothed(self, forecast: Tensor, past: Tensor) -> Tensor:
-        """Not in training, where the network would learn to undo it."""
+        """Blend in seasonal smoothing, but not in training, where the network would learn to undo it."""
         if self.training or not self.smoothing[0]:
             return forecast
         weights = smoothing_weights(int(self.smoothing[1]), self.sizes.lookback, self.sizes.gap, self.sizes.horizon)
         return forecast.lerp(past @ weights.T.to(past.device), self.smoothing[0])
 
     def _steps(self, batch: Batch) -> Tensor | None:
-        """[B, L + F, E], from what is known of each step."""
+        """Encode what is known of each step as [B, L + F, E]."""
         if self.covariates is None:
             return None
         steps = self.covariates(batch.known_numbers, batch.known_codes)
@@ -100,7 +100,7 @@ class Network(nn.Module):
 
 @torch.inference_mode()
 def forecasts_of(networks: Sequence[Network], windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Tensor:
-    """[network, window, H] in scaled units, by networks of one design."""
+    """Forecast [network, window, H] in scaled units, with networks of one design."""
     first, wanted = networks[0], np.arange(len(origins))
     size = max(FORECAST_TOKENS // first.tokens.count, 16)
     size = min(size, FORECAST_WINDOWS_WITH_COVARIATES) if first.sizes.has_known else size

@@ -19,20 +19,20 @@ def basis_size(intervals: int) -> int:
 
 
 def spline_basis(x: Tensor, intervals: int) -> Tensor:
-    """[...] within [-1, 1] to [basis, ...]."""
+    """Evaluate the B-splines at [...] within [-1, 1], as [basis, ...]."""
     centres = torch.arange(-1, intervals + 2, dtype=x.dtype, device=x.device).view(-1, *[1] * x.ndim)
     distance = ((x + 1) * (intervals / 2) - centres).abs()
     return ((2 - distance).relu() ** 3 - 4 * (1 - distance).relu() ** 3) / 6
 
 
 def spline_features(x: Tensor, intervals: int) -> Tensor:
-    """[N, in] to [in, basis, N]: x itself, then the powers of t = tanh(x), which are t, t², t³ and each knot's cube."""
+    """Expand [N, in] to [in, basis, N]: x itself, then with t = tanh(x) the powers t, t², t³ and each knot's cube."""
     return _Features.apply(x, intervals)
 
 
 @functools.cache
 def change_of_basis(intervals: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """[basis, power]: each B-spline as a sum of the constant and the powers."""
+    """Express each B-spline as a sum of the constant and the powers [basis, power]."""
     with torch.no_grad(), torch.inference_mode(False):
         t = torch.linspace(-0.999, 0.999, 8 * basis_size(intervals), dtype=torch.float64)
         powers = spline_features(t.atanh()[:, None], intervals)[0]
@@ -43,7 +43,7 @@ def change_of_basis(intervals: int, dtype: torch.dtype, device: torch.device) ->
 
 @functools.cache
 def inner_knots(intervals: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Each inner knot's side and shift. Its cube grows away from the middle, which keeps rounding errors small."""
+    """Return each inner knot's side and shift. Its cube grows away from the middle, which keeps rounding small."""
     knots = (torch.arange(1, intervals, dtype=torch.float64) * (2 / intervals) - 1).to(device, dtype)[:, None]
     side = torch.ones_like(knots)
     side[: len(knots) // 2] = -1

@@ -44,7 +44,7 @@ class Tokens(nn.Module):
         self.level = nn.Linear(2, params.width) if params.inputs == "both" else None
 
     def forward(self, batch: Batch, past: Normalised, linear: Tensor, steps: Tensor | None) -> tuple[Tensor, Tensor]:
-        """Tokens [B, T, D], and which may be attended to [B, T]: not those without a single value."""
+        """Build the tokens [B, T, D], and mark those that may be attended to [B, T]: not those without a value."""
         known = None if self.known is None else self.known(steps)
         tokens = self.past(patches(self._past_steps(batch, past, known), self.patch, pad_front=True))
         if known is not None and self.future is not None:
@@ -89,7 +89,7 @@ class _Observed(nn.Module):
 
 
 def patches(steps: Tensor, patch: int, *, pad_front: bool) -> Tensor:
-    """[B, steps, C] to [B, patches, patch × C]. Padding goes at the end that is further from the origin."""
+    """Cut [B, steps, C] into [B, patches, patch × C]. Padding goes at the end that is further from the origin."""
     padding = -steps.shape[1] % patch
     if padding:
         steps = functional.pad(steps, (0, 0, padding, 0) if pad_front else (0, 0, 0, padding))

@@ -46,7 +46,7 @@ class ProcessGroup:
             distributed.destroy_process_group()
 
     def sharing(self, network: nn.Module, example: Batch) -> nn.Module:
-        """Its backward pass averages the team's gradients."""
+        """Wrap the network so that its backward pass averages the group's gradients."""
         if self.size == 1:
             return network
         # Some combinations of parts leave a weight unused, and looking for those at every step is slow.
@@ -54,16 +54,16 @@ class ProcessGroup:
         return DistributedDataParallel(network, find_unused_parameters=any(found is None for found in gradients))
 
     def share(self, count: int) -> np.ndarray:
-        """This process's places in a batch."""
+        """Return this process's places in a batch."""
         return np.array_split(np.arange(count), self.size)[self.rank]
 
     def mean(self, value: Tensor) -> Tensor:
-        """The same for all, so that all stop at the same step."""
+        """Average a value over the group, so that all stop at the same step."""
         if self.size > 1:
             distributed.all_reduce(value := value.clone())
         return value / self.size
 
 
 def keeping_gradients(network: nn.Module, keep: bool) -> contextlib.AbstractContextManager[object]:
-    """Until a batch's last part, they need not be exchanged."""
+    """Hold back the exchange of gradients, which is not needed until a batch's last part."""
     return network.no_sync() if keep and isinstance(network, DistributedDataParallel) else contextlib.nullcontext()

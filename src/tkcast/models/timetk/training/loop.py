@@ -23,9 +23,11 @@ from tkcast.models.timetk.training.losses import forecast_loss
 from tkcast.models.timetk.training.optimiser import Optimiser
 
 log = logging.getLogger(__name__)
+# On little data, more passes over the windows only learn noise.
 MOST_PASSES, FEWEST_STEPS = 50, 200
 CHECKS_PER_REPORT = 5
 CHECKS_AVERAGED = 5
+# Smoothing is dropped if the network alone has under this share of its error.
 PLAINLY_BETTER = 0.6
 
 
@@ -39,13 +41,13 @@ class Job:
     """An earlier fit whose schedule, stopping point and calibration are followed, for want of validation rows."""
     prune_above: dict[int, float] = field(default_factory=dict)
     """Give up at one of these steps if the best error so far is above its bound."""
-    team: ProcessGroup = field(default_factory=ProcessGroup)
+    group: ProcessGroup = field(default_factory=ProcessGroup)
 
 
 def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
     """Return the averaged weights that did best on validation, on the CPU."""
     with (
-        job.team.joined(choose_device(job.params.train)) as device,
+        job.group.joined(choose_device(job.params.train)) as device,
         one_thread(),
         torch.random.fork_rng([device] if device.type == "cuda" else []),
     ):
@@ -55,8 +57,8 @@ def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
         share = smoothing_share(examples.windows, examples.training, job.params.model)
         network.smoothing.copy_(torch.tensor([share, smoothing_cycle(examples.windows)]))
         network.encoder.checkpointing = job.params.train.checkpointing
-        if job.team.rank:
-            torch.manual_seed(job.seed + job.team.rank)  # each drops out other units
+        if job.group.rank:
+            torch.manual_seed(job.seed + job.group.rank)  # each drops out other units
         return _Run(examples, job, network.to(device), device).finish()
 
 
@@ -74,7 +76,7 @@ class _Run:
         self.optimiser = Optimiser(network, self.params, self.planned)
         self.average = WeightAverage(network, self.params.ema_decay if self.params.averaging == "ema" else 0)
         example = self.windows.batch(*every_target(examples.training[:1], self.windows.sizes.targets))
-        self.team, self.shared = job.team, job.team.sharing(network, example)
+        self.group, self.shared = job.group, job.group.sharing(network, example)
 
     def finish(self) -> tuple[Network, History]:
         best = BestChecks(CHECKS_AVERAGED if self.params.averaging == "best" else 1)
@@ -106,13 +108,13 @@ class _Run:
         checks: list[Check] = []
         for number, step in enumerate(steps):
             losses = [self._step() for _ in range(step - checks[-1].step)] if checks else []
-            loss = self.team.mean(torch.stack(losses).mean()).item() if losses else None
+            loss = self.group.mean(torch.stack(losses).mean()).item() if losses else None
             if loss is not None and not math.isfinite(loss):
                 log.warning("Training diverged by step %d. Lower train.learning_rate.", step)
                 break
             error = self._validation_error(self.average.network)
             checks.append(Check(step=step, training_loss=loss, validation_error=error))
-            if self.job.name and not self.team.rank and number and number % CHECKS_PER_REPORT == 0:
+            if self.job.name and not self.group.rank and number and number % CHECKS_PER_REPORT == 0:
                 shown = "" if error is None else f", validation error {error:.4f}"
                 log.info("%s: step %d of %d, loss %.4f%s", self.job.name, step, steps[-1], loss, shown)
             # Without validation windows, the steps to repeat are best, and failing those the latest.
@@ -128,16 +130,16 @@ class _Run:
     def _step(self) -> Tensor:
         count = self.windows.sizes.targets
         together = count if self.network.params.channel_attention else 1
-        drawn = self.random.choice(self.examples.training, max(self.batch_size // together, self.team.size))
+        drawn = self.random.choice(self.examples.training, max(self.batch_size // together, self.group.size))
         chosen = self.random.integers(count, size=len(drawn))
-        own, losses = self.team.share(len(drawn)), []
+        own, losses = self.group.share(len(drawn)), []
         parts = np.array_split(own, min(self.params.accumulate, len(own)))
         for part in parts:
             origins, targets = every_target(drawn[part], count) if together > 1 else (drawn[part], chosen[part])
             with keeping_gradients(self.shared, part is not parts[-1]):
                 forecast = self.shared(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
                 loss = forecast_loss(forecast, self.windows.labels(origins, targets), self.params)
-                loss = loss * (self.team.size * len(part) / len(drawn))
+                loss = loss * (self.group.size * len(part) / len(drawn))
                 loss.backward()
             losses.append(loss.detach())
         self.optimiser.step()
@@ -145,7 +147,7 @@ class _Run:
         return torch.stack(losses).sum()
 
     def _validation_error(self, network: Network) -> float | None:
-        """MAE in standard deviations of each series' values, whatever the model makes of them."""
+        """Return the MAE in standard deviations of each series' values, whatever the model makes of them."""
         origins, targets = self.examples.validation
         if not len(origins) or np.isnan(actual := self.windows.actual(origins, targets)).all():
             return None
@@ -154,10 +156,10 @@ class _Run:
         )
         unit = self.windows.scaler.yardstick[self.windows.panel.series_of_row[origins], targets, None]
         error = torch.tensor((np.abs(forecast - actual) / unit)[~np.isnan(actual)].mean(), device=self.windows.device)
-        return self.team.mean(error.float()).nan_to_num(nan=torch.finfo().max).item()
+        return self.group.mean(error.float()).nan_to_num(nan=torch.finfo().max).item()
 
     def _gains_from_smoothing(self, network: Network) -> bool:
-        """It is assumed to, unless the network alone is plainly better, as when a covariate decides the target."""
+        """Tell whether smoothing helps. It does unless the network alone is plainly better on validation."""
         if not (share := float(network.smoothing[0])) or (smoothed := self._validation_error(network)) is None:
             return True
         network.smoothing[0] = 0
@@ -166,7 +168,7 @@ class _Run:
         return alone > PLAINLY_BETTER * smoothed
 
     def _calibration(self, network: Network) -> tuple[float, float]:
-        """The least-squares line from forecasts to labels, held near the identity where either barely varies."""
+        """Fit the line from forecasts to labels, held near the identity where either barely varies."""
         origins, targets = self.examples.validation
         if not self.params.calibrate or not len(origins):
             return 1.0, 0.0

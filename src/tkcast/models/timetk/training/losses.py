@@ -16,7 +16,7 @@ POINT_LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
 
 
 def forecast_loss(forecast: Tensor, labels: Tensor, params: TrainParams) -> Tensor:
-    """The mean over all steps, of which those with a NaN label count for nothing."""
+    """Return the mean over all steps, of which those with a NaN label count for nothing."""
     present = ~labels.isnan()
     forecast, labels = forecast * present, labels.nan_to_num()
     error = forecast - labels

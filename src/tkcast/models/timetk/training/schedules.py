@@ -9,7 +9,7 @@ RESTARTS = (0.0, 1 / 7, 3 / 7, 1.0)  # three cycles, each twice the last
 
 
 def rate_factor(step: int, steps: int, params: TrainParams) -> float:
-    """The share of the peak learning rate at `step`, counted from 0."""
+    """Return the share of the peak learning rate at `step`, counted from 0."""
     warmup = round(params.warmup * steps)
     if step < warmup:
         risen = (step + 1) / warmup

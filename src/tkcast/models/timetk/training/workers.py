@@ -19,6 +19,7 @@ from tkcast.models.timetk.training.loop import Job, train_network
 from tkcast.processes import exit_with, keep_freed_memory, worker_seconds
 from tkcast.progress import show_progress
 
+# Each holds a copy of the windows, and the default ensemble has no work for more.
 MOST_WORKERS = 8
 
 Outcome = tuple[int, Network, History]
@@ -31,17 +32,17 @@ def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
     workers, train = min(joblib.cpu_count(), MOST_WORKERS), jobs[0].params.train
     on_gpu = choose_device(train).type == "cuda"
     if train.processes > 1:
-        yield from (_run_as_a_team(index, examples, job) for index, job in enumerate(jobs))
+        yield from (_run_as_a_group(index, examples, job) for index, job in enumerate(jobs))
     elif workers == 1 or on_gpu:
         yield from ((index, *train_network(examples, job)) for index, job in enumerate(jobs))
     else:
         yield from _in_workers(examples, jobs, min(workers, max(len(jobs), 2)))
 
 
-def _run_as_a_team(index: int, examples: Examples, job: Job) -> Outcome:
+def _run_as_a_group(index: int, examples: Examples, job: Job) -> Outcome:
     size = job.params.train.processes
     with tempfile.TemporaryDirectory() as scratch:
-        shares = [replace(job, team=ProcessGroup(rank, size, Path(scratch) / "meeting")) for rank in range(size)]
+        shares = [replace(job, group=ProcessGroup(rank, size, Path(scratch) / "meeting")) for rank in range(size)]
         _, network, history = min(_in_workers(examples, shares, size), key=lambda outcome: outcome[0])
     return index, network, history
 

@@ -9,12 +9,12 @@ from tkcast.models.timetk.network.embeddings.fusion import SoftmaxFusion
 
 
 def usable_alphas(alphas: list[float], lookback: int) -> list[float]:
-    """Those whose memory, 1/α steps, is at most a third of the look-back; failing that, the shortest."""
+    """Keep the α whose memory, 1/α steps, is at most a third of the look-back; failing that, the shortest."""
     return sorted(alpha for alpha in set(alphas) if 1 / alpha <= lookback / 3) or [max(alphas)]
 
 
 def exponential_averages(values: Tensor, alphas: Tensor) -> Tensor:
-    """[B, L] to [B, L, scale]: s[t] = α x[t] + (1 - α) s[t-1], from the mean of the first 1/α values.
+    """Average [B, L] into [B, L, scale]: s[t] = α x[t] + (1 - α) s[t-1], from the mean of the first 1/α values.
 
     The recurrence is a convolution, which the FFT does for all steps at once.
     """
@@ -44,7 +44,7 @@ class EMAEmbedding(nn.Module):
         self.weigh = SoftmaxFusion(len(alphas), 1) if params.ema_fusion == "weights" else None
 
     def forward(self, values: Tensor) -> Tensor:
-        """[B, L] to [B, L, channels]."""
+        """Map [B, L] to [B, L, channels]."""
         scales = exponential_averages(values.float(), self.alphas)
         variance, mean = torch.var_mean(scales, dim=1, keepdim=True, correction=0)
         scales = (scales - mean) * (self.gain * (variance + 1e-5).rsqrt())

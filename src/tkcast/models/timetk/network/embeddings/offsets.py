@@ -52,7 +52,7 @@ class PositionTables(nn.Module):
 
 
 def latest_in_phase(offsets: list[int], lookback: int, gap: int, horizon: int) -> Tensor:
-    """[H, offset]: for each forecast step, the last look-back step a whole number of offsets before it."""
+    """Find for each forecast step the last look-back step a whole number of offsets before it [H, offset]."""
     step = torch.arange(gap + 1, gap + horizon + 1)[:, None]
     lags = torch.tensor([offset for offset in offsets if offset <= lookback], dtype=torch.int64)
     return lookback - 1 - (-step) % lags
