@@ -82,7 +82,7 @@ class Loop:
         return self._set_to_shadow(version, live, "too few rows are new to both it and the champion", None)
 
     def rollback(self, live: LiveData | None) -> Decision:
-        """Go back to the previous champion. It needs no `live` data, since unreadable rows must not stand in its way."""
+        """Go back to the previous champion. `live` may be None, since unreadable rows must not stand in its way."""
         if self.history.predecessor is None:
             raise InputError(f"version {self.history.champion} replaced no champion, so there is none to go back to.")
         live = live and live.settled(self.history.deployed(self.history.champion))
