@@ -11,16 +11,18 @@ from tkcast.errors import InputError
 FEWEST_GAPS, LEAST_ABSENT, OFTEN_ABSENT = 5, 0.02, 0.1
 # No working feed loses this many readings.
 MOSTLY_ABSENT = 0.45
+# A series that leaves its zeros out may still write down this many for each absent row.
 STRAY_ZEROS = 0.05
 # Counts that are 1 this often would also be 0 now and then, if zeros were written down.
 SHARE_OF_ONES = 0.05
 # Amounts that come this near 0, as a share of their median, or whose smallest is this common, may be sales.
 NEAR_ZERO, SHARE_OF_DROPS, SHARE_OF_THE_SMALLEST = 0.25, 0.03, 0.1
+# Sales have at most this share of negative values. A time is closed if it has no row in this many cycles or more.
 MOST_RETURNS, FEWEST_CYCLES = 0.05, 3
 
 
 def are_zeros(panel: Panel, recorded_rows: np.ndarray) -> bool:
-    """Whether the steps without a row are plainly zeros. Raises InputError if they may be, and may not."""
+    """Tell whether the steps without a row are plainly zeros. Raise InputError if they could be either."""
     values, owner = panel.targets, panel.series_of_row
     absent = panel.positions < panel.end[owner]
     absent[recorded_rows] = False
@@ -49,7 +51,7 @@ def are_zeros(panel: Panel, recorded_rows: np.ndarray) -> bool:
 
 
 def _has_small_amounts(panel: Panel) -> np.ndarray:
-    """For each series, whether its amounts come near 0, or often equal the smallest, as one item's price does."""
+    """Mark the series whose amounts come near 0, or often equal the smallest, as one item's price does."""
     amounts = pd.Series(np.where(panel.targets[:, 0] > 0, panel.targets[:, 0], np.nan))
     groups = amounts.groupby(panel.series_of_row)
     smallest = (amounts == groups.transform("min")).groupby(panel.series_of_row).sum()
@@ -61,7 +63,7 @@ def _has_small_amounts(panel: Panel) -> np.ndarray:
 
 
 def _is_ever_closed(panel: Panel, absent: np.ndarray) -> np.ndarray:
-    """For each series, whether a good part of its day, week or year never has a row."""
+    """Mark the series in which a good part of the day, week or year never has a row."""
     cycle = max(panel.grid.periods, default=1)
     by_phase = pd.Series(absent).groupby([panel.series_of_row, panel.grid.clock(panel.positions) % cycle])
     never = by_phase.all() & (by_phase.size() >= FEWEST_CYCLES)

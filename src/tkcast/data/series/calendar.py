@@ -9,17 +9,18 @@ from tkcast.data.time_grid.public_holidays import note_empty_years, note_regions
 
 
 def local_times(panel: Panel) -> pd.DatetimeIndex:
+    """Return when each row's step begins, on the local wall clock."""
     return panel.grid.beginnings(panel.positions)
 
 
 def time_of_year(times: pd.DatetimeIndex) -> np.ndarray:
-    """[row, 2]: a point on a circle, so that December meets January."""
+    """Encode the time of year [row, 2] as a point on a circle, so that December meets January."""
     angle = 2 * np.pi * times.day_of_year.to_numpy() / 365.25
     return np.stack([np.sin(angle), np.cos(angle)], axis=1)
 
 
 def public_holidays(panel: Panel) -> np.ndarray:
-    """How many fall in each row's day, week or month. Where they are skipped, a working day counts those before it."""
+    """Count the holidays in each row's day, week or month. If skipped, they count for the next working day."""
     grid, days = panel.grid, local_times(panel).normalize()
     if not panel.columns.holidays or days.empty:
         return np.zeros(len(days))
@@ -34,7 +35,7 @@ def public_holidays(panel: Panel) -> np.ndarray:
 
 
 def moving_feasts(year: int) -> tuple[pd.Timestamp, pd.Timestamp]:
-    """Black Friday and Easter."""
+    """Return a year's Black Friday and Easter."""
     return pd.Timestamp(year, 11, 22) + pd.offsets.Week(weekday=4), pd.Timestamp(year, 1, 1) + pd.offsets.Easter()
 
 
@@ -47,13 +48,14 @@ def check_holidays(panel: Panel) -> None:
 
 
 def check_holidays_ahead(panel: Panel, start: np.ndarray, stop: np.ndarray) -> None:
+    """Warn if the calendar has no holidays for a year that is forecast."""
     if panel.columns.holidays:
         first, last = panel.grid.beginnings(np.array([start.min(), stop.max() - 1]))
         note_empty_years(panel.columns.holidays, range(first.year, last.year + 1))
 
 
 def special_days(panel: Panel) -> np.ndarray:
-    """Public holidays, and rows that a known yes/no or text column sets apart from the row before."""
+    """Mark public holidays, and rows that a known yes/no or text column sets apart from the row before."""
     special = np.zeros(len(panel.values), bool)
     if panel.columns.holidays:
         special |= public_holidays(panel) > 0

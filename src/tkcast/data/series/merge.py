@@ -12,6 +12,7 @@ from tkcast.data.time_grid.zones import TICK, issued_in, localise
 from tkcast.errors import InputError
 
 KEY = [SERIES, TIME]
+# A row that arrives this long after its time is backfilled history, not a late reading.
 BACKFILL_AFTER = pd.Timedelta(days=14)
 
 
@@ -32,7 +33,7 @@ class Changes:
 
 
 def resolved(table: Table) -> Table:
-    """With its final values as rows, and any others set apart as versions."""
+    """Return the table with its final values as rows, and any others set apart as versions."""
     rows = table.rows
     if VERSION in rows:
         kept, rows = rows[VERSION], rows.drop(columns=VERSION)
@@ -41,7 +42,10 @@ def resolved(table: Table) -> Table:
 
 
 def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) -> Table:
-    """Times that one table repeats stay repeated, for the grid to merge. `arrivals` are of the last tables."""
+    """Merge tables so that each value's latest version wins.
+
+    Times that one table repeats stay repeated, for the grid to merge. `arrivals` are those of the last tables.
+    """
     rows = pd.concat([table.rows for table in tables], ignore_index=len(tables) > 1)
     layer = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables])
     key, times, columns = rows.groupby(KEY, sort=False).ngroup(), rows[TIME], tables[0].columns
@@ -75,7 +79,7 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) ->
 
 
 def _arrivals(arrivals: Sequence[Arrival | None], layer: np.ndarray, times: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Each row's, and whether it matters for a first version. Rows from long before the routine are history."""
+    """Return each row's arrival, and whether it matters for a first version. Old, backfilled rows are history."""
     stamps = [pd.NaT if arrival is None else arrival.time for arrival in arrivals]
     if times.dt.tz is None:
         # Times without a zone are taken to be on this machine's clock.
@@ -92,6 +96,7 @@ def _ranks(first: np.ndarray, second: np.ndarray, index: pd.Index) -> pd.Series:
 
 
 def changes(history: Table, batch: Table) -> Changes:
+    """Count what a batch adds to the history and revises in it."""
     keys = pd.MultiIndex.from_frame(batch.rows[KEY])
     shared = history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())]
     summed = history.columns.target if history.columns.adds_rows else []
@@ -108,7 +113,7 @@ def changes(history: Table, batch: Table) -> Changes:
 
 
 def localised(table: Table) -> Table:
-    """In data.timezone if there is one, so that the two halves of a repeated hour have keys of their own."""
+    """Put times in data.timezone, if any, so that the two halves of a repeated hour have keys of their own."""
     zone, rows = table.columns.timezone, table.rows
     # Each issue of a forecast repeats the hour for itself.
     group = rows.groupby([SERIES, ISSUED], dropna=False).ngroup() if ISSUED in rows else rows[SERIES]
@@ -116,7 +121,7 @@ def localised(table: Table) -> Table:
 
 
 def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
-    """The batch with its times written as the history's are. One `checked` under other settings must stay readable."""
+    """Write a batch's times as the history's are. One that was `checked` under other settings must stay readable."""
     times, known = localised(batch).rows[TIME], history.rows[TIME]
     if (times.dt.tz is None) != (known.dt.tz is None):
         # Days keep their dates, with or without an offset.
@@ -129,7 +134,7 @@ def in_zone_of(history: Table, batch: Table, *, checked: bool) -> Table:
 
 
 def _with_times(table: Table, times: pd.Series) -> Table:
-    """Issue times go into the same zone."""
+    """Replace a table's times, and put its issue times in the same zone."""
     rows, zone = table.rows.assign(**{TIME: times}), times.dt.tz
     if ISSUED in rows and (issued := rows[ISSUED]).dt.tz != zone:
         if zone is None:
@@ -139,7 +144,7 @@ def _with_times(table: Table, times: pd.Series) -> Table:
 
 
 def as_raw(table: Table) -> pd.DataFrame:
-    """Typed rows under the user's names, which read back as the same table."""
+    """Return typed rows under the user's column names, so that they read back as the same table."""
     columns, rows = table.columns, table.rows
     if table.versions is not None:
         rows = pd.concat([rows.assign(**{VERSION: False}), table.versions.assign(**{VERSION: True})])

@@ -22,7 +22,7 @@ class Panel:
     lengths: np.ndarray
     values: pd.DataFrame
     versions: Versions | None = None
-    """With their times on the grid."""
+    """The versions of its values, with their times on the grid."""
 
     @cached_property
     def first_rows(self) -> np.ndarray:
@@ -44,7 +44,7 @@ class Panel:
 
     @cached_property
     def targets(self) -> np.ndarray:
-        """[row, target], NaN where nothing was recorded."""
+        """The target values [row, target], NaN where nothing was recorded."""
         return np.column_stack([self.values[name].to_numpy(np.float64) for name in self.columns.target])
 
     @cached_property
@@ -75,11 +75,11 @@ class Panel:
         return self.columns.adds_rows and (self.grid.events or self.grid.recorded_step >= DAY)
 
     def rows(self, series: np.ndarray, positions: np.ndarray) -> np.ndarray:
-        """The row number of each series at each position, which must lie within it."""
+        """Return the row number of each series at each position, which must lie within it."""
         return self.first_rows[series] + positions - self.first[series]
 
     def reframed(self, first: np.ndarray, end: np.ndarray) -> "Panel":
-        """Each series cut or padded with empty rows to run from `first` up to `end`."""
+        """Cut each series, or pad it with empty rows, to run from `first` up to `end`."""
         lengths = np.maximum(end - first, 0)
         if np.array_equal(first, self.first) and np.array_equal(lengths, self.lengths):
             return self
@@ -91,10 +91,11 @@ class Panel:
         return replace(self, first=first, lengths=lengths, values=values)
 
     def before(self, position: int | np.ndarray) -> "Panel":
+        """Keep the rows before `position`."""
         return self.reframed(self.first, np.minimum(self.first + self.lengths, position))
 
     def only(self, keep: np.ndarray) -> "Panel":
-        """The series for which `keep` is true."""
+        """Keep the series for which `keep` is true."""
         if keep.all():
             return self
         names = [name for name, kept in zip(self.series, keep, strict=True) if kept]
@@ -102,7 +103,7 @@ class Panel:
         return replace(self, series=names, first=self.first[keep], lengths=self.lengths[keep], values=values)
 
     def slices(self, origins: np.ndarray, history: int, lead: int) -> "Panel":
-        """The rows around each origin as a series of their own, so that each can be changed without the others."""
+        """Copy the rows around each origin into a series of their own, so that each can be changed alone."""
         steps, owner = np.arange(1 - history, lead + 1), self.series_of_row[origins]
         age = self.age[origins, None] + steps
         rows = np.where((age >= 0) & (age < self.lengths[owner, None]), origins[:, None] + steps, -1)
@@ -115,7 +116,7 @@ class Panel:
         )
 
     def known_at(self, instants: np.ndarray) -> "Panel":
-        """Each row's values as they were at its own instant."""
+        """Return the panel with each row's values as they were known at its own instant."""
         if self.versions is None:
             return self
         keys = {SERIES: pd.Index(self.series).take(self.series_of_row), TIME: self.grid.times(self.positions)}
@@ -123,17 +124,17 @@ class Panel:
         return replace(self, values=values.drop(columns=list(keys)))
 
     def with_values(self, targets: np.ndarray) -> "Panel":
-        """With other `targets`."""
+        """Return the panel with its target values replaced."""
         values = self.values.copy()
         values[self.columns.target] = targets
         return replace(self, values=values)
 
     def without(self, cells: np.ndarray) -> "Panel":
-        """With those target values [row, target] blank."""
+        """Blank the target values that `cells` [row, target] marks."""
         return self.with_values(np.where(cells, np.nan, self.targets)) if cells.any() else self
 
     def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
-        """Each row's value `steps` earlier (later if negative) in its own series, NaN beyond its ends."""
+        """Return each row's value `steps` earlier (later if negative) in its own series, NaN beyond its ends."""
         source = self.age - steps
         inside = (source >= 0) & (source < self.lengths[self.series_of_row])
         return np.where(inside[:, None], np.roll(values, steps, axis=0), np.nan)
@@ -144,7 +145,7 @@ class Panel:
 
 
 def with_targets(panel: Panel, before: int | np.ndarray | None = None) -> tuple[Panel, list[str]]:
-    """The series that have a target value, perhaps `before` a position, and the names of the others."""
+    """Keep the series that have a target value, perhaps `before` a position. Also return the others' names."""
     start, end = panel.observed_span
     usable = (end > start) if before is None else (end > start) & (start < before)
     if usable.all():

@@ -11,19 +11,24 @@ from tkcast.data.series.absent_rows import are_zeros
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.resample import READING, Placed, are_events, merge_rows, merge_versions
 from tkcast.data.series.versions import Versions
-from tkcast.data.time_grid.grid import DAY, TimeGrid
+from tkcast.data.time_grid.grid import COARSER_RATIO, DAY, TimeGrid
 from tkcast.data.time_grid.inference import find_spacing, infer_grid, irregular_times
 from tkcast.data.time_grid.zones import issued_in, localise
 from tkcast.errors import InputError
 
+# This bounds a panel's memory.
 MAX_GRID_ROWS = 50_000_000
 # A grid this many times longer than the table comes from a stray stamp or a wrong rate.
 MAX_SPARSITY, SMALL_GRID = 20, 100_000
+# If most rows must move this far to reach the inferred grid, they do not follow it.
+FAR_OFF_GRID = np.timedelta64(2, "D")
+# On working days, rows may lie this much further apart.
+LONG_WEEKEND = 3 * DAY
 
 
 @dataclass(frozen=True)
 class Placement:
-    """What it took. All but the first are counts."""
+    """What it took to put the rows on the grid. All but the first are counts."""
 
     unsorted: bool
     duplicates: int
@@ -74,7 +79,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     if is_new and columns.aggregate is None and are_zeros(panel, row):
         return place_on_grid(replace(table, columns=columns.model_copy(update={"aggregate": "sum"})))
     moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(placed.positions) - times).to_numpy())
-    if not (columns.freq or grid.months) and np.count_nonzero(moved >= np.timedelta64(2, "D")) > len(rows) / 2:
+    if not (columns.freq or grid.months) and np.count_nonzero(moved >= FAR_OFF_GRID) > len(rows) / 2:
         raise irregular_times(times)
     combining = grid.resamples or grid.events
     duplicates = 0 if grid.events else int(placed.repeats().sum()) if combining else len(rows) - len(merged)
@@ -92,6 +97,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
 
 
 def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
+    """Return a table's times in the grid's zone or, without a grid, in data.timezone."""
     times = table.rows[TIME]
     zone = grid.zone if grid else table.columns.timezone
     if zone:
@@ -130,11 +136,12 @@ def _versions(table: Table, grid: TimeGrid) -> Versions | None:
 
 
 def _at_rate_of(grid: TimeGrid, times: pd.DatetimeIndex, series: np.ndarray) -> TimeGrid:
+    """Adapt a fitted grid to the rate at which these rows were recorded, and refuse coarser rows."""
     spacing = None if grid.events else find_spacing(times, series)
     # Other than for a table that is resampled anyway, a few uneven rows say nothing of their rate.
     if spacing is None or not (spacing.regular or grid.resamples):
         return grid
-    if spacing.step > 1.5 * grid.step + 3 * DAY * grid.working_days:
+    if spacing.step > COARSER_RATIO * grid.step + LONG_WEEKEND * grid.working_days:
         raise InputError(
             f"rows are {pd.Timedelta(microseconds=spacing.step)} apart, but the model's step is {grid.freq!r}. "
             "Give data at the rate that it was fitted on."

@@ -9,21 +9,25 @@ from tkcast.data.series.panel import Panel
 LEAST_CORRELATION, STANDARD_ERRORS = 0.2, 3
 # The table is related if this share of the series that end early follow the others.
 SHARE_OF_SERIES = 0.5
+# Changes are clipped at this many standard deviations, so that one outlier cannot make a correlation.
 WILDEST = 3
+# A cycle is differenced out only if the median series holds this many of it.
+FEWEST_CYCLES = 3
 
 
 def are_related(panel: Panel) -> bool:
-    """Series that all end together are taken to be."""
+    """Tell whether the series move together. Those that all end together are taken to."""
     starts, ends = panel.observed_span
     early = (ends > starts) & (ends < ends.max())
     return not early.any() or bool(follow_later_ones(panel)[early].mean() >= SHARE_OF_SERIES)
 
 
 def follow_later_ones(panel: Panel) -> np.ndarray:
-    """For each series, whether its changes go with the mean of the series that end after it, at the same times."""
+    """Mark the series whose changes go with the mean of the series that end after them, at the same times."""
     changes = panel.targets[:, :1]
     # A cycle is in any two series, whatever their dates.
-    for lag in (1, *[period for period in panel.grid.periods if 3 * period <= np.median(panel.lengths)][-1:]):
+    cycles = [period for period in panel.grid.periods if FEWEST_CYCLES * period <= np.median(panel.lengths)]
+    for lag in (1, *cycles[-1:]):
         changes = changes - panel.shifted(changes, lag)
     spread = panel.by_series(changes).std().to_numpy()[panel.series_of_row]
     changes = (changes / np.where(spread > 0, spread, np.nan)).clip(-WILDEST, WILDEST)[:, 0]
@@ -36,14 +40,14 @@ def follow_later_ones(panel: Panel) -> np.ndarray:
         rows = [own[~np.isnan(changes[own])] for own in rows]
         for series, own in zip(group, rows, strict=True):
             own = own[count[times[own]] > 0]
-            follows[series] = _correlate(changes[own], total[times[own]] / count[times[own]])
+            follows[series] = _are_correlated(changes[own], total[times[own]] / count[times[own]])
         for own in rows:
             total[times[own]] += changes[own]
             count[times[own]] += 1
     return follows
 
 
-def _correlate(first: np.ndarray, second: np.ndarray) -> bool:
+def _are_correlated(first: np.ndarray, second: np.ndarray) -> bool:
     # Differencing makes neighbours alike, which doubles the variance of a correlation.
     least = max(LEAST_CORRELATION, STANDARD_ERRORS * np.sqrt(2 / max(len(first), 1)))
     return bool(first @ second > least * np.sqrt((first @ first) * (second @ second)))

@@ -10,7 +10,12 @@ from tkcast.data.reading.table import ISSUED, SERIES, TIME
 from tkcast.data.time_grid.grid import DAY, TimeGrid
 
 READING = "<reading>"
-COVERED_SHARE, OPEN_SHARE, MOST_REPEATS = 0.9, 0.7, 0.1
+# The share of its readings that a step needs to count as whole; less for daily rows, which may skip weekends.
+COVERED_SHARE, OPEN_SHARE = 0.9, 0.7
+# Rows that repeat a time more often than this are events.
+MOST_REPEATS = 0.1
+# The quantiles that stand for an early last event of a step, and a late first one.
+EARLY_QUANTILE, LATE_QUANTILE = 0.05, 0.95
 
 
 @dataclass(frozen=True)
@@ -22,11 +27,12 @@ class Placed:
     positions: np.ndarray
 
     def repeats(self) -> np.ndarray:
+        """Mark the rows whose series and time an earlier row has too."""
         return pd.DataFrame({"series": self.series, "time": self.times}).duplicated().to_numpy()
 
 
 def are_events(placed: Placed, grid: TimeGrid) -> bool:
-    """Whether rows come when something happens, rather than at a steady rate that fills each step."""
+    """Tell whether rows come when something happens, rather than at a steady rate that fills each step."""
     if not grid.resamples or placed.repeats().mean() > MOST_REPEATS:
         return True
     counts = pd.DataFrame({"series": placed.series, "position": placed.positions}).value_counts()
@@ -35,7 +41,7 @@ def are_events(placed: Placed, grid: TimeGrid) -> bool:
 
 
 def merge_rows(values: pd.DataFrame, placed: Placed, grid: TimeGrid, columns: DataParams) -> pd.DataFrame:
-    """The index of `values` is each one's row on the grid."""
+    """Merge the rows that share a step into one. The index of `values` is each one's row on the grid."""
     targets, adding = columns.target, columns.adds_rows
     if values.index.is_unique and not grid.resamples:
         return values
@@ -64,7 +70,7 @@ def merge_rows(values: pd.DataFrame, placed: Placed, grid: TimeGrid, columns: Da
 
 
 def merge_versions(versions: pd.DataFrame, final: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
-    """Versions of whole steps, from those of their rows. TIME is each row's step, and READING its own time."""
+    """Build versions of whole steps from those of their rows. TIME is each row's step, and READING its own time."""
     step, parts = [SERIES, TIME], []
     for name in versions.columns.drop([*step, READING, ISSUED]).intersection([*columns.target, *columns.covariates]):
         own = versions.loc[versions[name].notna(), [*step, READING, ISSUED, name]]
@@ -73,12 +79,12 @@ def merge_versions(versions: pd.DataFrame, final: pd.DataFrame, columns: DataPar
             rule = "mean" if own[name].dtype == "float64" else "last"
             parts.append(own.groupby([*step, ISSUED], sort=False, dropna=False, as_index=False)[name].agg(rule))
         elif len(own):
-            parts.append(_running(own, final, name, adding=columns.adds_rows and name in columns.target))
+            parts.append(_running_versions(own, final, name, adding=columns.adds_rows and name in columns.target))
     return pd.concat(parts, ignore_index=True) if parts else versions[:0]
 
 
-def _running(versions: pd.DataFrame, final: pd.DataFrame, name: str, *, adding: bool) -> pd.DataFrame:
-    """A step's value after each arrival, from the latest version of each of its readings, once nearly all have come."""
+def _running_versions(versions: pd.DataFrame, final: pd.DataFrame, name: str, *, adding: bool) -> pd.DataFrame:
+    """Compute a step's value after each arrival, from its readings' latest versions, once nearly all have come."""
     step, reading = [SERIES, TIME], [SERIES, TIME, READING]
     others = final.loc[final[name].notna(), [*reading, name]].merge(versions[step].drop_duplicates())
     others = others[~pd.MultiIndex.from_frame(others[reading]).isin(pd.MultiIndex.from_frame(versions[reading]))]
@@ -97,7 +103,7 @@ def _readings_in(positions: np.ndarray, grid: TimeGrid) -> np.ndarray:
 
 
 def _partly_read(counts: pd.Series, series: pd.Series) -> pd.Index:
-    """A series' first and last step, if rows cover less of it than of others: a morning is not that day's mean."""
+    """Find each series' first and last step, if less covered than the others: a morning is not that day's mean."""
     counts = counts[counts > 0]
     by_series = counts.groupby(series)
     usual = by_series.transform("median")
@@ -106,12 +112,12 @@ def _partly_read(counts: pd.Series, series: pd.Series) -> pd.Index:
 
 
 def _partly_traded(placed: Placed, has_target: np.ndarray, grid: TimeGrid) -> list[int]:
-    """The table's first or last step, if its events begin later or end earlier than those of nearly every other."""
+    """Find the table's first or last step, if its events begin later or end earlier than nearly every other's."""
     positions = placed.positions[has_target]
     if not len(positions):
         return []
     within = pd.Series((placed.times[has_target] - grid.times(positions)).as_unit("us").asi8 / grid.step)
     earliest, latest = within.groupby(positions).min(), within.groupby(positions).max()
-    late_start = earliest.iloc[0] > earliest[1:].quantile(0.95) + 1 - COVERED_SHARE
-    early_end = latest.iloc[-1] < latest[:-1].quantile(0.05) - 1 + COVERED_SHARE
+    late_start = earliest.iloc[0] > earliest[1:].quantile(LATE_QUANTILE) + 1 - COVERED_SHARE
+    early_end = latest.iloc[-1] < latest[:-1].quantile(EARLY_QUANTILE) - 1 + COVERED_SHARE
     return [*[positions.min()] * int(late_start), *[positions.max()] * int(early_end)]

@@ -15,10 +15,12 @@ from tkcast.data.time_grid.local_days import settling_steps
 from tkcast.errors import InputError
 from tkcast.stored import Stored
 
-# Of the share of the rows that training was meant to have.
+# If training would get less than this much of its share of the rows, the split goes by rows instead of time.
 FEWEST_TRAINED = 0.75
 # Fewer values than this say little of a series' spread.
 FEWEST_VALUES = 12
+# To be trained on, a series needs this many cycles, or else the values of the fullest series over the divisor.
+FEWEST_CYCLES, FULLEST_DIVISOR = 2, 4
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,14 @@ Stretch = Part | range
 
 
 class Split(Stored):
-    """Grid positions. `end` is the one after the last settled target."""
+    """The grid positions at which each part begins. `end` is the one after the last settled target."""
 
     start: int
     validation: int
     test: int
     end: int
     own: dict[str, tuple[int, int, int]] = {}
-    """The last three for each series that is held out from its own end."""
+    """`validation`, `test` and `end` for each series that is held out from its own end."""
     related: bool = False
     """Whether the series keep to one calendar."""
 
@@ -58,33 +60,35 @@ class Split(Stored):
 
 
 def bounds(stretch: Stretch, panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-    """Where a stretch starts and stops in each series of the panel."""
+    """Return where a stretch starts and stops in each series of the panel."""
     shared, own = (stretch.start, stretch.stop), stretch.own if isinstance(stretch, Part) else {}
     start, stop = np.array([own.get(name, shared) for name in panel.series], np.int64).reshape(-1, 2).T
     return start, stop
 
 
 def training_rows(panel: Panel, until: int | np.ndarray) -> Panel:
-    """The rows before `until`, of the series with enough values there to be scaled by. The others count as new."""
+    """Keep the rows before `until` of the series with enough values there to be scaled by. Others count as new."""
     head = panel.before(until)
     counts = np.bincount(head.series_of_row[~np.isnan(head.targets).all(axis=1)], minlength=len(head.series))
-    enough = min(max(2 * next(iter(panel.grid.periods), 0), FEWEST_VALUES), counts.max(initial=0) // 4)
+    wanted = max(FEWEST_CYCLES * next(iter(panel.grid.periods), 0), FEWEST_VALUES)
+    enough = min(wanted, counts.max(initial=0) // FULLEST_DIVISOR)
     return head.only(counts >= max(enough, 1))
 
 
 def settled_end(panel: Panel) -> int:
-    """The position from which readings are provisional, or have yet to come."""
+    """Return the position from which readings are provisional, or have yet to come."""
     return int(panel.end.max()) - settling_steps(panel.columns.settling, panel.grid)
 
 
 def settled(panel: Panel) -> Panel:
-    """Without the provisional readings."""
+    """Blank the provisional readings."""
     if not panel.columns.settling:
         return panel
     return panel.with_values(np.where((panel.positions < settled_end(panel))[:, None], panel.targets, np.nan))
 
 
 def locate_split(panel: Panel, params: SplitParams) -> Split:
+    """Find where validation and test begin. Unrelated series that end early are split from their own end."""
     starts, ends = panel.observed_span
     ends = np.minimum(ends, settled_end(panel))
     if not (ends > starts).any():
@@ -111,7 +115,7 @@ def locate_split(panel: Panel, params: SplitParams) -> Split:
 
 
 def _shared_split(starts: np.ndarray, ends: np.ndarray, grid: TimeGrid, params: SplitParams) -> Split:
-    """A fraction is of the time that some series covers; or of the rows, if most of those would be held out."""
+    """Split series at the same times. A fraction is of the time covered, or of the rows if too few would train."""
     start, end = int(starts.min()), int(ends.max())
     edges, places = np.unique(np.concatenate([starts, ends]), return_inverse=True)
     running = np.cumsum(np.bincount(places, np.repeat([1, -1], len(starts))))[:-1]
@@ -138,7 +142,7 @@ def _shared_split(starts: np.ndarray, ends: np.ndarray, grid: TimeGrid, params: 
 
 
 def rolled(params: SplitParams, passed: pd.Timedelta) -> SplitParams:
-    """Times move on as far as the data has, as fractions do by themselves."""
+    """Move a split's fixed times on by as much as the data has `passed`, as fractions do by themselves."""
     times = {name: (pd.Timestamp(value) + passed).isoformat() for name, value in params if isinstance(value, str)}
     return params.model_copy(update=times)
 

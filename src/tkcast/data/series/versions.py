@@ -10,11 +10,12 @@ from tkcast.data.reading.table import ISSUED, SERIES, TIME
 from tkcast.data.time_grid.grid import DAY, plain_times
 
 ALWAYS = np.iinfo(np.int64).min + 1
-LONGEST_HOLE = 7 * DAY
-"""In an archive, as when feeds were missed."""
+# An archive of forecasts goes on across a hole this long, or of this many usual steps, as when feeds were missed.
+LONGEST_HOLE, STEPS_OF_A_HOLE = 7 * DAY, 3
 
 
 def instants(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
+    """Convert times to microseconds since 1970, in UTC if they have a zone."""
     return plain_times(pd.DatetimeIndex(times), absolute=True).view(np.int64)
 
 
@@ -33,23 +34,24 @@ class Versions:
                 instants(self.rows[TIME][self.rows[name].notna() & (self.rows[ISSUED] < self.rows[TIME])])
             )
             if len(times) > 1:
-                breaks = np.flatnonzero(np.diff(times) > max(LONGEST_HOLE, 3 * np.median(np.diff(times))))
+                breaks = np.flatnonzero(np.diff(times) > max(LONGEST_HOLE, STEPS_OF_A_HOLE * np.median(np.diff(times))))
                 spans[name] = times[[0, *breaks + 1]], times[[*breaks, -1]]
         return spans
 
     def is_archived(self, name: str, times: np.ndarray) -> np.ndarray:
+        """Mark the times that lie within an archive of forecasts of the column `name`."""
         if name not in self.archives:
             return np.zeros(len(times), bool)
         first, last = self.archives[name]
         return np.searchsorted(first, times, "right") > np.searchsorted(last, times, "left")
 
     def until(self, time: pd.Timestamp) -> "Versions":
-        """Those that had come by then."""
+        """Keep the versions that had come by `time`."""
         rows = self.rows[(self.rows[ISSUED] <= time) | (self.rows[ISSUED].isna() & (self.rows[TIME] <= time))]
         return replace(self, rows=rows)
 
     def applied(self, rows: pd.DataFrame, at: np.ndarray) -> pd.DataFrame:
-        """`rows` of SERIES, TIME and final values, each as it was known at its instant in `at`."""
+        """Return `rows` of SERIES, TIME and final values, each as it was known at its instant in `at`."""
         rows, times = rows.copy(), instants(rows[TIME])
         for name in self.rows.columns.drop([SERIES, TIME, ISSUED]).intersection(rows.columns):
             own = self.rows[self.rows[name].notna()]
@@ -71,5 +73,5 @@ class Versions:
         return rows
 
     def _plainly_known(self, name: str, times: np.ndarray) -> np.ndarray:
-        """When a value without an issue time was known. Beside an archive of forecasts, it is what was observed."""
+        """Return when values without an issue time were known: always, or at their own time beside an archive."""
         return np.where(self.is_archived(name, times), times, ALWAYS)

@@ -19,6 +19,7 @@ class Cadence:
 
     @classmethod
     def of(cls, grid: TimeGrid, window: WindowParams, params: AdaptParams) -> Self:
+        """Derive the spans from the grid. The holdout is whole days, and covers at least two horizons."""
         day = params.day or grid.steps_a_day
         return cls(day, max(params.holdout, -(-2 * window.horizon // day)) * day)
 

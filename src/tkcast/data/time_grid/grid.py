@@ -22,18 +22,24 @@ MONTHS_IN = {
     offsets.YearEnd: 12,
 }
 MONDAY_TO_FRIDAY = "1111100"
+# Rows closer than the first share of a step are finer than the grid, and beyond the second coarser. Between is jitter.
+FINER_RATIO, COARSER_RATIO = 0.75, 1.5
+# Clocks change at night, by this hour.
+LAST_CLOCK_CHANGE_HOUR = 3
+# For speed, this many stamps show at what point of a step or a day the rest lie.
+FIRST_STAMPS = 1000
 STEP_ZERO = pd.Timestamp("1970-01-01")
 """Where times are numbered steps, step n stands as the n-th day after this one."""
 
 
 class TimeGrid(Stored):
-    """Steps under a day run in absolute time; longer ones follow the local calendar."""
+    """A regular grid of times. Steps under a day run in absolute time; longer ones follow the local calendar."""
 
     freq: str
     anchor: datetime
     """Position 0: in UTC where the grid runs in absolute time, else on the wall clock."""
     zone: str | None
-    """The one that times are written in."""
+    """The zone that times are written in."""
     recorded_step: int
     """The usual distance between rows as they were recorded; less than `step` when resampling."""
     follows: str | None = None
@@ -66,7 +72,7 @@ class TimeGrid(Stored):
 
     @property
     def steps_a_day(self) -> int:
-        """On the grid, in a usual day; 1 where steps are longer."""
+        """The number of grid steps in a usual day; 1 where steps are longer."""
         return self._busiest_day if self.open_steps else max(DAY // self.step, 1)
 
     @property
@@ -75,14 +81,14 @@ class TimeGrid(Stored):
 
     @property
     def resamples(self) -> bool:
-        return self.recorded_step < 0.75 * self.step
+        return self.recorded_step < FINER_RATIO * self.step
 
     def positions(self, times: pd.DatetimeIndex) -> np.ndarray:
-        """The grid step that each time belongs to, allowing for jitter."""
+        """Return the grid step that each time belongs to, allowing for jitter."""
         return self._among_open(self._steps(times))
 
     def _steps(self, times: pd.DatetimeIndex) -> np.ndarray:
-        """The same, counting closed hours too."""
+        """Return the step that each time belongs to, counting closed hours too."""
         stamps, anchor = self._plain(times), np.datetime64(self.anchor, "us")
         if self.months:
             months = (stamps.astype("M8[M]") - anchor.astype("M8[M]")).astype(np.int64)
@@ -93,7 +99,7 @@ class TimeGrid(Stored):
         return ((stamps - anchor).astype(np.int64) + min(self.step, self.recorded_step) // 2) // self.step
 
     def place(self, times: pd.DatetimeIndex) -> np.ndarray:
-        """The positions of rows as recorded. A reading stamped 24:00 belongs to the day that it ends."""
+        """Return the positions of rows as recorded. A reading stamped 24:00 belongs to the day that it ends."""
         return self._among_open(self._recorded_steps(times))
 
     def _recorded_steps(self, times: pd.DatetimeIndex) -> np.ndarray:
@@ -102,13 +108,13 @@ class TimeGrid(Stored):
         if self.ending and self.recorded_step < DAY:
             return self._steps(times - pd.Timedelta(microseconds=self.recorded_step)) + (self.step < DAY)
         # Readings stamped at half past must not be rounded into the next step, as jitter would be.
-        sample = plain_times(in_followed_zone(times[:1000], self.follows), absolute=False).view(np.int64)
+        sample = plain_times(in_followed_zone(times[:FIRST_STAMPS], self.follows), absolute=False).view(np.int64)
         phases, counts = np.unique(sample % self.recorded_step, return_counts=True)
         phase = int(phases[counts.argmax()]) if 2 * counts.max() > len(sample) else 0
         return self._steps(times - pd.Timedelta(microseconds=phase))
 
     def is_open(self, times: pd.DatetimeIndex) -> np.ndarray:
-        """False for rows of a day or an hour that the grid skips."""
+        """Mark the times that are on the grid, and not in a day or an hour that it skips."""
         if self.open_steps:
             return np.isin(self._recorded_steps(times) % self._week, self.open_steps)
         if not self.working_days:
@@ -127,19 +133,20 @@ class TimeGrid(Stored):
         return self.times(np.array([position]))[0]
 
     def label(self, position: int) -> str:
-        """A position as messages name it."""
+        """Format a position for a message."""
         return step_label(self.time(position)) if self.numbered else str(self.time(position))
 
     def spelled(self, time: pd.Timestamp, layout: str = "%Y-%m-%d %H:%M") -> str:
+        """Format a time in `layout`, or as its number where times are numbered steps."""
         return step_label(time) if self.numbered else f"{time:{layout}}"
 
     def as_written(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A table for the user, in which numbered steps are numbers again."""
+        """Turn numbered steps back into numbers, in a table for the user."""
         names = table.columns.intersection(["origin", "time"]) if self.numbered else []
         return table.assign(**{name: (table[name] - STEP_ZERO).dt.days for name in names})
 
     def beginnings(self, positions: np.ndarray) -> pd.DatetimeIndex:
-        """When each step begins, on the local wall clock."""
+        """Return when each step begins, on the local wall clock."""
         stamps = self._stamps(positions) - np.timedelta64(self.step * (self.ending and self.step < DAY), "us")
         if self._at_month_end:
             stamps = (stamps.astype("M8[M]") + 1 - self.months).astype("M8[us]")
@@ -147,7 +154,7 @@ class TimeGrid(Stored):
         return index.tz_localize("UTC").tz_convert(self.zone).tz_localize(None) if self.absolute else index
 
     def durations(self, positions: np.ndarray) -> np.ndarray:
-        """Each step's true length: months differ, and so do days when the clocks change."""
+        """Return each step's true length: months differ, and so do days when the clocks change."""
         if self.step < DAY:
             return np.full(len(positions), self.step)
         start = self.beginnings(positions)
@@ -157,7 +164,7 @@ class TimeGrid(Stored):
         return (end - start).as_unit("us").asi8
 
     def first_position_from(self, time: pd.Timestamp) -> int:
-        """The first grid step at or after `time`, which is read as local if it has no zone."""
+        """Return the first grid step at or after `time`, which is read as local if it has no zone."""
         if time.tz is None:
             time = time.tz_localize(self.zone, ambiguous=True, nonexistent="shift_forward")
         else:
@@ -166,7 +173,7 @@ class TimeGrid(Stored):
         return position + int(self.time(position) < time)
 
     def clock(self, positions: np.ndarray) -> np.ndarray:
-        """Steps on the local calendar, so that `clock % period` is the same hour or weekday whatever was skipped."""
+        """Count steps on the local calendar, so `clock % period` is the same hour or weekday whatever was skipped."""
         anchor = np.datetime64(self.anchor, "us")
         if self.closed:
             return np.busday_count(anchor.astype("M8[D]"), self._stamps(positions).astype("M8[D]"), self.weekmask)
@@ -199,11 +206,11 @@ class TimeGrid(Stored):
 
     @cached_property
     def _busiest_day(self) -> int:
-        """The number of open steps in it."""
+        """The number of open steps in the day that has the most."""
         return int(np.unique(self.beginnings(np.arange(len(self.open_steps))).day_of_week, return_counts=True)[1].max())
 
     def _among_open(self, steps: np.ndarray) -> np.ndarray:
-        """A closed step belongs to the last open one before it."""
+        """Renumber steps so that only open ones count. A closed step belongs to the last open one before it."""
         if not self.open_steps:
             return steps
         weeks, phases = np.divmod(steps, self._week)
@@ -217,7 +224,7 @@ class TimeGrid(Stored):
         return plain_times(in_followed_zone(times, self.follows), self.absolute)
 
     def _stamps(self, positions: np.ndarray) -> np.ndarray:
-        """On the anchor's clock."""
+        """Return the time of each position, on the anchor's clock."""
         anchor = np.datetime64(self.anchor, "us")
         time_of_day = anchor - anchor.astype("M8[D]")
         if self.months:
@@ -239,12 +246,13 @@ def step_label(time: pd.Timestamp) -> str:
 
 
 def age_of(time: pd.Timestamp) -> str:
-    """How long ago it was. A time without a zone is on this machine's clock."""
+    """Say how long ago a time was. One without a zone is on this machine's clock."""
     age = pd.Timestamp.now(time.tz) - time
     return f"{age.days:,} days ago" if age.days > 1 else f"{age / pd.Timedelta(hours=1):.0f} hours ago"
 
 
 def nominal_step(offset: offsets.BaseOffset) -> int:
+    """Return an offset's length in microseconds, with months at their mean length."""
     if type(offset) in MONTHS_IN:
         return int(offset.n * MONTHS_IN[type(offset)] * MONTH)
     if isinstance(offset, offsets.Week):
@@ -253,10 +261,12 @@ def nominal_step(offset: offsets.BaseOffset) -> int:
 
 
 def in_followed_zone(times: pd.DatetimeIndex, zone: str | None) -> pd.DatetimeIndex:
+    """Convert times to `zone`, if there is one. Those without a zone are taken as UTC."""
     return (times if times.tz else times.tz_localize("UTC")).tz_convert(zone) if zone else times
 
 
 def plain_times(times: pd.DatetimeIndex, absolute: bool) -> np.ndarray:
+    """Strip the zone from times, leaving UTC if `absolute`, and else the wall clock."""
     if times.tz is not None:
         times = times.tz_convert(None) if absolute else times.tz_localize(None)
     return times.to_numpy().astype("M8[us]", copy=False)

@@ -11,6 +11,7 @@ from pandas.tseries.frequencies import to_offset
 from tkcast.config.params import DataParams
 from tkcast.data.time_grid.grid import (
     DAY,
+    FINER_RATIO,
     HOUR,
     MINUTE,
     MONTH,
@@ -26,6 +27,7 @@ from tkcast.data.time_grid.working_days import on_working_days
 from tkcast.data.time_grid.zones import followed_zone
 from tkcast.errors import InputError
 
+# A century, which keeps the arithmetic of times from overflowing.
 LONGEST_STEP = 1200 * MONTH
 USUAL_STEPS = np.array(
     [n * unit for unit in (SECOND, MINUTE) for n in (1, 2, 5, 10, 15, 20, 30)]
@@ -42,7 +44,22 @@ SPELLINGS = {
     "QS": "q|quarters?|quarterly",
     "YS": "y|a|years?|yearly|annual",
 }
-MOST_STEPS_APART = 20
+# The commonest distance between rows is the step if it has this share of them.
+COMMONEST_SHARE = 0.4
+# Sparse rows keep to a step if this share of the distances are multiples of it, and the median is at most this many.
+MULTIPLES_SHARE, MOST_STEPS_APART = 0.9, 20
+# A jittered step is guessed from this quantile of the distances, below the median since absent rows lengthen them.
+JITTER_QUANTILE = 0.35
+# It holds if the first share of the distances lie near its multiples, and less than the second are under half a step.
+NEAR_SHARE, TOO_CLOSE_SHARE = 0.65, 0.05
+# In days: how far a monthly step may be from a mean month, and its stamps' dates from each other.
+MONTH_LEEWAY, DATE_LEEWAY = 4, 6
+# Stamps that wander from this date on stand for month ends.
+MONTH_END_FROM = 25
+# The stamps that are sampled for their phase. They are jittered if less than this share have the commonest one.
+PHASE_SAMPLE, SAME_PHASE_SHARE = 100_003, 0.3
+# Jittered stamps that centre within this share of a step from its start belong there, and else at its middle.
+NEAR_START = 0.3
 
 
 @dataclass(frozen=True)
@@ -52,7 +69,7 @@ class Spacing:
     regular: bool
 
     def on_grid_of(self, step: int, *, adding: bool = False) -> int:
-        """As TimeGrid.recorded_step. Irregular rows that are finer than the grid are not rounded, but floored."""
+        """Return TimeGrid.recorded_step for a grid of `step`. Irregular finer rows are floored, not rounded."""
         return self.step if self.regular else step if 2 * self.step > step and not adding else 1
 
 
@@ -75,7 +92,7 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarr
         offset = offsets.Day(spacing.step // DAY) if numbered else _offset_for(spacing.step, local)
     step = nominal_step(offset)
     recorded = spacing.on_grid_of(step, adding=columns.adds_rows) if spacing else step
-    anchor = _anchor(local, offset, finer=recorded < 0.75 * step, given=bool(columns.freq))
+    anchor = _anchor(local, offset, finer=recorded < FINER_RATIO * step, given=bool(columns.freq))
     if isinstance(offset, offsets.Week):
         offset = offsets.Week(offset.n, weekday=anchor.day_of_week)
     grid = TimeGrid(
@@ -96,13 +113,14 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarr
 
 
 def _on_some_weekdays(times: pd.DatetimeIndex, spacing: Spacing) -> bool:
-    """Whether rows a few days apart keep to weekdays, as a market's do, and not to a step of that many days."""
+    """Tell whether rows a few days apart keep to weekdays, as a market's do, and not to a step of that many days."""
     return (
         DAY < spacing.step < 7 * DAY and spacing.step % DAY == 0 and times.day_of_week.nunique() < 7 < times.nunique()
     )
 
 
 def irregular_times(times: pd.DatetimeIndex) -> InputError:
+    """Build the error for times that follow no regular step."""
     return InputError(
         f"the times, such as {times[0]} and {times[1]}, follow no regular step. Write them as 2024-01-31 if those "
         "are misread, or give the step with --freq. Add --aggregate sum if the rows are events, such as sales."
@@ -110,6 +128,7 @@ def irregular_times(times: pd.DatetimeIndex) -> InputError:
 
 
 def find_spacing(times: pd.DatetimeIndex, series: np.ndarray) -> Spacing | None:
+    """Find the usual distance between a series' rows, or None if no series has two different times."""
     stamps, order = plain_times(times, absolute=True).view(np.int64), np.argsort(series, kind="stable")
     within = np.diff(series[order]) == 0
     if ((distances := np.diff(stamps[order])[within]) < 0).any():
@@ -125,15 +144,19 @@ def find_spacing(times: pd.DatetimeIndex, series: np.ndarray) -> Spacing | None:
             counts[np.abs(steps - np.maximum(np.round(steps / step), 1) * step) <= tolerance].sum() / counts.sum()
         )
 
-    if counts.max() >= 0.4 * len(distances) or commonest >= 28 * DAY:
+    if counts.max() >= COMMONEST_SHARE * len(distances) or commonest >= 28 * DAY:
         return Spacing(commonest, regular=True)
     # Rows for only some steps, as of a product that seldom sells.
     for step in [commonest, *USUAL_STEPS[::-1]]:
-        if share_near_multiples(step, 0) > 0.9 and median <= MOST_STEPS_APART * step and (steps == step).any():
+        if (
+            share_near_multiples(step, 0) > MULTIPLES_SHARE
+            and median <= MOST_STEPS_APART * step
+            and (steps == step).any()
+        ):
             return Spacing(int(step), regular=True)
-    lower = steps[np.searchsorted(counts.cumsum(), 0.35 * len(distances))]
+    lower = steps[np.searchsorted(counts.cumsum(), JITTER_QUANTILE * len(distances))]
     nearest = int(USUAL_STEPS[np.abs(np.log(USUAL_STEPS / lower)).argmin()])
-    if share_near_multiples(nearest, nearest / 4) > 0.65 and np.mean(distances < nearest / 2) < 0.05:
+    if share_near_multiples(nearest, nearest / 4) > NEAR_SHARE and np.mean(distances < nearest / 2) < TOO_CLOSE_SHARE:
         return Spacing(nearest, regular=True)
     return Spacing(median, regular=False)
 
@@ -165,8 +188,8 @@ def _zone_name(times: pd.DatetimeIndex) -> str:
 def _offset_for(step: int, times: pd.DatetimeIndex) -> offsets.BaseOffset:
     months = round(step / MONTH)
     # Stamps on a month's first or last working day wander by a few days.
-    if months and abs(step - months * MONTH) < 4 * DAY and np.ptp(times.day) <= 6:
-        at_end = times.is_month_end.all() or (times.day.min() >= 25 and times.day.nunique() > 1)
+    if months and abs(step - months * MONTH) < MONTH_LEEWAY * DAY and np.ptp(times.day) <= DATE_LEEWAY:
+        at_end = times.is_month_end.all() or (times.day.min() >= MONTH_END_FROM and times.day.nunique() > 1)
         edge, month = "E" if at_end else "S", times.min().month_name()[:3].upper()
         return to_offset({3: f"Q{edge}-{month}", 12: f"Y{edge}-{month}"}.get(months, f"{months}M{edge}"))
     if step % (7 * DAY) == 0:
@@ -191,14 +214,14 @@ def parse_freq(freq: str) -> offsets.BaseOffset:
 
 
 def _usual_phase(stamps: np.ndarray, step: int) -> pd.Timestamp:
-    """The grid time nearest the first stamp, at the place within a step where most stamps lie."""
+    """Return the grid time nearest the first stamp, at the place within a step where most stamps lie."""
     counted = stamps.view(np.int64)
-    sample = counted[:: max(len(counted) // 100_003, 1)] % step
+    sample = counted[:: max(len(counted) // PHASE_SAMPLE, 1)] % step
     phases, counts = np.unique(sample, return_counts=True)
     phase = int(phases[counts.argmax()])
-    if counts.max() < 0.3 * len(sample):
+    if counts.max() < SAME_PHASE_SHARE * len(sample):
         # Jittered stamps centre on a round time, which need not be the step's start: a daily reading at about nine.
         centre = np.angle(np.exp(2j * np.pi * sample / step).mean()) / (2 * np.pi) * step
-        rounding = HOUR if step >= DAY else step if abs(centre) < 0.3 * step else step // 2
+        rounding = HOUR if step >= DAY else step if abs(centre) < NEAR_START * step else step // 2
         phase = round(centre / rounding) * rounding % step
     return pd.Timestamp((int(counted.min()) - phase + step // 2) // step * step + phase, unit="us")

@@ -6,11 +6,14 @@ import pandas as pd
 from tkcast.data.time_grid.grid import DAY, MINUTE, TimeGrid
 from tkcast.data.time_grid.working_days import STRAY_SHARE
 
+# The rows must reach into this many days or weeks to show their hours.
 FEWEST_CYCLES = 3
 # With fewer of the open steps recorded, the rows are sparse events and their absence shows no hours.
 LEAST_FILLED = 0.5
 # How unlikely it must be that any time of the cycle went without a row by chance.
 CHANCE = 0.01
+# A job that drops one reading a day is no closing time, and its gap is bridged like any other.
+LEAST_CLOSED = 1 / 24
 
 
 def in_opening_hours(grid: TimeGrid, times: pd.DatetimeIndex) -> TimeGrid:
@@ -22,14 +25,13 @@ def in_opening_hours(grid: TimeGrid, times: pd.DatetimeIndex) -> TimeGrid:
     on_the_wall = grid.model_dump() | {"anchor": anchor, "open_steps": list(range(7 * day))}
     steps = pd.unique(TimeGrid(**on_the_wall).place(times))
     closed = np.tile(_closed(steps, day), 7) | _closed(steps, 7 * day)
-    # A job that drops one reading a day is no closing time, and its gap is bridged like any other.
-    if closed.mean() <= 1 / 24:
+    if closed.mean() <= LEAST_CLOSED:
         return grid
     return TimeGrid(**on_the_wall | {"open_steps": np.flatnonzero(~closed).tolist()})
 
 
 def _closed(steps: np.ndarray, period: int) -> np.ndarray:
-    """For each phase of the period, whether it is without rows by habit."""
+    """Mark the phases of the period that habitually have no rows."""
     counts, cycles = np.bincount(steps % period, minlength=period), len(pd.unique(steps // period))
     closed = counts <= STRAY_SHARE * counts.max()
     filled, seen = np.median(counts[~closed]) / cycles, min(cycles, np.ptp(steps) // period + 1)

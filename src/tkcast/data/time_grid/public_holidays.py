@@ -11,11 +11,12 @@ from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
+# A regional holiday counts for the whole country if this share of its regions keep it.
 MOST_REGIONS = 2 / 3
 
 
 def holidays_of(place: str, years: Iterable[int]) -> pd.DatetimeIndex:
-    """`place` is COUNTRY, COUNTRY-REGION or a market, such as NYSE."""
+    """Return the holidays of `place`, which is COUNTRY, COUNTRY-REGION or a market, such as NYSE."""
     import holidays
 
     country, _, region = place.strip().upper().replace("_", "-").partition("-")
@@ -32,20 +33,21 @@ def holidays_of(place: str, years: Iterable[int]) -> pd.DatetimeIndex:
 
 @functools.cache
 def observed_in(place: str, year: int) -> tuple[pd.Timestamp, ...]:
-    """A year's holidays. A country named without a region also gets those that most of its regions keep."""
+    """Return a year's holidays. A country named without a region also gets those that most of its regions keep."""
     regional = Counter(day for region in regions_of(place) for day in holidays_of(f"{place}-{region}", [year]))
     common = {day for day, count in regional.items() if count >= MOST_REGIONS * len(regions_of(place))}
     return tuple(sorted(common.union(holidays_of(place, [year]))))
 
 
 def regions_of(place: str) -> list[str]:
-    """None if `place` names a region already."""
+    """List a country's regions; none if `place` names a region already."""
     import holidays
 
     return holidays.list_supported_countries().get(place.strip().upper(), [])
 
 
 def note_empty_years(place: str, years: range) -> None:
+    """Warn of the years for which the calendar has no holidays."""
     if empty := [year for year in years if not observed_in(place, year)]:
         log.warning(
             "The holiday calendar %r is empty for %s, so no day counts as a holiday then. "
@@ -56,6 +58,7 @@ def note_empty_years(place: str, years: range) -> None:
 
 
 def note_regions(place: str, year: int) -> None:
+    """Warn if a country is named without the region that its holidays depend on."""
     if len(observed_in(place, year)) > len(holidays_of(place, [year])):
         log.warning(
             "The holidays of %r depend on the region, and those that most regions keep are used. Name yours: %s.",
@@ -65,6 +68,7 @@ def note_regions(place: str, year: int) -> None:
 
 
 def every_place() -> Iterator[str]:
+    """Yield the code of every market's and country's calendar."""
     import holidays
 
     yield from ("NYSE", *holidays.list_supported_financial(include_aliases=False))

@@ -9,14 +9,18 @@ import pandas as pd
 from tkcast.data.time_grid.grid import MONDAY_TO_FRIDAY, TimeGrid
 from tkcast.data.time_grid.public_holidays import every_place, holidays_of
 
+# Monday to Friday takes this many days to show. Any other week takes this many weekdays, each in this many weeks.
 FEWEST_DAYS, FEWEST_WEEKDAYS, FEWEST_WEEKS = 11, 2, 4
+# A calendar is guessed if it explains this many absent days and this share of them, and at most this share are absent.
 FEWEST_HOLIDAYS, EXPLAINED_SHARE, MOST_CLOSED_SHARE = 6, 0.8, 0.15
+# A weekday or hour with under this share of the busiest one's rows counts as closed.
 STRAY_SHARE = 0.03
+# The latest years that calendars are compared on, and the years ahead for which the grid stores holidays.
 JUDGED_YEARS, YEARS_AHEAD = 3, 30
 
 
 def on_working_days(grid: TimeGrid, times: pd.DatetimeIndex, place: str | None) -> TimeGrid:
-    """The daily `grid`, less the days on which hardly any of `times` falls."""
+    """Return the daily `grid` without the days on which hardly any of `times` falls."""
     every_day = grid.model_copy(update={"freq": "D"})
     days = every_day.beginnings(np.unique(every_day.place(times))).normalize()
     counts = np.bincount(days.day_of_week, minlength=7)
@@ -36,7 +40,7 @@ def on_working_days(grid: TimeGrid, times: pd.DatetimeIndex, place: str | None) 
 
 
 def _closing_calendar(days: pd.DatetimeIndex, weekmask: str, place: str | None) -> str | None:
-    """The one whose holidays have no rows: `place`, or else any that explains nearly all the absent days."""
+    """Find the calendar whose holidays have no rows: `place`, or else any that explains nearly all absent days."""
     span = pd.date_range(max(days[0], days[-1] - pd.DateOffset(years=JUDGED_YEARS)), days[-1])
     span = span[np.is_busday(span.to_numpy().astype("M8[D]"), weekmask)]
     absent = span.difference(days)

@@ -7,6 +7,8 @@ from zoneinfo import available_timezones
 import numpy as np
 import pandas as pd
 
+from tkcast.data.time_grid.grid import FIRST_STAMPS
+
 HOUR, TICK = pd.Timedelta(hours=1), pd.Timedelta(microseconds=1)
 ABBREVIATIONS = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2}
 ABBREVIATIONS |= {"EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
@@ -18,11 +20,12 @@ BEST_KNOWN = [
     *(f"America/{city}" for city in ("New_York", "Chicago", "Denver", "Los_Angeles")),
     *("Australia/Sydney", "Pacific/Auckland"),
 ]
+# Every zone is tried, so each on only this many stamps.
 MOST_PROBES = 400
 
 
 def offset_seconds(offset: str) -> float:
-    """Of a text that matches OFFSET."""
+    """Convert a text that matches OFFSET to seconds ahead of UTC."""
     if offset.upper() in ABBREVIATIONS:
         return 3600 * ABBREVIATIONS[offset.upper()]
     sign, digits = (-1 if "-" in offset else 1), offset.upper().lstrip("UTCGM+-").replace(":", "")
@@ -31,7 +34,7 @@ def offset_seconds(offset: str) -> float:
 
 
 def with_offsets(wall: pd.Series, offsets: pd.Series) -> pd.Series:
-    """Zoned times. Offsets that change with summer time give a zone that changes then, or else UTC."""
+    """Join wall times and offsets. Offsets that change with summer time give a zone that changes then, or UTC."""
     instants = (wall - offsets).dt.tz_localize("UTC")
     if (distinct := offsets[wall.notna()].dropna().unique()).size == 1:
         return instants.dt.tz_convert(timezone(timedelta(seconds=distinct[0].total_seconds())))
@@ -42,7 +45,7 @@ def with_offsets(wall: pd.Series, offsets: pd.Series) -> pd.Series:
 
 
 def followed_zone(times: pd.Series) -> str | None:
-    """Where days are stamped in UTC, now at 23:00 and now at 22:00, the zone in which they keep to one time."""
+    """Find the zone in which days stamped in UTC, now at 23:00 and now at 22:00, keep to one time."""
     if not _alternates(times):
         return None
     instants = _as_instants(times)
@@ -74,12 +77,13 @@ def localise(times: pd.Series, zone: str, series: pd.Series) -> pd.Series:
 
 
 def issued_in(issued: pd.Series, zone: str | tzinfo) -> pd.Series:
-    """Issue times in `zone`. Of a repeated hour they are the second, so that nothing is known too soon."""
+    """Put issue times in `zone`. In a repeated hour they take the second pass, so that nothing is known too soon."""
     return issued.dt.tz_convert(zone) if issued.dt.tz else issued.dt.tz_localize(zone, False, "shift_forward")
 
 
 def _alternates(times: pd.Series) -> bool:
-    if _time_of_day(times.iloc[:1000]).nunique() > 2:
+    """Tell whether the stamps have just two times of day, an hour apart."""
+    if _time_of_day(times.iloc[:FIRST_STAMPS]).nunique() > 2:
         return False
     found = _time_of_day(times).dropna().unique()
     return len(found) == 2 and abs(found[0] - found[1]) in (HOUR, 23 * HOUR)
@@ -95,7 +99,7 @@ def _as_instants(times: pd.Series) -> pd.Series:
 
 
 def _around_changes(instants: pd.Series, marks: pd.Series) -> pd.Index:
-    """The first and last row of each run of one mark, in time order."""
+    """Return the first and last row of each run of one mark, in time order."""
     marks = marks[instants.dropna().drop_duplicates().sort_values().index]
     return marks.index[(marks != marks.shift()) | (marks != marks.shift(-1))][-MOST_PROBES:]
 
