@@ -33,12 +33,17 @@ PART_NAMES = {
     "day": "day|tag|dag|jour|d[ií]a|giorno",
 }
 BOOKKEEPING = r"updated|modified|issued|loaded|insert|export|publish"
-AS_FINE, MOSTLY, HARDLY = 0.95, 0.5, 0.05
+# A column with this share of another's distinct times is as fine as that one.
+AS_FINE = 0.95
+# Shares of times that conflict or overlap: above the first a table is refused; up to the second they are strays.
+MOSTLY, HARDLY = 0.5, 0.05
+# Keys are inferred from a sample, for speed.
 SAMPLED_TIMES = 2000
 
 
 def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
-    free = _free_columns(frame, columns)
+    """Choose the column of times, or the columns of calendar parts, among those without a role."""
+    free = _columns_without_role(frame, columns)
     candidates = [name for name, column in free.items() if looks_like_times(column)]
     named = [name for name in free if plain_name(name) in TIME_NAMES]
     # A long id can pass for an epoch time, and the time at which a row was written is not the row's own.
@@ -59,14 +64,14 @@ def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
 
 
 def _columns_named(frame: pd.DataFrame, parts: Sequence[str]) -> list[str]:
-    """The columns of the first few `parts`, as far as the table has them."""
+    """Find the columns named after the first few `parts`, as far as the table has them."""
     patterns = [rf"(?:fiscal|iso|calendar)?[ _]?(?:{PART_NAMES.get(p, p)})(?:[ _]?(?:no|num|number))?" for p in parts]
     found = (next((name for name in frame if re.fullmatch(pattern, plain_name(name))), "") for pattern in patterns)
     return list(takewhile(bool, found))
 
 
 def _first_time(candidates: pd.DataFrame, columns: DataParams) -> str:
-    """The first that varies, or a later one that gives the same time more finely, as a stamp does beside its date."""
+    """Pick the first time column that varies, or a later one that refines it, as a stamp does beside its date."""
     if len(candidates.columns) == 1:
         return str(candidates.columns[0])
     distinct = candidates.nunique()
@@ -91,29 +96,29 @@ def _first_time(candidates: pd.DataFrame, columns: DataParams) -> str:
 def with_missing_key(
     frame: pd.DataFrame, times: pd.Series, columns: DataParams, issued: pd.Series | None
 ) -> DataParams:
-    """Where times repeat with other values, add the column that tells the rows apart: an hour or a series.
+    """Add the column that tells rows apart, an hour or a series, where times repeat with other values.
 
     Averaging them instead would quietly turn hours into days, or many meters into one.
     """
     if columns.aggregate:
         # Rows are meant to share a step. A time of day matters only if steps are shorter than a day.
         is_fine = columns.freq and nominal_step(parse_freq(columns.freq)) < DAY
-        finer = _finer_time(_free_columns(frame, columns).astype("str"), times, columns) if is_fine else None
+        finer = _finer_time(_columns_without_role(frame, columns).astype("str"), times, columns) if is_fine else None
         return columns.model_copy(update={"time": [*columns.time, finer]}) if finer else columns
     sampled = times.isin(times.iloc[:: max(len(times) // SAMPLED_TIMES, 1)]) & times.notna()
     rows, valued, times = frame[sampled], times.notna(), times[sampled]
     keys = [times, *([find_column(rows, columns.series)] if columns.series else [])]
     keys += [] if issued is None else [issued[sampled]]
     values = pd.util.hash_pandas_object(pd.concat([find_column(rows, n) for n in columns.target], axis=1), index=False)
-    if (conflicts := _conflicts(values, keys)) <= HARDLY:
+    if (conflicts := _conflict_share(values, keys)) <= HARDLY:
         return columns
-    free = _free_columns(rows, columns).astype("str")
+    free = _columns_without_role(rows, columns).astype("str")
     helpful = [name for name in free if free[name].nunique() > 1]
     if within_day := _finer_time(free[helpful], times, columns):
         return columns.model_copy(update={"time": [*columns.time, within_day]})
     # An id recurs from time to time, where a row's number or a measurement does not.
     ids = [name for name in helpful if 2 * free[name].nunique() <= len(rows) and not _has_blanks(frame[name], valued)]
-    ids = [name for name in ids if _conflicts(values, [*keys, free[name]]) < conflicts * HARDLY]
+    ids = [name for name in ids if _conflict_share(values, [*keys, free[name]]) < conflicts * HARDLY]
     ids.sort(key=lambda name: (free[name].nunique(), numbers.looks_numeric(free[name])))
     if ids and not columns.issued and looks_like_times(free[ids[0]]):
         raise InputError(
@@ -139,7 +144,7 @@ def with_missing_key(
 
 
 def _finer_time(free: pd.DataFrame, times: pd.Series, columns: DataParams) -> str | None:
-    """The column of hours or periods that goes with a column of dates, or of minutes with one of hours."""
+    """Find the column of hours or periods that goes with a column of dates, or of minutes with one of hours."""
     if len(columns.time) == 2:
         return next((name for name in free if plain_name(name) in ("minute", "min")), None)
     if len(columns.time) > 2 or (times - times.dt.normalize()).nunique() > 1:
@@ -158,14 +163,14 @@ def _has_blanks(column: pd.Series, rows: pd.Series) -> bool:
 
 
 def _is_count(column: pd.Series) -> bool:
-    return not pd.api.types.is_datetime64_any_dtype(column) and numbers.looks_numeric(column[:200])
+    return not pd.api.types.is_datetime64_any_dtype(column) and numbers.looks_numeric(column[: numbers.SNIFFED_ROWS])
 
 
-def _conflicts(values: pd.Series, keys: list[pd.Series]) -> float:
-    """The share of keys that have more than one value."""
+def _conflict_share(values: pd.Series, keys: list[pd.Series]) -> float:
+    """Return the share of keys that have more than one value."""
     return float(np.mean(values.groupby(keys, dropna=False).nunique() > 1))
 
 
-def _free_columns(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
+def _columns_without_role(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
     taken = set(map(plain_name, [*columns.names, *columns.optional]))
     return frame.loc[:, [plain_name(name) not in taken for name in frame] & ~frame.columns.duplicated(keep=False)]

@@ -11,7 +11,7 @@ def has_column(frame: pd.DataFrame, name: str) -> bool:
 
 
 def find_column(frame: pd.DataFrame, name: str) -> pd.Series:
-    """The column of that name, in any letter case or spacing."""
+    """Return the column of that name, in any letter case or spacing."""
     places = [i for i, column in enumerate(frame.columns) if column == name] or [
         i for i, column in enumerate(frame.columns) if plain_name(column) == plain_name(name)
     ]

@@ -13,11 +13,12 @@ SUMMARY = (
     r"|maximum|count)\b|итого|всего|合計|合计|총계"
 )
 TOTAL = r"(?i)(?:grand |sub-?)?total|summe|gesamt|итого|合計|合计"
+# More rows without a time at the end are data with unreadable times, not a footer.
 MOST_FOOTER_ROWS = 10
 
 
 def find_notes(times: pd.Series, stamps: pd.Series, values: Collection[pd.Series], labels: pd.DataFrame) -> pd.Series:
-    """Which rows have no time and are notes. One whose figures would be lost with it is refused instead."""
+    """Mark the rows that have no time and are notes. One whose figures would be lost with it is refused instead."""
     untimed = times.isna()
     if not untimed.any():
         return untimed
@@ -36,14 +37,14 @@ def find_notes(times: pd.Series, stamps: pd.Series, values: Collection[pd.Series
 
 
 def find_totals(frame: pd.DataFrame, columns: DataParams) -> pd.Series:
-    """Rows with a time of their own that total other rows, and would be counted twice if combined with them."""
+    """Mark the rows that have a time but total other rows, and would be counted twice if combined with them."""
     labels = frame.loc[:, ~frame.columns.isin(columns.names)].select_dtypes(["str", "category"]).astype("str")
     marked = pd.DataFrame({i: c.str.fullmatch(TOTAL, na=False) for i, (_, c) in enumerate(labels.items())}, frame.index)
     return marked.loc[:, marked.mean() < 0.5].any(axis=1)
 
 
 def describe_notes(rows: pd.DataFrame, most: int = 3) -> list[str]:
-    """Where each of the first few is, and how it begins."""
+    """Say where each of the first few notes is, and how it begins."""
     cells = ((place, [str(cell) for cell in row.dropna() if str(cell)]) for place, row in rows[:most].iterrows())
     return [f"{rows.index.name} {place} ({row[0][:30]!r})" for place, row in cells if row]
 

@@ -17,34 +17,39 @@ SPREADSHEET_ERRORS = ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#nv"]
 WITHHELD = r"[(\[]?(?:[xcsdzwfu]|n\.?[dpc]\.?|na|n/d|n\.?a|k\.a\.|suppressed|withheld|low|\*+|#|/|…)[)\]]?"
 # After a number: provisional, estimated, revised, a break in the series, or a footnote.
 FOOTNOTE = r"(\d) ?(?:\*+|†|\[\w+\]|\([a-z]\)| (?:[per]|ep|be|bp))$"
+# Values that show a decimal mark must outnumber this share of the ambiguous ones, so that a typo decides nothing.
 FEWEST_VOTES = 0.02
 TRUTHS = dict.fromkeys(("true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "verdadero"), "1")
 TRUTHS |= dict.fromkeys(("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso"), "0")
 GROUPING_SPACE = "[ '\u2019]"
 # Only such as cannot change a value's size: 5k and 5M are refused.
 UNIT = r"[$€£¥₹%]|°[cf]?|[kmg]?wh?|eur|usd|gbp"
-SAMPLE = 1000
+# For speed, this many rows stand for a column: to show its decimal mark, and to show what kind of values it holds.
+SAMPLE, SNIFFED_ROWS = 1000, 200
+# A column's size may be this many times off its usual one. A wrong decimal mark puts it 1,000 times off.
+SIZE_LEEWAY = 20
 
 
-def _pattern(decimal: str) -> str:
+def _number_pattern(decimal: str) -> str:
     point, group = (r"\.", ",") if decimal == "." else (",", r"\.")
     whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{group}|{GROUPING_SPACE})\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}})"
     return rf"[+-]?(?:(?:{whole}(?:{point}\d*)?|{point}\d+)(?:e[+-]?\d+)?|inf|infinity)"
 
 
 def is_typed(column: pd.Series) -> bool:
+    """Tell whether a column holds numbers already, rather than text."""
     return bool(pd.api.types.is_numeric_dtype(column)) or (
         column.dtype == object and pd.api.types.infer_dtype(column) == "decimal"
     )
 
 
 def is_flag(column: pd.Series) -> bool:
-    """Of a typed column: whether it says only yes or no."""
+    """Tell whether a typed column holds only 0 and 1."""
     return column.dtype == "float64" and bool(column.dropna().isin((0, 1)).all())
 
 
 def plain_digits(text: pd.Series) -> pd.Series:
-    """Digits, marks and spaces of any script or width, as ASCII."""
+    """Convert digits, marks and spaces of any script or width to ASCII."""
     foreign = ~text.str.isascii().fillna(True).astype(bool) & text.notna()
     if not foreign.any():
         return text
@@ -55,7 +60,7 @@ def plain_digits(text: pd.Series) -> pd.Series:
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """Lower-case text without the column's unit, NaN where the value is missing."""
+    """Return the cells as lower-case text without the column's unit, and NaN where the value is missing."""
     text = plain_digits(column.astype("str")).str.strip().str.lower()
     text = text.mask(text.isin(MISSING + SPREADSHEET_ERRORS))
     odd = text[text.str.contains(r"[^\d.,+e-]|\d-$", na=False)]
@@ -73,7 +78,8 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def fits(text: pd.Series, decimal: str) -> pd.Series:
-    return text.str.fullmatch(_pattern(decimal), na=False)
+    """Mark the cells that are numbers when read with that decimal mark."""
+    return text.str.fullmatch(_number_pattern(decimal), na=False)
 
 
 def is_number(column: pd.Series) -> pd.Series:
@@ -82,7 +88,7 @@ def is_number(column: pd.Series) -> pd.Series:
 
 
 def looks_numeric(column: pd.Series) -> bool:
-    """Whether most values are numbers. A stray word among them is then an error, not a category."""
+    """Tell whether most values are numbers. A stray word among them is then an error, not a category."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return False
     if is_typed(column):
@@ -96,7 +102,10 @@ def looks_numeric(column: pd.Series) -> bool:
 def parse_columns(
     columns: Mapping[str, pd.Series], preferred: str | None, sizes: Mapping[str, tuple[float, float]], *, wary: bool
 ) -> tuple[dict[str, pd.Series], str | None]:
-    """Also the decimal mark, which all of them share. If `wary`, a column of nothing but `3.901` is in doubt."""
+    """Parse columns as numbers, and find the decimal mark that they share.
+
+    If `wary`, a column of nothing but `3.901` is refused as ambiguous.
+    """
     plain = {name: None if preferred == "," else _plain_numbers(column) for name, column in columns.items()}
     # A plain column of any length says as much with a sample.
     samples = {n: c if plain[n] is None else c.iloc[:: max(len(c) // SAMPLE, 1)] for n, c in columns.items()}
@@ -110,18 +119,20 @@ def parse_columns(
 
 
 def _mark_by_size(columns: Mapping[str, pd.Series], sizes: Mapping[str, tuple[float, float]]) -> str | None:
-    """The one reading of values such as `1,200` that gives them their usual size."""
+    """Find the one decimal mark that gives values such as `1,200` their usual size."""
     for name in (name for name in columns if name in sizes and not is_typed(columns[name])):
         text, (low, high) = as_text(columns[name]), sizes[name]
         text = text[fits(text, ".") & fits(text, ",") & text.str.contains("[.,]", na=False)]
-        usual = [mark for mark in ".," if low / 20 <= parse_numbers(text, mark).abs().median() <= 20 * high]
+        usual = [
+            mark for mark in ".," if low / SIZE_LEEWAY <= parse_numbers(text, mark).abs().median() <= SIZE_LEEWAY * high
+        ]
         if len(usual) == 1:
             return usual[0]
     return None
 
 
 def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | None:
-    """The mark that the values themselves show, else `preferred`. One typo among many `1,200` shows nothing."""
+    """Return the decimal mark that the values show, else `preferred`. One typo among many `1,200` shows nothing."""
     votes, ambiguous = {".": 0, ",": 0}, 0
     for column in columns:
         if not is_typed(column):
@@ -145,7 +156,7 @@ def parse_numbers(column: pd.Series, decimal: str | None, *, wary: bool = False)
             f"{located(column, unreadable)}, which is not a number. "
             "Correct it or leave the cell empty; a target must be a column of numbers."
         )
-    if decimal is None and (doubtful := _doubtful(text, wary=wary)).any():
+    if decimal is None and (doubtful := _has_ambiguous_mark(text, wary=wary)).any():
         raise InputError(
             f"{located(column, doubtful)}, where the mark could be for decimals or thousands. "
             "Add --set data.decimal=. if decimals are written 1.5, or --set data.decimal=, if 1,5; "
@@ -158,7 +169,7 @@ def parse_numbers(column: pd.Series, decimal: str | None, *, wary: bool = False)
 
 
 def _plain_numbers(column: pd.Series) -> pd.Series | None:
-    """The quick way, for a column in which every value is written as a program would, and no mark is in doubt."""
+    """Parse a column quickly, if every value is written as a program would and no mark is in doubt; else None."""
     if is_typed(column):
         return parse_numbers(column, None)
     text = column.astype("str")
@@ -173,8 +184,12 @@ def _as_floats(text: pd.Series) -> pd.Series:
     return pd.Series(pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False), text.index)
 
 
-def _doubtful(text: pd.Series, *, wary: bool) -> pd.Series:
-    """Any comma; and `1.200` beside `950`, since a writer that keeps trailing zeros would have put `950.000`."""
+def _has_ambiguous_mark(text: pd.Series, *, wary: bool) -> pd.Series:
+    """Mark the values whose mark could be for decimals or thousands.
+
+    Those are any with a comma; and `1.200` beside `950`, since a writer that keeps trailing zeros would have put
+    `950.000`.
+    """
     grouped, plain = text.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", na=False), text.str.fullmatch(r"-?\d{1,3}", na=False)
     if wary and grouped.any() and (grouped | plain | text.isna()).all():
         return grouped

@@ -9,20 +9,21 @@ _INTEGER_LIMITS = [float(2**bits - less) for bits in (15, 16, 31, 32) for less i
 CODES = np.unique([*_NINES, *_REPEATED, *_INTEGER_LIMITS, 999.25, 9998, 99998])
 # From here on, a number is a type's largest value or a file format's fill value.
 HUGE = 1e20
-# Smaller codes, such as 999, are common prices.
+# Smaller codes, such as 999, are common prices. A code must also be this many times the largest real value.
 SMALLEST_PLAIN_CODE, TIMES_THE_LARGEST = 9999, 5
+# Relative, since a code may have been stored as float32.
+TOLERANCE = 1e-7
 
 
 def is_code(values: np.ndarray) -> np.ndarray:
-    """Whether each value looks like a placeholder. It is one only if it also lies apart from the other values."""
+    """Mark the values that look like placeholders. A value is one only if it also lies apart from the others."""
     sizes = np.abs(values)
-    nearest = CODES[np.searchsorted(CODES, sizes * (1 - 1e-7)).clip(max=len(CODES) - 1)]
-    # A tolerance, since the value may have been stored as float32.
-    return (np.abs(sizes - nearest) <= 1e-7 * nearest) | (sizes >= HUGE)
+    nearest = CODES[np.searchsorted(CODES, sizes * (1 - TOLERANCE)).clip(max=len(CODES) - 1)]
+    return (np.abs(sizes - nearest) <= TOLERANCE * nearest) | (sizes >= HUGE)
 
 
 def plain_placeholders(column: pd.Series, *, amounts: bool = False) -> np.ndarray:
-    """The codes that no other value of the column comes near. Among `amounts`, -999 may be a refund and 9999 a sale."""
+    """Mark the codes that no other value comes near. Among `amounts`, -999 may be a refund and 9999 a sale."""
     values = column.to_numpy()
     codes = is_code(values)
     if not codes.any():

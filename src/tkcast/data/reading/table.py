@@ -24,7 +24,8 @@ ISSUED, VERSION = "<issued>", "<version>"
 """When a row was issued; and, among merged rows, whether it is one version of a value rather than the final one."""
 ONLY_SERIES = "all"
 INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day", "time_labels", "aggregate")
-FEW_CODES = 10
+# A numeric column with at most this many distinct values may be categories. For speed, its head is counted first.
+FEW_CODES, FIRST_COUNTED = 10, 10_000
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Table:
 
 
 def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = None) -> Table:
-    """Type the named columns. Without `hints`, their own values say how."""
+    """Parse the named columns. Without `hints`, their formats are inferred from their own values."""
     raw = in_long_form(given, columns)
     frame, spelling = raw.rows, {"day_first": raw.day_first, "decimal": raw.decimal}
     columns = columns.model_copy(update={key: told for key, told in spelling.items() if told is not None})
@@ -101,7 +102,7 @@ def _check_roles(columns: DataParams) -> None:
 def _parse_values(
     rows: pd.DataFrame, columns: DataParams, hints: FormatHints | None, separator: str | None
 ) -> tuple[dict[str, pd.Series], str | None]:
-    """Also the decimal mark."""
+    """Parse the targets, covariates and baseline, and return them with their decimal mark."""
     values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
     if columns.baseline and has_column(rows, columns.baseline):
         values[columns.baseline] = find_column(rows, columns.baseline)
@@ -120,10 +121,10 @@ def _parse_values(
 
 
 def _is_category(column: pd.Series) -> bool:
-    """Text is; so are a few codes of which some are digits, and one mark in a column that is otherwise blank."""
+    """Tell whether a column is categorical: text, a few codes of which some are digits, or one mark among blanks."""
     if not numbers.looks_numeric(column):
         return True
-    if column[:10_000].nunique() > FEW_CODES or column.nunique() > FEW_CODES:
+    if column[:FIRST_COUNTED].nunique() > FEW_CODES or column.nunique() > FEW_CODES:
         return False
     text = numbers.as_text(column)
     return (text.nunique() == 1 and text.isna().mean() > 0.5) or not numbers.is_number(column)[text.notna()].all()
@@ -134,10 +135,10 @@ def _parse_labels(column: pd.Series) -> pd.Series:
         # Whole-number ids turn into floats as soon as a frame has one blank.
         return column.astype("str").str.removesuffix(".0")
     # One name may be composed in two ways, or spaced with a space that does not break.
-    return for_each_distinct(column.astype("str"), _composed)
+    return for_each_distinct(column.astype("str"), _normalised_labels)
 
 
-def _composed(names: pd.Series) -> pd.Series:
+def _normalised_labels(names: pd.Series) -> pd.Series:
     names = names.str.normalize("NFC").str.split().str.join(" ").astype("str")
     return names.mask(names == "")
 

@@ -51,11 +51,11 @@ def unpivoted(frame: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
 
 
 def _with_values(long: pd.DataFrame, values: pd.Series, time: str, columns: DataParams) -> pd.DataFrame:
-    """If a column says which row holds which measure, each measure that has a role becomes a column."""
+    """Add the values as the target or, if a column names each row's measure, as a column per measure with a role."""
     for name in long.columns.drop(time):
         measures = long[name].map(plain_name)
         if set(map(plain_name, columns.target)) <= set(measures):
-            keys = [time, *(key for key in long.columns.drop([time, name]) if _is_shared(long, key, measures))]
+            keys = [time, *(key for key in long.columns.drop([time, name]) if _is_id(long, key, measures))]
             rows = long.loc[measures == plain_name(columns.target[0]), keys]
             for wanted in (wanted for wanted in [*columns.target, *columns.covariates] if not has_column(rows, wanted)):
                 if (own := measures == plain_name(wanted)).any():
@@ -64,6 +64,6 @@ def _with_values(long: pd.DataFrame, values: pd.Series, time: str, columns: Data
     return long.assign(**{columns.target[0]: values})
 
 
-def _is_shared(long: pd.DataFrame, key: str, measures: pd.Series) -> bool:
-    """Whether a column is an id, and not something like the measure's own code or unit."""
+def _is_id(long: pd.DataFrame, key: str, measures: pd.Series) -> bool:
+    """Tell whether a column is an id, and not something like the measure's own code or unit."""
     return bool(long[key].groupby(measures).nunique().max() > 1)

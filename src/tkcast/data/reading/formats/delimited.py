@@ -26,8 +26,14 @@ from tkcast.errors import InputError, listing
 
 SEPARATORS = "\t;|,"
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+# Bytes and cells that are read at a time, to bound memory.
 BLOCK, CELLS_AT_ONCE = 2**22, 2**21
+# Room for a remark that has more separators in it than any sampled row.
 SPARE_FIELDS = 8
+# A separator is a candidate if it splits this share as many rows evenly as the best one does.
+LEAST_AGREEMENT = 0.6
+# A quoted line with this many separators is a swallowed row, however wide the table.
+SEPARATORS_OF_A_ROW = 20
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
 
 
 def _measure(path: Path) -> tuple[int, bool]:
-    """The number of lines, and whether anything is quoted. A file that expands without end is never held whole."""
+    """Count the lines, and tell whether anything is quoted. A file that expands without end is never held whole."""
     size, lines, has_quotes = 0, 0, False
     with _opened(path) as stream:
         while block := stream.read(BLOCK):
@@ -141,7 +147,7 @@ def _joined(parts: Iterator[pd.DataFrame], layout: _Layout, names: list[str], ha
 
 
 def _check_overflow(rows: pd.DataFrame, separator: str, columns: int) -> None:
-    """A remark may run on past the last column. A row with figures may not: its values would be out of place."""
+    """Refuse a row with figures that runs past the last column: its values would be out of place. A remark may."""
     long = rows[(rows.iloc[:, columns:] != "").any(axis=1)]
     if len(long):
         figures = long.apply(lambda column: column.str.match(FIGURE.pattern)).sum(axis=1)
@@ -153,8 +159,8 @@ def _check_overflow(rows: pd.DataFrame, separator: str, columns: int) -> None:
 
 
 def _check_quotes(rows: pd.DataFrame, separator: str, columns: int) -> None:
-    """Two stray quotes, such as ditto marks, would swallow every row between them."""
-    swallowed_row = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(columns - 1, 20)}}}"
+    """Refuse two stray quotes, such as ditto marks, that would swallow every row between them."""
+    swallowed_row = rf"\n(?:[^\n{separator}]*[{separator}]){{{min(columns - 1, SEPARATORS_OF_A_ROW)}}}"
     rows = rows[rows.apply(lambda column: column.str.contains("\n", regex=False)).any(axis=1)]
     if len(rows) and (at_fault := rows.apply(lambda column: column.str.contains(swallowed_row)).any(axis=1)).any():
         raise InputError(
@@ -163,14 +169,14 @@ def _check_quotes(rows: pd.DataFrame, separator: str, columns: int) -> None:
 
 
 def _separator(lines: list[str], expected: list[str]) -> str:
-    """The one that sets the `expected` names apart, and that most lines agree on. Spaces must be far better."""
+    """Pick the separator that splits out the `expected` names and that most lines agree on. Spaces count half."""
     wanted, splits = set(map(plain_name, expected)), {mark: _split(lines, mark) for mark in SEPARATORS + " "}
     agreement = {mark: _agreement(rows) / (2 if mark == " " else 1) for mark, rows in splits.items()}
 
     def names_found(mark: str) -> int:
         return max((len(wanted.intersection(map(plain_name, row))) for row in splits[mark] if len(row) > 1), default=0)
 
-    plausible = [mark for mark in splits if agreement[mark] >= 0.6 * max(agreement.values())]
+    plausible = [mark for mark in splits if agreement[mark] >= LEAST_AGREEMENT * max(agreement.values())]
     return max(plausible, key=lambda mark: (names_found(mark), agreement[mark]))
 
 
@@ -179,5 +185,5 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _agreement(rows: list[list[str]]) -> int:
-    """How many rows have the commonest number of fields above one."""
+    """Count the rows that have the commonest number of fields above one."""
     return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)

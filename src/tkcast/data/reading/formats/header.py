@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from tkcast.errors import InputError
 
+# The rows that are searched for the header, and how many in a row with figures show that the data has begun.
 SAMPLE_ROWS, DATA_RUN = 200, 3
 FIGURE = re.compile(r"[-+(<]?\d")
 TIME_LABEL = re.compile(
@@ -19,18 +20,19 @@ TIME_LABEL = re.compile(
 PART_LABEL = re.compile(
     r"(?i)\d\d?:\d\d(?::00)?|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:[a-z]*(?:ry|ch|il|e|y|st|ber))?"
 )
-"""One that is a time of day or a month, beside a column of dates or years."""
+"""A column's name that is a time of day or a month, beside a column of dates or years."""
+# A header with fewer times in it is not taken for that of a wide table.
 FEWEST_TIMES = 4
 
 
 def plain_name(name: object) -> str:
-    """What two spellings of a column's name have in common."""
+    """Normalise a column's name, so that spellings that differ in case, width or spacing compare equal."""
     text = unicodedata.normalize("NFKC", str(name))
     return " ".join(text.replace("\ufeff", "").replace("\u200b", "").split()).casefold()
 
 
 def header_row(rows: list[list[str]], expected: Collection[str]) -> int:
-    """Of the rows above the data, the one with the `expected` names, or else the last that is as full as the data."""
+    """Find the header: the row above the data with the `expected` names, or else the last as full as the data."""
     filled = {index: count for index, row in enumerate(rows) if (count := sum(bool(cell.strip()) for cell in row))}
     if not filled:
         raise InputError("is empty. It needs a header and rows of times and values.")

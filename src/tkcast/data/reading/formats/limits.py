@@ -2,6 +2,7 @@
 
 from tkcast.errors import InputError
 
+# These bound the memory that one file can take, however well it is compressed.
 MAX_BYTES = 2**30
 MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 50_000_000, 5_000, 200_000_000
 

@@ -16,15 +16,15 @@ from tkcast.data.reading.formats.limits import check_shape
 from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
-MAX_UNPACKED = 2**29
-SHEET_ROWS = 2**20
+MAX_UNPACKED = 2**29  # bytes, so that a small archive cannot fill the memory
+SHEET_ROWS = 2**20  # Excel's own limit
 SHEET = "sheet"
 
 Cells = dict[int, list[str]]
 
 
 def read_workbook(path: Path, columns: DataParams) -> pd.DataFrame:
-    """The longest visible sheet with the columns, and any with the same header, told apart by a column `sheet`."""
+    """Read the longest visible sheet with the columns, and any with the same header, told apart by `sheet`."""
     if zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             # zipfile reads no further than these sizes, so they cannot understate.
@@ -52,7 +52,7 @@ def read_workbook(path: Path, columns: DataParams) -> pd.DataFrame:
 
 
 def _xlsx_sheets(path: Path) -> dict[str, Cells]:
-    """openpyxl streams its rows. calamine holds a sheet's whole rectangle, which one far cell makes enormous."""
+    """Stream the visible sheets with openpyxl. calamine holds a whole rectangle, which one far cell makes huge."""
     with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
         book = openpyxl.load_workbook(stream, read_only=True, data_only=True, keep_links=False)
         sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
@@ -77,7 +77,7 @@ def _other_sheets(path: Path) -> dict[str, Cells]:
 
 
 def _cells(title: str, values: Iterable[Sequence[object]]) -> Cells:
-    """The rows that hold anything, by their number."""
+    """Return the rows that hold anything, as text, by their number."""
     rows, widest = {}, 0
     for number, row in enumerate(values, 1):
         if number > SHEET_ROWS:

@@ -4,7 +4,7 @@ import pandas as pd
 
 HALF_DAY = r"\s*[ap]\.?\s?m\b\.?"
 CLOCK = rf"\d\d?(?:[:h]\d\d(?::\d\d(?:[.,]\d+)?)?(?:{HALF_DAY})?|{HALF_DAY})"
-"""As it stands out within a stamp."""
+"""A time of day, as it can be recognised within a stamp."""
 PARTS = (
     r"(?i)^(?:he|h|hour|hr)?\s*(?P<hour>\d\d?)(?:\.0|h|[:h.](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?)?"
     r"\s*(?P<half>[ap])?(?:\.?\s?m\.?)?\s*(?:uhr|dst|\*)?(?:\s*[-–]\s*\d.*)?$"
@@ -13,7 +13,7 @@ DAY_SECONDS, HOUR_SECONDS = 86_400, 3600
 
 
 def seconds_of_day(text: pd.Series) -> pd.Series:
-    """NaN where it is no time of day. A range counts from its start. Hour 25 is that of a day when clocks go back."""
+    """Parse times of day as seconds, else NaN. A range counts from its start; hour 25 is for when clocks go back."""
     parts = text.str.extract(PARTS)
     hour, minute = parts["hour"].astype("float64"), parts["minute"].astype("float64").fillna(0)
     second = parts["second"].str.replace(",", ".").astype("float64").fillna(0)
@@ -24,7 +24,7 @@ def seconds_of_day(text: pd.Series) -> pd.Series:
 
 
 def marks_ends(seconds: pd.Series) -> bool:
-    """A day that runs to 24:00 and never starts at 0:00 stamps each reading with the end of its interval."""
+    """Tell whether stamps mark the ends of their intervals: their days run to 24:00 and never start at 0:00."""
     return bool((seconds == DAY_SECONDS).any() and not (seconds == 0).any())
 
 

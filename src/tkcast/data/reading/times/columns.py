@@ -7,7 +7,7 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.reading.formats.header import plain_name
-from tkcast.data.reading.numbers import located, plain_digits
+from tkcast.data.reading.numbers import SNIFFED_ROWS, located, plain_digits
 from tkcast.data.reading.times.clock import DAY_SECONDS, HOUR_SECONDS, as_duration, marks_ends, seconds_of_day
 from tkcast.data.reading.times.parse import Stamps, for_each_distinct, parse_stamps
 from tkcast.errors import InputError
@@ -20,10 +20,11 @@ CALENDAR_PARTS = ("year", "month", "day", "hour", "minute")
 
 
 def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp | None = None) -> Stamps:
+    """Parse times from one column, from a date and a time of day, or from calendar parts."""
     named_ending = any(re.fullmatch(ENDING_NAME, plain_name(part.name)) for part in parts)
     if len(parts) > 1 and pd.api.types.is_datetime64_any_dtype(parts[0]) and all((p == 0).all() for p in parts[1:]):
         parts = parts[:1]  # as `merge.as_raw` leaves them
-    if len(parts) > 1 and _are_years(_as_text(parts[0][:200]), parts[1]):
+    if len(parts) > 1 and _are_years(_as_text(parts[0][:SNIFFED_ROWS]), parts[1]):
         parts = _from_calendar_parts(parts)
     if len(parts) == 3:
         parts = [parts[0], (_as_text(parts[1]) + ":" + _as_text(parts[2]).str.zfill(2)).rename(parts[1].name)]
@@ -46,13 +47,13 @@ def read_stamps(parts: list[pd.Series], columns: DataParams, near: pd.Timestamp 
 
 
 def in_named_zone(times: pd.Series, column: pd.Series, columns: DataParams) -> pd.Series:
-    """A column that calls itself UTC is not in the user's own zone."""
+    """Read naive times as UTC, rather than in the user's zone, if their column's name says UTC or GMT."""
     named = re.search(r"(?<![a-z])(utc|gmt)(?![a-z+-])", plain_name(column.name))
     return times.dt.tz_localize("UTC") if named and columns.timezone and times.dt.tz is None else times
 
 
 def time_of_day(column: pd.Series) -> pd.Series:
-    """In seconds; NaN where a cell holds none."""
+    """Parse a column of times of day as seconds, with NaN where a cell holds none."""
     if pd.api.types.is_timedelta64_dtype(column):
         return column.dt.total_seconds()
 
@@ -67,7 +68,7 @@ def time_of_day(column: pd.Series) -> pd.Series:
 
 
 def _are_years(text: pd.Series, within: pd.Series) -> bool:
-    """2010-11 is one only beside a part of a year. Beside a day, it is November."""
+    """Tell whether a column holds years. 2010-11 is one only beside a part of a year; beside a day it is November."""
     is_part = any(re.search(name, plain_name(within.name)) for name in [*PART_MARKS, "month"])
     return bool(text.str.fullmatch(YEAR if is_part else r"\d{4}").mean() > 0.5)
 
@@ -93,7 +94,7 @@ def _from_calendar_parts(parts: list[pd.Series]) -> list[pd.Series]:
 
 
 def periods_a_day(column: pd.Series) -> int | None:
-    """Of a column that numbers each day's half-hours, quarter-hours or five minutes from 1."""
+    """Return the periods in a day, if a column numbers its half-hours, quarter-hours or five minutes from 1."""
     numbers = pd.to_numeric(_as_text(pd.Series(column.unique())), errors="coerce").dropna()
     if numbers.empty or numbers.min() != 1 or numbers.max() != numbers.nunique():
         return None
@@ -101,7 +102,7 @@ def periods_a_day(column: pd.Series) -> int | None:
 
 
 def _with_period(dates: pd.Series, column: pd.Series, count: int, zone: str | None) -> pd.Series:
-    """Each is stamped with its start. They count the time passed since midnight, whatever the clocks do."""
+    """Stamp each numbered period with its start. Periods count the time since midnight, whatever the clocks do."""
     number = pd.to_numeric(_as_text(column), errors="coerce")
     if (unreadable := dates.notna() & ~number.between(1, count + count // 24 * bool(zone))).any():
         remedy = "" if zone else " If that day has 25 hours, name the time zone with --timezone."
@@ -112,7 +113,7 @@ def _with_period(dates: pd.Series, column: pd.Series, count: int, zone: str | No
 
 
 def _with_time_of_day(dates: pd.Series, seconds: pd.Series, column: pd.Series, zone: str | None) -> pd.Series:
-    """Markets number a day's hours as they pass: to 25 when clocks go back, and to 23 when they go forward."""
+    """Add times of day to dates. Markets number hours as they pass: to 25 when clocks go back, 23 when forward."""
     times, last = dates + as_duration(seconds), seconds.groupby(dates).transform("max")
     if zone is None or dates.dt.tz is not None:
         if dates.dt.tz is None and (extra := seconds > DAY_SECONDS).any():

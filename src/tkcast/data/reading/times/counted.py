@@ -2,9 +2,13 @@
 
 import pandas as pd
 
+from tkcast.data.reading.numbers import SNIFFED_ROWS
+
 NUMBER = r"\d+(?:[.,]\d+)?"
 RUN_TOGETHER = {10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 DIGITS_OF_A_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d[0-2]\d+"
+# Some epoch times spell a date by chance, so nearly all stamps must.
+RUN_TOGETHER_SHARE = 0.9
 # From 1979 to 2096, in seconds and each finer unit.
 EPOCH = (3e8, 4e9)
 MICROSECONDS_IN = (1e6, 1e3, 1, 1e-3)
@@ -13,12 +17,12 @@ SPREADSHEET_DAYS, SPREADSHEET_ORIGIN = (20_000, 80_000), pd.Timestamp("1899-12-3
 
 
 def parse_counted(stamps: pd.Series) -> pd.Series | None:
-    """None if they are not of this kind. Years, and dates such as 20240131, are left to `dates.py`."""
-    if stamps.iloc[:: max(len(stamps) // 200, 1)].str.fullmatch(NUMBER).mean() <= 0.5:
+    """Parse stamps written as one number, or return None. Years and dates such as 20240131 are left to `dates.py`."""
+    if stamps.iloc[:: max(len(stamps) // SNIFFED_ROWS, 1)].str.fullmatch(NUMBER).mean() <= 0.5:
         return None
     stamps = stamps.where(stamps.str.fullmatch(NUMBER)).str.removesuffix(".0")
     layout = RUN_TOGETHER.get(int(stamps.str.len().median()))
-    if layout and stamps.str.fullmatch(DIGITS_OF_A_DAY).mean() > 0.9:
+    if layout and stamps.str.fullmatch(DIGITS_OF_A_DAY).mean() > RUN_TOGETHER_SHARE:
         return pd.to_datetime(stamps, format=layout, errors="coerce").dt.as_unit("us")
     counts = stamps.str.replace(",", ".").astype("float64")
     if (inside := counts.between(*SPREADSHEET_DAYS)).mean() > 0.5:
@@ -30,6 +34,6 @@ def parse_counted(stamps: pd.Series) -> pd.Series | None:
 
 
 def with_trailing_zeros(labels: pd.Series) -> pd.Series:
-    """Beside 2019.01, the number 2019.1 is the tenth week or month, and has lost its 0."""
+    """Restore the 0 that a number has lost: beside 2019.01, 2019.1 is the tenth week or month."""
     is_padded = labels.str.fullmatch(r"\d{4}\.0\d").any()
     return labels.str.replace(r"^(\d{4}\.\d)$", r"\g<1>0", regex=True) if is_padded else labels

@@ -12,9 +12,16 @@ from tkcast.errors import InputError
 
 TWO_DIGIT_YEAR = r"^(\d\d?[./-]\d\d?[./-]|(?:\d\d? )?[A-Za-z]{3} (?:\d\d? )?)(\d\d)$"
 YEAR_FIRST = r"\d{4}(?:-\d\d?(?:-|$)|\d{4}(?:T|$)|$)"
-OVERRULING_SHARE, MOST_SHAPES, TRIES_FOR_A_SHAPE = 0.2, 30, 5
+# The share of the dates that must contradict a given `day_first` to overrule it.
+OVERRULING_SHARE = 0.2
+# Guessing a layout is slow, so only this many shapes of date are tried, each on this many dates.
+MOST_SHAPES, TRIES_FOR_A_SHAPE = 30, 5
+# Two-digit years that would run past this one start in the 1900s.
 LAST_SHORT_YEAR = 2048
+# New dates adjoin the earlier rows if they come this close to their end.
 NEAR = pd.Timedelta(days=3)
+# The widest gap between dates over the narrowest: even below the first, and bunched above the second.
+EVEN_GAPS, LUMPY_GAPS = 3.5, 100
 # Spellings that pandas does not guess, as year-month-day.
 RESPELLINGS = {
     r"^(\d\d?)[./-](\d{4})$": r"\2-\1-01",
@@ -31,7 +38,7 @@ DOTTED = r"\d\d?\.\d\d?\.\d{4}"
 def parse_dates(
     dates: pd.Series, day_first: bool | None, near: pd.Timestamp | None = None
 ) -> tuple[pd.Series, bool | None]:
-    """Distinct texts to dates, NaT where one is none. Also return `day_first` as the dates themselves settle it."""
+    """Parse distinct texts as dates, else NaT. Also return `day_first` as the dates themselves settle it."""
     spelled = in_english(with_trailing_zeros(dates.str.replace(r"^(\d+)\.0$", r"\1", regex=True)))
     # A year or a quarter among months is their total, not January.
     coarser = spelled.str.fullmatch(r"\d{4}(?:[ /-]?Q\d)?")
@@ -64,12 +71,15 @@ def parse_dates(
 
 
 def _only_sensible_order(by_day: pd.Series, by_month: pd.Series, near: pd.Timestamp | None) -> bool | None:
-    """Month starts, read the other way, are twelve days of each January. New rows go on from the time `near`."""
+    """Tell whether the day comes first, by which order spaces the dates evenly or adjoins the time `near`.
+
+    Month starts, read the other way, are twelve days of each January.
+    """
     if len(by_day) != len(by_month):
         return None
     gaps = [np.diff(np.unique(dates)) for dates in (by_day, by_month)]
-    even = [len(gap) > 1 and gap.max() < 3.5 * gap.min() for gap in gaps]
-    lumpy = [len(gap) > 1 and gap.max() > 100 * gap.min() for gap in gaps]
+    even = [len(gap) > 1 and gap.max() < EVEN_GAPS * gap.min() for gap in gaps]
+    lumpy = [len(gap) > 1 and gap.max() > LUMPY_GAPS * gap.min() for gap in gaps]
     if (even[0] and lumpy[1]) or (even[1] and lumpy[0]):
         return bool(even[0])
     if near is not None:
@@ -85,7 +95,7 @@ def _respelled(dates: pd.Series) -> pd.Series:
 
 
 def _with_centuries(dates: pd.Series, pattern: str) -> pd.Series:
-    """The pattern's second group is a year of two digits. The years run on from the widest gap among them."""
+    """Expand two-digit years, the pattern's second group, so that they run on from the widest gap among them."""
     years = np.unique(dates.str.extract(pattern)[1].dropna().astype(int))
     if not len(years):
         return dates
@@ -99,7 +109,7 @@ def _sorted(dates: pd.Series) -> bool:
 
 
 def _parse_in_order(dates: pd.Series, day_first: bool) -> pd.Series:
-    """A column may mix spellings, so each shape of date gets a layout of its own."""
+    """Parse dates day first or month first. A column may mix spellings, so each shape gets its own layout."""
     parsed = _with_format(dates.where(dates.str.match(YEAR_FIRST) & ~dates.str.contains("Z|[+]|T.*-")), "ISO8601")
     parsed = parsed.fillna(_with_format(dates.where(dates.str.contains("-W")), "%G-W%V-%u"))
     rest = dates[parsed.isna()]

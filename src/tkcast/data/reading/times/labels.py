@@ -33,10 +33,16 @@ MONTHS_IN_A_PART = {"q": 3, "h": 6, "p": 1}
 # Thirteen periods of four weeks follow no one calendar. They are counted on from this Monday.
 FOUR_WEEKS_FROM = pd.Timestamp("2024-01-01")
 STEP = r"^(?P<prefix>[a-z]*)[ _]?(?P<n>\d{1,7})$"
+# A year outside these is taken for a mistake.
 FIRST_YEAR, LAST_YEAR = 1700, 2250
 # This keeps a step's stand-in date before the year 9999.
 LAST_STEP = 2_000_000
+# For speed, this many rows show whether a column may hold labels at all.
 SAMPLE = 5000
+# The share of the labels that must be numbered steps; the rest may be notes.
+STEP_SHARE = 0.9
+# A two-digit fiscal year from this one on is in the 1900s.
+CENTURY_PIVOT = 60
 
 
 def parse_labels(text: pd.Series, given: TimeLabels | None) -> tuple[pd.Series, TimeLabels | None] | None:
@@ -85,9 +91,9 @@ def _days(count: pd.Series) -> pd.Series:
 
 
 def _are_steps(labels: pd.Series, name: str) -> bool:
-    """Numbers that are no years or dates, and count up without a leap, as dates with a typo among them do not."""
+    """Tell whether labels number steps: they are no years or dates, and count up without the leap of a typo."""
     found = labels.str.extract(STEP).dropna()
-    if len(found) < 0.9 * len(labels) or found["prefix"].nunique() != 1 or found["prefix"].iloc[0] == "fy":
+    if len(found) < STEP_SHARE * len(labels) or found["prefix"].nunique() != 1 or found["prefix"].iloc[0] == "fy":
         return False
     numbers = np.unique(found["n"].astype(int))
     is_no_date = numbers[0] < FIRST_YEAR or LAST_YEAR < numbers[0] < SPREADSHEET_DAYS[0] or re.search(STEP_NAME, name)
@@ -107,7 +113,7 @@ def _are_fiscal(labels: pd.Series) -> bool:
 def _fiscal_dates(labels: pd.Series, given: TimeLabels | None) -> tuple[pd.Series, TimeLabels | None]:
     found = labels.str.extract(FISCAL)
     year, number, has_parts = found["year"].astype("float64"), found["n"].astype("float64"), found["part"].notna().any()
-    year = year.mask(year < 100, year + np.where(year < 60, 2000, 1900))
+    year = year.mask(year < 100, year + np.where(year < CENTURY_PIVOT, 2000, 1900))
     if not has_parts:
         return _first_days(year, 1), "fiscal_years"
     # A year among its quarters is their total, and gets no date.
@@ -123,7 +129,7 @@ def _first_days(year: pd.Series, month: pd.Series | int) -> pd.Series:
 
 
 def _week_starts(numbers: pd.DataFrame, text: pd.Series) -> pd.Series:
-    """The Monday of each row's ISO week."""
+    """Return the Monday of each row's ISO week."""
     rows = numbers.dropna()
     begins = (rows != rows.shift()).any(axis=1)
     weeks = rows[begins]
@@ -142,7 +148,7 @@ def _week_starts(numbers: pd.DataFrame, text: pd.Series) -> pd.Series:
 
 
 def _check_no_two_share_a_label(rows: pd.DataFrame, text: pd.Series) -> None:
-    """Where the rows are in no order of time, December's week 1 cannot be told from January's."""
+    """Refuse two weeks with one label. In unordered rows, December's week 1 cannot be told from January's."""
     counts = rows.value_counts(["year", "week"])
     for (year, week), count in counts[counts >= 2 * counts.median()].items():
         other = (year + 1, 1) if week == 1 else (year - 1, week)
@@ -159,7 +165,7 @@ def _check_no_two_share_a_label(rows: pd.DataFrame, text: pd.Series) -> None:
 
 
 def _year_corrections(weeks: pd.DataFrame) -> pd.Series:
-    """Beside a calendar year, the last days of December may be in week 1, and the first of January in week 53."""
+    """Return what turns calendar years into ISO years: +1 in December's week 1, -1 in January's week 52 or 53."""
     year, week = weeks["year"], weeks["week"]
 
     def is_beside(distance: int, *numbers: int) -> pd.Series:

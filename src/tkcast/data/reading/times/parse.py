@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tkcast.config.params import TimeLabels
-from tkcast.data.reading.numbers import located, plain_digits
+from tkcast.data.reading.numbers import SNIFFED_ROWS, located, plain_digits
 from tkcast.data.reading.times.clock import CLOCK, DAY_SECONDS, as_duration, marks_ends, seconds_of_day
 from tkcast.data.reading.times.counted import parse_counted
 from tkcast.data.reading.times.dates import parse_dates
@@ -31,6 +31,7 @@ RESPELLINGS = {
     r"(\d)[時时]$": r"\1:00",
 }
 RANGE = r"(\d:\d\d)[-–](\d\d?:\d\d)$"
+# The stamps that are sampled for their spelling, and the most UTC offsets that one column plausibly has.
 SAMPLE, MOST_OFFSETS = 997, 6
 
 
@@ -48,7 +49,7 @@ class Stamps:
 def parse_stamps(
     column: pd.Series, day_first: bool | None, near: pd.Timestamp | None = None, labels: TimeLabels | None = None
 ) -> Stamps:
-    """`near` is a wall-clock time that these rows should adjoin, if one is known."""
+    """Parse one column of stamps. `near` is a wall-clock time that these rows should adjoin, if one is known."""
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_timestamp(column.dtype.pyarrow_dtype):
@@ -65,10 +66,10 @@ def parse_stamps(
 
 
 def looks_like_times(column: pd.Series) -> bool:
-    """Short numbers do not, although they could be years or a spreadsheet's days."""
+    """Tell whether a column holds times. Short numbers do not count, though they could be years or serial days."""
     if pd.api.types.is_datetime64_any_dtype(column) or isinstance(column.dtype, pd.PeriodDtype):
         return True
-    text = column.head(200).dropna().astype("str").str.strip()
+    text = column.head(SNIFFED_ROWS).dropna().astype("str").str.strip()
     text = text[text != ""]
     if text.empty or text.str.fullmatch(r"[+-]?\d{1,7}(?:[.,]\d+)*").mean() > 0.5 > text.str.count(r"\.").eq(2).mean():
         return False
@@ -80,6 +81,7 @@ def looks_like_times(column: pd.Series) -> bool:
 
 
 def for_each_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """Apply `parse` once to each distinct text, and spread the results over the rows."""
     codes, distinct = pd.factorize(text)
     parsed = parse(pd.Series(distinct, dtype="str", name=text.name))
     return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, name=text.name)

@@ -10,17 +10,18 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 WORD = r"[^\W\d_]{2,}"
 ALSO_KNOWN = dict.fromkeys(("st", "nd", "rd", "th", "er", "of", "at", "de", "del", "um", "le", "tues", "thurs"), "")
 ALSO_KNOWN |= {"sept": "Sep", "mrz": "Mar"}
-MOST_WORDS = 200
+# The commonest words decide the language. If English knows this share of them, no other is tried.
+MOST_WORDS, ENGLISH_SHARE = 200, 0.95
 
 
 def in_english(dates: pd.Series) -> pd.Series:
-    """Months get their English abbreviations and weekdays go, in whichever language knows most of the dates' words."""
+    """Abbreviate months in English and drop weekdays, from whichever language knows most of the dates' words."""
     dates = dates.str.replace(r"\s*[年月년월]\s*", "-", regex=True).str.replace(r"[日일].*|-$|\(.\)", "", regex=True)
     counts = dates.astype(object).str.casefold().str.findall(WORD).explode().value_counts()[:MOST_WORDS]
     if counts.empty:
         return dates
     vocabulary = _vocabulary("en")
-    if counts[counts.index.isin(vocabulary)].sum() < 0.95 * counts.sum():
+    if counts[counts.index.isin(vocabulary)].sum() < ENGLISH_SHARE * counts.sum():
         vocabulary = max(map(_vocabulary, LANGUAGES.split()), key=lambda known: counts[counts.index.isin(known)].sum())
 
     def respelled(date: str) -> str:
