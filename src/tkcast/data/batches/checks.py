@@ -25,10 +25,10 @@ from tkcast.errors import InputError, blaming
 @dataclass(frozen=True)
 class CheckedBatch:
     rows: pd.DataFrame
-    """Those that change anything, typed, under the history's column names."""
+    """The rows that change anything, typed, under the history's column names."""
     changes: Changes
     columns: list[str]
-    """Those that it has values in."""
+    """The columns in which the batch has values."""
     end_before: pd.Timestamp
     end: pd.Timestamp
     """The time of the last target value, without the batch and with it."""
@@ -46,7 +46,7 @@ def checked_batch(
     issued: str | None = None,
     arrived: pd.Timestamp | None = None,
 ) -> CheckedBatch:
-    """Put new rows to the gate, with the user's `rules`. If `plausible`, they must also be like the history."""
+    """Validate new rows by the built-in rules and the user's. If `plausible`, they must also resemble the history."""
     from tkcast.data.quality.validation.suite import run_suite
 
     raw = RawTable.of(frame)
@@ -99,7 +99,7 @@ def checked_batch(
 def with_batches(
     history: Frame, batches: Sequence[pd.DataFrame], columns: DataParams, arrivals: Sequence[Arrival] = ()
 ) -> pd.DataFrame:
-    """Raw rows in which each value's latest version wins, and those before it are kept."""
+    """Merge batches into the history, as raw rows. Each value's latest version wins, and earlier ones are kept."""
     first, alike = localised(parse_every_column(history, columns)), defaultdict(list)
     for place, batch in enumerate(batches):
         alike[str(batch.dtypes.to_dict())].append(place)
@@ -115,7 +115,7 @@ def with_batches(
 
 
 def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:
-    """A file that begins in the repeated hour, when the history ends in it, goes on with its second half."""
+    """Move a batch that begins in the repeated hour to that hour's second pass, if the history ends in the first."""
     times = batch.rows[TIME]
     later = times + pd.Timedelta(hours=1)
     repeated = (later.dt.tz_localize(None) == times.dt.tz_localize(None)) & (times <= end) & (end < later)

@@ -13,11 +13,12 @@ from tkcast.data.time_grid.grid import HOUR
 from tkcast.data.time_grid.inference import find_spacing
 from tkcast.errors import InputError, listing
 
+# A coarser feed is not interpolated: it has too few points a day to show a daily curve.
 COARSEST = 6 * HOUR
 
 
 def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table:
-    """`issued` names its column of issue times, if that is not the history's."""
+    """Parse a later file as the history was. `issued` names its column of issue times, if not the history's."""
     raw, columns, old = RawTable.of(given), history.columns, history.rows
     # A feed of covariates or of forecasts has no rows to count.
     if not any(has_column(raw.rows, name) for name in [*columns.known, *columns.optional]):
@@ -49,7 +50,7 @@ def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table
 
 
 def densified(feed: Table, step: int) -> Table:
-    """A forecast of known columns that is coarser than the data, at the data's `step`.
+    """Interpolate a forecast of known columns that is coarser than the data to the data's `step`.
 
     Left as it is, it would be interleaved with an older version's values for the steps between its own.
     """

@@ -11,12 +11,18 @@ from tkcast.data.reading.table import SERIES, Table
 from tkcast.data.series.merge import KEY
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import zoned_times
-from tkcast.data.time_grid.grid import DAY
+from tkcast.data.time_grid.grid import COARSER_RATIO, DAY, FINER_RATIO
 from tkcast.data.time_grid.inference import find_spacing
 
-FEWEST_FOR_A_RATE, MOST_REPEATS = 12, 0.2
-# Just under what a mistyped month adds.
+# New steps that a batch needs before its spacing is judged.
+FEWEST_FOR_A_RATE = 12
+# This share of the times, or this many in each series, may repeat with other values, as when the clocks go back.
+MOST_REPEATS, REPEATS_A_SERIES = 0.2, 4
+# A history with this share of empty steps skips steps as a habit.
+SPARSE_SHARE = 0.2
+# The gap that is always allowed before a batch: just under what a mistyped month adds.
 LONGEST_SILENCE = 27 * DAY
+# Times look mistyped if they are at most this share of a batch, and lie this many batch lengths beyond the rest.
 STRAY_SHARE, STRAY_DISTANCE = 0.1, 10
 REMEDY = " Correct the file or, if it is right, ingest it with --accept."
 
@@ -30,13 +36,14 @@ class Addition:
     """The history on its grid, without the batch and with it."""
 
     def of_times(self, cause: str) -> Causes:
+        """Blame the time column for `cause`, and add the remedy."""
         return {self.batch.columns.time[0]: cause + REMEDY}
 
 
 def _repeats(added: Addition) -> Causes:
     batch = added.batch
     values = batch.rows.groupby(KEY)[[*batch.columns.target, *batch.columns.covariates]].nunique()
-    most = max(MOST_REPEATS * len(values), 4 * len(values.index.unique(0)))
+    most = max(MOST_REPEATS * len(values), REPEATS_A_SERIES * len(values.index.unique(0)))
     if batch.columns.aggregate or (values > 1).any(axis=1).sum() <= most:
         return {}
     return added.of_times(
@@ -46,7 +53,7 @@ def _repeats(added: Addition) -> Causes:
 
 
 def _fewer_events(added: Addition) -> Causes:
-    """A batch's rows replace all those of the same time, so one late sale would take the place of its day's."""
+    """Find a time with fewer rows than it replaces: one late sale would take the place of its whole day's."""
     if not added.history.columns.adds_rows:
         return {}
     new, old = (own.rows.dropna(subset=own.columns.target).groupby(KEY).size() for own in (added.batch, added.history))
@@ -65,8 +72,12 @@ def _other_step(added: Addition) -> Causes:
         return {}
     spacing = find_spacing(times[later], pd.factorize(batch.rows[SERIES])[0][later])
     # A column of sparse events, such as sales, may skip steps as a habit.
-    coarser = spacing and spacing.step > 1.5 * grid.step and np.isnan(history.targets).all(axis=1).mean() < 0.2
-    if spacing and (coarser or (spacing.step < 0.75 * grid.step and not history.columns.freq)):
+    coarser = (
+        spacing
+        and spacing.step > COARSER_RATIO * grid.step
+        and np.isnan(history.targets).all(axis=1).mean() < SPARSE_SHARE
+    )
+    if spacing and (coarser or (spacing.step < FINER_RATIO * grid.step and not history.columns.freq)):
         apart = pd.Timedelta(microseconds=spacing.step)
         return added.of_times(f"its rows are {apart} apart, and the data's step is {grid.freq!r}.")
     return {}

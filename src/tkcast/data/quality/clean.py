@@ -16,10 +16,13 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import HOUR
 from tkcast.stored import Stored
 
+# By default gaps up to this long are bridged, and of at most this many steps, since a delay is kept as int16.
+BRIDGED_TIME, MOST_BRIDGED_STEPS = 6 * HOUR, 30_000
+
 
 @dataclass(frozen=True)
 class Repairs:
-    """[row, target]."""
+    """The repaired targets and what was done to them, each [row, target]."""
 
     values: np.ndarray
     """With every repair made; NaN in gaps too long to bridge, and for faults."""
@@ -44,6 +47,7 @@ class Cleaner(Stored):
         return panel.without(self.faults(panel).untrusted)
 
     def repair(self, panel: Panel) -> Repairs:
+        """Mask faults, bridge short gaps and replace spikes, noting when each repair is known."""
         faults = self.faults(panel)
         readings = panel.without(faults.blank)
         # A reading that is in doubt as it arrives holds up no bridge.
@@ -64,9 +68,9 @@ class Cleaner(Stored):
 
 
 def fit_cleaner(training: Panel, params: CleanParams) -> Cleaner:
-    six_hours = max(6 * HOUR // training.grid.step, 1)
+    bridged_steps = max(BRIDGED_TIME // training.grid.step, 1)
     cleaner = Cleaner(
-        max_gap=min(six_hours, 30_000) if params.max_gap is None else params.max_gap,
+        max_gap=min(bridged_steps, MOST_BRIDGED_STEPS) if params.max_gap is None else params.max_gap,
         fences=None,
         norms=fit_norms(training) if params.faults else None,
         hindsight=int(training.end.max()) if len(training.series) else None,

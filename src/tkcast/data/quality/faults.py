@@ -20,22 +20,26 @@ from tkcast.data.time_grid.grid import DAY, TimeGrid
 
 KINDS = ("", "placeholder", "out of scale", "stuck", "noise", "unconfirmed")
 PLACEHOLDER, OUT_OF_SCALE, STUCK, NOISE, UNCONFIRMED = range(1, len(KINDS))
+# In place of a row or a number of steps: never.
 FOR_GOOD = np.iinfo(np.int32).max
 # In days: what goes on for longer is believed. A live meter hardly ever stands still at a value other than 0.
 LONGEST_FAULT, LONGEST_STUCK = 14, 56
+# This many readings in a row are more than a passing glitch.
 FEWEST_TO_LAST = 3
-# Times the largest value so far. The first is for a steady series within a day; one with peaks gets more room.
+# Out of scale, in times the largest value so far: for a steady series within a day, for any at once, and at most. A
+# series with peaks gets more room than a steady one.
 FEWEST_TIMES, TIMES_AT_ONCE, MOST_TIMES = 5, 50, 1000
+# In the same unit. No real peak is as high as a change from kilowatts to watts.
 HIGHEST_PEAK = 200
 # A leap that lands a whole range beyond the range, or at under this share of its lowest value, awaits more readings.
 DROPOUT = 0.25
-MOST_LISTED = 5
+MOST_LISTED = 5  # in a message
 LISTED = ["series", "target", "kind", "values", "first", "last", "example"]
 
 
 @dataclass(frozen=True)
 class Faults:
-    """[row, target]. Times are in steps after the reading."""
+    """The verdict on each reading, in arrays [row, target]. Times are in steps after the reading."""
 
     kind: np.ndarray
     since: np.ndarray
@@ -53,7 +57,7 @@ class Faults:
 
     @property
     def untrusted(self) -> np.ndarray:
-        """As of the last reading."""
+        """The readings that are still masked as of the last one."""
         return self.untrusted_at(...)
 
     def untrusted_at(self, cells: Any) -> np.ndarray:
@@ -61,11 +65,12 @@ class Faults:
 
     @property
     def ever(self) -> np.ndarray:
+        """The readings that are masked for any origin."""
         return (self.until > self.since) | (self.held > 0)
 
     @property
     def at_once(self) -> np.ndarray:
-        """Those that are masked as they arrive."""
+        """The readings that are masked as they arrive."""
         return is_masked(0, self.since, self.until, self.held)
 
     def mark(self, readings: Readings, found: np.ndarray, kind: int, known: np.ndarray, believed: np.ndarray) -> None:
@@ -79,12 +84,12 @@ class Faults:
 
 
 def is_masked(age: Any, since: Any, until: Any, held: Any) -> Any:
-    """For an origin `age` steps after each reading. Of arrays or tensors."""
+    """Tell whether each reading is masked for an origin `age` steps after it. Takes arrays or tensors."""
     return ((since <= age) & (age < until)) | (age < held)
 
 
 def find_faults(panel: Panel, norms: Norms, hindsight: int | None = None) -> Faults:
-    """Rows before the position `hindsight` may show that an earlier peak is real."""
+    """Find the untrusted readings. Rows before the position `hindsight` may show that an earlier peak is real."""
     faults, readings = Faults.none(panel.targets.shape), Readings.of(panel)
     if panel.holds_transactions or not len(readings.values):
         return faults
@@ -101,7 +106,7 @@ def find_faults(panel: Panel, norms: Norms, hindsight: int | None = None) -> Fau
 
 
 def list_faults(panel: Panel, faults: Faults, start: int | np.ndarray | None = None) -> pd.DataFrame:
-    """A row for each series, target and kind with untrusted readings from position `start` on, the most first."""
+    """Tabulate the untrusted readings from position `start` on by series, target and kind, the most first."""
     first = panel.first if start is None else np.broadcast_to(start, len(panel.series))
     rows, targets = np.nonzero(faults.untrusted & (panel.positions >= first[panel.series_of_row])[:, None])
     if not len(rows):
@@ -124,7 +129,7 @@ def list_faults(panel: Panel, faults: Faults, start: int | np.ndarray | None = N
 
 
 def describe_faults(listed: pd.DataFrame) -> str:
-    """The rows of `list_faults` in words."""
+    """Put the rows of `list_faults` into words."""
 
     def words(fault: dict[str, Any]) -> str:
         where = f" in series {fault['series']!r}" * (fault["series"] != "all")
@@ -136,7 +141,7 @@ def describe_faults(listed: pd.DataFrame) -> str:
 
 
 def _placeholders(readings: Readings, norms: Norms) -> tuple[np.ndarray, np.ndarray]:
-    """Which readings are codes as they arrive. Also the row at which one shows itself by coming a second time."""
+    """Mark the readings that are codes as they arrive. Also return the row at which others show by coming again."""
     values, low, high = readings.values, readings.own(norms.low), readings.own(norms.high)
     outside, shown = (values < low) | (values > high), np.full(len(values), FOR_GOOD)
     if not outside.any():
@@ -175,7 +180,6 @@ def _mark_out_of_scale(faults: Faults, readings: Readings, norms: Norms, panel: 
     first, last = readings.runs(found != np.roll(found, 1))
     # Growth gets there step by step.
     found &= ~(np.abs(values - readings.previous) <= np.fmin(np.abs(values), np.abs(readings.previous)))[first]
-    # No peak is as high as a change from kilowatts to watts.
     rises = np.flatnonzero(found & (first == np.arange(len(first))) & (values > size) & (values < HIGHEST_PEAK * size))
     heights = (values - readings.previous)[rises]
     found &= ~np.isin(
@@ -183,7 +187,7 @@ def _mark_out_of_scale(faults: Faults, readings: Readings, norms: Norms, panel: 
     )
     # A price may soar, or a storm empty the streets, for some hours.
     shown = first + np.where(wild[first], 0, max(grid.steps_a_day // 2, FEWEST_TO_LAST - 1))
-    believed = _row_within(readings, first + _patience(grid, LONGEST_FAULT), last)
+    believed = _row_within(readings, first + _days_as_steps(grid, LONGEST_FAULT), last)
     faults.mark(readings, found & (shown <= last), OUT_OF_SCALE, _row_within(readings, shown, last), believed)
 
 
@@ -196,7 +200,7 @@ def _mark_stuck(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid
     first, last = readings.runs(readings.values != readings.previous)
     shown = first + shortest.astype(int) - 1
     if grid.step <= DAY and (found := (shortest > 0) & (shown <= last)).any():
-        patience = np.where(is_zero, _patience(grid, LONGEST_FAULT), _patience(grid, LONGEST_STUCK))
+        patience = np.where(is_zero, _days_as_steps(grid, LONGEST_FAULT), _days_as_steps(grid, LONGEST_STUCK))
         found &= shortest <= patience
         faults.mark(
             readings, found, STUCK, _row_within(readings, shown, last), _row_within(readings, first + patience, last)
@@ -204,7 +208,7 @@ def _mark_stuck(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid
 
 
 def _mark_noise(faults: Faults, readings: Readings, norms: Norms, panel: Panel) -> None:
-    """Two or more days in a row that are far rougher than the series' days are. One such day may be a wild one."""
+    """Mark two or more days in a row that are far rougher than the series' usual ones. One alone may be real."""
     if not norms.rough.any():
         return
     days, length = Days.of(readings, panel), panel.grid.steps_a_day
@@ -226,7 +230,7 @@ def _mark_noise(faults: Faults, readings: Readings, norms: Norms, panel: Panel) 
 
 
 def _hold_leaps(faults: Faults, readings: Readings, norms: Norms, panel: Panel, hindsight: int | None) -> None:
-    """A leap far out of range may be a glitch or a new level. Only the next readings tell."""
+    """Mask a leap far out of range until the next readings tell whether it is a glitch or a new level."""
     size = np.maximum(np.abs(norms.low), np.abs(norms.high))
     values, low, high = readings.values, readings.own(norms.low), readings.own(norms.high)
     width = readings.own(np.where(size > 0, np.maximum(norms.high - norms.low, DROPOUT * size), np.nan))
@@ -244,12 +248,13 @@ def _hold_leaps(faults: Faults, readings: Readings, norms: Norms, panel: Panel, 
     faults.held[readings.rows[held], readings.targets[held]] = _steps_until(decided[held], readings.rows[held])
 
 
-def _patience(grid: TimeGrid, days: int) -> int:
+def _days_as_steps(grid: TimeGrid, days: int) -> int:
+    """Convert the days that a fault may last to steps. Where steps are longer than a day, allow a few of them."""
     return days * grid.steps_a_day if grid.step <= DAY else FEWEST_TO_LAST
 
 
 def _row_within(readings: Readings, places: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """The rows of those readings, or FOR_GOOD where they lie beyond the `last` ones."""
+    """Return the rows of the readings at `places`, or FOR_GOOD where they lie beyond the `last` ones."""
     return np.where(places <= last, readings.rows[np.minimum(places, last)], FOR_GOOD)
 
 

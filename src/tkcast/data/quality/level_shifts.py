@@ -11,13 +11,17 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
 
 # How long a new level must have lasted: longer than a long weekend, a week of days, and a month of weeks.
-DAYS_WITHIN_A_DAY, DAYS, LONGER_STEPS = 3, 7, 4
+SUBDAILY_DAYS, DAILY_DAYS, LONGER_STEPS = 3, 7, 4
 # The step, in standard deviations of the values before it and after it.
 OVER_BEFORE, OVER_AFTER = 4, 3
-# A known covariate that moves by this many of its own at the same time is taken to be the cause.
-EXPLAINING = 3
+# A known covariate that moves by this many of its own standard deviations at the same time is taken to be the cause.
+COVARIATE_MOVE = 3
 # The share of the step that is made within the ramp. A trend makes far less.
 ABRUPT, LONGEST_RAMP = 0.75, 3
+# A shift ends once the values have been back for one of this many parts of the time that it took to show.
+RETURN_PARTS = 6
+# In scaled units: rounding in the running totals is no step. The second keeps a zero spread out of a ratio or a test.
+SMALLEST_STEP, EPSILON = 1e-3, 1e-9
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,11 @@ class LevelShifts:
     active: np.ndarray
     """[row, target]: the number of the shift that holds at that origin, or 0."""
     row: np.ndarray
-    """By that number: the first row at the new level,"""
+    """The first row at the new level. This and the next three are indexed by the shift's number."""
     level: np.ndarray
     size: np.ndarray
     gain: np.ndarray
-    """and by how much the seasonal profile has grown with it."""
+    """By how much the seasonal profile has grown with the level."""
     ramp: int
     """The most rows that the way from one level to the other may take."""
 
@@ -37,12 +41,12 @@ class LevelShifts:
 def find_level_shifts(
     panel: Panel, values: np.ndarray, seasonal: np.ndarray, centre: np.ndarray, reach: int
 ) -> LevelShifts | None:
-    """`values` [row, target] are without their `seasonal` profile and their series' `centre`.
+    """Find the shifts in `values` [row, target], which are without their `seasonal` profile and series' `centre`.
 
     A shift holds for `reach` rows, unless the values go back. None if there is no shift.
     """
     grid = panel.grid
-    length = DAYS_WITHIN_A_DAY * grid.steps_a_day if grid.step < DAY else DAYS if grid.step == DAY else LONGER_STEPS
+    length = SUBDAILY_DAYS * grid.steps_a_day if grid.step < DAY else DAILY_DAYS if grid.step == DAY else LONGER_STEPS
     if length >= reach:
         return None
     # Within a day, what builds over many hours is more likely weather.
@@ -50,13 +54,14 @@ def find_level_shifts(
     active, shifts = np.zeros(values.shape, np.int32), [(0, 0.0, 0.0, 0.0)]
     for target in range(values.shape[1]):
         column, profile = values[:, target], seasonal[:, target]
-        for row, old, new, gain in zip(*_steps(panel, column, profile, centre[:, target], length, ramp), strict=True):
+        steps = _find_steps(panel, column, profile, centre[:, target], length, ramp)
+        for row, old, new, gain in zip(*steps, strict=True):
             series = panel.series_of_row[row]
             if _is_explained(panel, row, length, ramp):
                 continue
             ahead = slice(row + length - 1, min(row + reach, panel.first_rows[series] + panel.lengths[series]))
             is_back = (column[ahead] - gain * profile[ahead] - (old + new) / 2) * (new - old) < 0
-            run = max(length // 6, 2)
+            run = max(length // RETURN_PARTS, 2)
             returns = np.convolve(is_back, np.ones(run))[: len(is_back)] >= run
             active[ahead, target] = np.where(np.maximum.accumulate(returns), 0, len(shifts))
             shifts.append((row, new, new - old, gain))
@@ -64,16 +69,16 @@ def find_level_shifts(
     return LevelShifts(active, row, level, size, gain, ramp) if len(shifts) > 1 else None
 
 
-def _steps(
+def _find_steps(
     panel: Panel, column: np.ndarray, profile: np.ndarray, centre: np.ndarray, length: int, ramp: int
 ) -> tuple[np.ndarray, ...]:
-    """Each first row of a new level that stays for `length` rows, with the level before and after, and the gain."""
+    """Find each first row of a level that stays for `length` rows, with the level before and after, and the gain."""
     present = ~np.isnan(column)
     room = (panel.age >= 2 * length + ramp) & (panel.age + length <= panel.lengths[panel.series_of_row])
     rows, values, shape = np.flatnonzero(room & present), np.where(present, column, 0), profile * present
 
     def means(terms: list[np.ndarray], start: np.ndarray, stop: np.ndarray) -> list[np.ndarray]:
-        """NaN where under half of the rows have a value."""
+        """Average each term from `start` up to `stop`; NaN where under half of the rows have a value."""
         count, *totals = (
             (own := np.concatenate([[0], np.cumsum(term)]))[stop] - own[start] for term in [present, *terms]
         )
@@ -81,8 +86,7 @@ def _steps(
 
     old, squares = means([values, values**2], rows - ramp - 2 * length, rows - ramp)
     spread_before, (new,) = np.sqrt(np.maximum(squares - old**2, 0)), means([values], rows, rows + length)
-    # Rounding in the running totals is no step.
-    large = np.abs(new - old) > np.maximum(OVER_BEFORE * spread_before, 1e-3)
+    large = np.abs(new - old) > np.maximum(OVER_BEFORE * spread_before, SMALLEST_STEP)
     rows, old, new = rows[large], old[large], new[large]
     if not len(rows):
         return rows, old, new, new
@@ -90,14 +94,14 @@ def _steps(
     variance, power, shared = squares - new**2, power - usual**2, shared - new * usual
     # The profile has grown, at most in proportion to the level, if that explains most of what the new values do.
     most = (new - old) / np.where((whole := old + usual + centre[panel.series_of_row[rows]]) > 0, whole, np.inf)
-    gain = (shared / np.maximum(power, 1e-9)).clip(np.minimum(most, 0), np.maximum(most, 0))
+    gain = (shared / np.maximum(power, EPSILON)).clip(np.minimum(most, 0), np.maximum(most, 0))
     explained = 2 * gain * shared - gain**2 * power
     gain = np.where(2 * explained > variance, gain, 0)
     new, spread_after = new - gain * usual, np.sqrt(np.maximum(variance - explained * (gain != 0), 0))
     latest = np.maximum.accumulate(np.where(present, np.arange(len(column)), 0))
 
     def progress(at: np.ndarray, gain: np.ndarray) -> np.ndarray:
-        """From 0 at the old level to 1 at the new one."""
+        """Return how far the values have moved, from 0 at the old level to 1 at the new one."""
         return (column[latest[at]] - gain * profile[latest[at]] - old) / (new - old)
 
     arrived = (progress(rows, gain) > ABRUPT) & ~(
@@ -110,6 +114,7 @@ def _steps(
 
 
 def _is_explained(panel: Panel, row: int, length: int, ramp: int) -> bool:
+    """Tell whether a known covariate changes along with the level, and so is taken to be the cause."""
     for name in panel.columns.known:
         before, after = (
             panel.values[name].iloc[row - ramp - 2 * length : row - ramp],
@@ -118,6 +123,6 @@ def _is_explained(panel: Panel, row: int, length: int, ramp: int) -> bool:
         if before.dtype != "float64":
             if not after.isin(before).any():
                 return True
-        elif abs(after.mean() - before.mean()) > EXPLAINING * before.std() + 1e-9:
+        elif abs(after.mean() - before.mean()) > COVARIATE_MOVE * before.std() + EPSILON:
             return True
     return False

@@ -20,15 +20,18 @@ DAYS_AT_A_LIMIT = 2
 MOST_REPEATS = 0.4
 # The mean step over the standard deviation is 1.13 for white noise, and about 0.3 for a daily curve.
 NOISY, TIMES_AS_NOISY = 0.8, 2.2
+# Noise is judged only with this many steps a day and this many days, and anything only with this many readings.
 SHORTEST_DAY, FEWEST_DAYS, FEWEST_READINGS = 12, 8, 12
+# The quantiles that stand for a large change between readings, a rough day and a quiet day.
+JUMP_QUANTILE, ROUGH_QUANTILE, QUIET_QUANTILE = 0.9, 0.8, 0.2
 
 
 class Norms(Stored):
-    """[series, target]. A limit of 0 means that there is none."""
+    """The usual behaviour of the readings, in arrays [series, target]. A limit of 0 means that there is none."""
 
     low: Array
     high: Array
-    """Of the values that are not set apart from the rest. Both 0 where there are too few to tell."""
+    """The range of the values that are not set apart from the rest. Both 0 where there are too few to tell."""
     repeats: Array
     """The share of values other than 0 that equal the one before."""
     usual: Array
@@ -78,7 +81,7 @@ def fit_norms(training: Panel) -> Norms:
         "high": high,
         "repeats": repeats,
         "usual": readings.quantile(np.abs(readings.values), 0.5),
-        "jump": 2 * readings.quantile(np.abs(readings.values - readings.previous), 0.9),
+        "jump": 2 * readings.quantile(np.abs(readings.values - readings.previous), JUMP_QUANTILE),
         "stuck": _stuck_from(readings, ~at_a_limit, 0),
         "stuck_at_a_limit": _stuck_from(readings, at_a_limit, DAYS_AT_A_LIMIT * training.grid.steps_a_day),
         **_noise_limits(readings, training),
@@ -87,11 +90,12 @@ def fit_norms(training: Panel) -> Norms:
 
 
 def is_at_a_limit(readings: Readings, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Mark the readings that are 0 or at either end of their range."""
     return (readings.values == 0) | (readings.values == readings.own(low)) | (readings.values >= readings.own(high))
 
 
 def _stuck_from(readings: Readings, counted: np.ndarray, least: int) -> np.ndarray:
-    """The shortest run of the `counted` values that is a fault. It is no less than `least` where runs are a habit."""
+    """Return the shortest run of `counted` values that is a fault; no less than `least` where runs are a habit."""
     repeats = (readings.values == readings.previous) & counted
     first, last = readings.runs(~repeats)
     ends = np.flatnonzero(repeats & (last == np.arange(len(last))))
@@ -105,13 +109,13 @@ def _stuck_from(readings: Readings, counted: np.ndarray, least: int) -> np.ndarr
 
 
 def _noise_limits(readings: Readings, training: Panel) -> dict[str, np.ndarray]:
-    """Only within a day is a smooth shape to be counted on."""
+    """Fit the limits `quiet` and `rough`. Only within a day can a smooth shape be counted on."""
     if training.grid.steps_a_day < SHORTEST_DAY or not len(readings.values):
         return {"quiet": np.zeros(readings.shape), "rough": np.zeros(readings.shape)}
     days = Days.of(readings, training)
     count = np.bincount(days.pairs, ~np.isnan(days.spread), np.prod(readings.shape)).reshape(readings.shape)
-    rough = TIMES_AS_NOISY * quantile_by_pair(days.roughness, days.pairs, readings.shape, 0.8)
+    rough = TIMES_AS_NOISY * quantile_by_pair(days.roughness, days.pairs, readings.shape, ROUGH_QUANTILE)
     return {
-        "quiet": quantile_by_pair(days.spread, days.pairs, readings.shape, 0.2) / 2,
+        "quiet": quantile_by_pair(days.spread, days.pairs, readings.shape, QUIET_QUANTILE) / 2,
         "rough": np.where(count >= FEWEST_DAYS, np.maximum(rough, NOISY), 0),
     }

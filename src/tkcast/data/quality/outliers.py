@@ -12,14 +12,15 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
 from tkcast.stored import Array, Stored
 
+# A series with this share of zeros is intermittent, and a lone value in it is no spike.
 INTERMITTENT_ZERO_SHARE = 0.3
 # Daily values whose top twentieth lies this many times as far from their median as the bottom one, and at this many
 # times that median, are sums of few sales. A large one is then no surprise.
-LUMPY = 2
+LUMPY, TAILS = 2, (0.05, 0.95)
 
 
 class Fences(Stored):
-    """[series, target]. A margin of 0 means that nothing is repaired."""
+    """The limits for spikes, in arrays [series, target]. A margin of 0 means that nothing is repaired."""
 
     margin: Array
     low: Array
@@ -27,13 +28,14 @@ class Fences(Stored):
 
 
 def fit_fences(training: Panel, iqr_factor: float) -> Fences:
+    """Fit Tukey's fences to each series' values, and to its changes from step to step."""
     values = training.targets
     lower, upper = _quantiles(training, values - training.shifted(values, 1), 0.25, 0.75)
     margin = np.maximum(upper, -lower) + iqr_factor * (upper - lower)
     zero_share = training.by_series(np.where(np.isnan(values), np.nan, values == 0)).mean().to_numpy()
     margin = np.where((upper > lower) & (zero_share < INTERMITTENT_ZERO_SHARE), margin, 0)
     if training.grid.step >= DAY:
-        bottom, median, top = _quantiles(training, values, 0.05, 0.5, 0.95)
+        bottom, top, median = _quantiles(training, values, *TAILS, 0.5)
         margin = np.where((top - median > LUMPY * (median - bottom)) & (top > LUMPY * median), 0, margin)
     lower, upper = _quantiles(training, values, 0.25, 0.75)
     reach = iqr_factor * (upper - lower)
@@ -41,7 +43,7 @@ def fit_fences(training: Panel, iqr_factor: float) -> Fences:
 
 
 def find_spikes(panel: Panel, fences: Fences, hindsight: int | None = None) -> np.ndarray:
-    """[row, target], true at spikes. Rows before the position `hindsight` may show that an earlier peak is real."""
+    """Mark the spikes [row, target]. Rows before the position `hindsight` may show that an earlier peak is real."""
     values, owner = panel.targets, panel.series_of_row
     if panel.holds_transactions:
         return np.zeros(values.shape, bool)

@@ -11,15 +11,16 @@ from tkcast.data.time_grid.grid import DAY
 LIKENESS = 1 / 3
 # Of this many earlier weeks, months or other cycles, two must have had one. For years, one is enough.
 RECENT_CYCLES, YEARS = 7, 3
-# In days: how far a peak may move from year to year, and lie from a holiday.
-YEARLY_LEEWAY, HOLIDAY_LEEWAY = 7, 3
+# In days: how far a peak may move from year to year and from month to month, and lie from a holiday.
+YEARLY_LEEWAY, MONTHLY_LEEWAY, HOLIDAY_LEEWAY = 7, 3, 3
+# A peak is real if this many series, and this share of them, have it at once.
 FEWEST_SERIES, SHARE_OF_SERIES = 2, 0.1
 
 
 def are_real_peaks(
     panel: Panel, rows: np.ndarray, targets: np.ndarray, heights: np.ndarray, hindsight: int | None
 ) -> np.ndarray:
-    """For readings that rise by `heights` over the one before. Later rows count only before position `hindsight`."""
+    """Tell which readings, `heights` above the one before, are real. Later rows count only before `hindsight`."""
     if not len(rows):
         return np.zeros(0, bool)
     rises = panel.targets - panel.shifted(panel.targets, 1)
@@ -31,6 +32,7 @@ def are_real_peaks(
 def _recur(
     panel: Panel, rises: np.ndarray, cells: tuple[np.ndarray, np.ndarray], heights: np.ndarray, hindsight: int | None
 ) -> np.ndarray:
+    """Mark the peaks that have a like one at the same point of other cycles, months or years."""
     grid, (rows, targets) = panel.grid, cells
     here, owner = panel.positions[rows], panel.series_of_row[rows]
 
@@ -55,7 +57,7 @@ def _recur(
 
     if grid.step <= DAY:
         # Pay days move to the next working day, and months end on several dates.
-        leeway = 3 * (grid.step == DAY)
+        leeway = MONTHLY_LEEWAY * (grid.step == DAY)
         real |= np.sum([is_alike(moved(pd.DateOffset(months=n)), leeway) for n in cycles], axis=0) >= 2 + bool(leeway)
     leeway = YEARLY_LEEWAY * DAY // grid.step if grid.step >= DAY else 0
     for years in (n for n in cycles if abs(n) <= YEARS):
@@ -64,7 +66,7 @@ def _recur(
 
 
 def _in_many_series(panel: Panel, rises: np.ndarray, cells: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    """Another series has it too if it moves the same way then, by a like share of its own level."""
+    """Mark the peaks at which enough series move the same way, each by a like share of its own level."""
     rows, targets = cells
     if len(set(panel.series)) < FEWEST_SERIES:
         return np.zeros(len(rows), bool)
@@ -89,7 +91,7 @@ def _in_many_series(panel: Panel, rises: np.ndarray, cells: tuple[np.ndarray, np
 
 
 def _by_a_holiday(panel: Panel, rows: np.ndarray) -> np.ndarray:
-    """Those that the table marks or `data.holidays` names, and the feasts that move trade nearly everywhere."""
+    """Mark the rows by a holiday: the table's own, those of `data.holidays`, and feasts that move trade widely."""
     grid, positions = panel.grid, panel.positions[rows]
     steps = max(HOLIDAY_LEEWAY * DAY // grid.step, 1) if not grid.months else 0
     near = (rows[:, None] + np.arange(-steps, steps + 1)).clip(0, len(panel.values) - 1)
@@ -105,5 +107,5 @@ def _by_a_holiday(panel: Panel, rows: np.ndarray) -> np.ndarray:
 
 
 def _feasts(year: int) -> list[pd.Timestamp]:
-    """Christmas, the New Year, Black Friday and Easter."""
+    """List a year's Christmas, New Year, Black Friday and Easter."""
     return [pd.Timestamp(year, 12, 23), pd.Timestamp(year, 12, 30), *moving_feasts(year)]

@@ -8,6 +8,9 @@ import pandas as pd
 
 from tkcast.data.series.panel import Panel
 
+# For speed, a quantile is taken from this many values for each series and target.
+SAMPLED_VALUES = 20_000
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -39,35 +42,35 @@ class Readings:
         return np.where(self.is_first, np.nan, np.roll(self.values, 1))
 
     def own(self, figures: np.ndarray) -> np.ndarray:
-        """Each reading's figure, from an array [series, target]."""
+        """Look up each reading's figure in an array [series, target]."""
         return figures.ravel()[self.pairs]
 
     def reduced(self, how: np.ufunc, values: np.ndarray) -> np.ndarray:
-        """[series, target]: such as the largest of each one's `values`. NaN where there is no reading."""
+        """Reduce `values` to [series, target] by `how`, such as to the largest. NaN where there is no reading."""
         starts, result = np.flatnonzero(self.is_first), np.full(self.shape, np.nan)
         if len(starts):
             result.ravel()[self.pairs[starts]] = how.reduceat(values, starts)
         return result
 
     def share(self, marked: np.ndarray) -> np.ndarray:
-        """[series, target]: of each one's readings."""
+        """Return the share of the readings that are `marked`, as [series, target]."""
         return self.reduced(np.add, marked * 1.0) / self.reduced(np.add, np.ones(len(marked)))
 
     def quantile(self, values: np.ndarray, level: float) -> np.ndarray:
-        """[series, target]."""
+        """Return a quantile of `values`, as [series, target]."""
         return quantile_by_pair(values, self.pairs, self.shape, level)
 
     def runs(self, begins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each reading, the first and the last of its run. One begins with each series, and where told."""
+        """Return the first and last of each reading's run. A run begins with each series, and where `begins` is set."""
         begins = begins | self.is_first
         starts, number = np.flatnonzero(begins), np.cumsum(begins) - 1
         return starts[number], np.append(starts[1:], len(begins))[number] - 1
 
 
 def quantile_by_pair(values: np.ndarray, pairs: np.ndarray, shape: tuple[int, int], level: float) -> np.ndarray:
-    """[series, target], from a sample if the series are long."""
+    """Return a quantile of `values` as [series, target], from a sample if the series are long."""
     count = shape[0] * shape[1]
-    if len(values) > (most := 20_000 * count):
+    if len(values) > (most := SAMPLED_VALUES * count):
         drawn = np.random.default_rng(0).integers(len(values), size=most)
         values, pairs = values[drawn], pairs[drawn]
     return pd.Series(values).groupby(pairs).quantile(level).reindex(range(count)).to_numpy().reshape(shape)

@@ -11,6 +11,9 @@ from tkcast.data.series.panel import Panel
 REACH = 3
 # A series that repeats its last value less often than this measures something, and hits no value again by chance.
 MEASURED_REPEATS = 0.1
+# Repeats that are assumed beforehand, since a few values that differ prove nothing.
+PRIOR_REPEATS = 2
+# An extreme value that comes this many times is taken for a code.
 FEWEST_FOR_A_CODE = 3
 # One exact value is a state of the series, not a code, if it mostly stood at the same point of the cycle before.
 IN_PHASE = 0.8
@@ -21,15 +24,14 @@ RARE = 0.05
 
 
 def real_range(readings: Readings, training: Panel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """[series, target] each: the lowest and the highest real value, and how often a value repeats the one before."""
+    """Find the lowest and highest real value, and how often a value repeats the last, each as [series, target]."""
     values, coded = readings.values, is_code(readings.values)
     lone = _lone_values(readings, np.where(coded, np.nan, values))
     plain = readings.where(~coded & ~lone)
     amounts = plain.where(plain.values != 0)
     same, count = (amounts.reduced(np.add, v) for v in (1.0 * (amounts.values == amounts.previous), amounts.values**0))
-    # A few values that differ prove nothing.
-    repeats = np.nan_to_num((same + 2) / (count + 2), nan=1)
-    low, high = _grown(plain)
+    repeats = np.nan_to_num((same + PRIOR_REPEATS) / (count + PRIOR_REPEATS), nan=1)
+    low, high = _grown_range(plain)
     # Among prices or counts, 999 is a value like any other.
     ordinary = (coded | lone) & (values > 0) & readings.own(repeats >= MEASURED_REPEATS)
     ordinary &= values <= TIMES_THE_LARGEST * readings.own(high)
@@ -45,7 +47,7 @@ def real_range(readings: Readings, training: Panel) -> tuple[np.ndarray, np.ndar
 
 
 def _lone_values(readings: Readings, values: np.ndarray) -> np.ndarray:
-    """The highest or a negative lowest value, where it comes again and again and lies far from all the others."""
+    """Mark the highest or a negative lowest value, where it comes again and again and lies far from the others."""
     top, bottom = (readings.own(readings.reduced(how, values)) for how in (np.fmax, np.fmin))
     rest = np.where((values == top) | (values == bottom), np.nan, values)
     high, low = (readings.own(readings.reduced(how, rest)) for how in (np.fmax, np.fmin))
@@ -58,7 +60,7 @@ def _lone_values(readings: Readings, values: np.ndarray) -> np.ndarray:
     return lone
 
 
-def _grown(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
+def _grown_range(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
     """Grow the quartiles outwards for as long as further values lie within reach."""
     values = readings.values
     low, high = (np.nan_to_num(readings.quantile(np.where(values == 0, np.nan, values), q)) for q in (0.25, 0.75))
@@ -72,7 +74,7 @@ def _grown(readings: Readings) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _recurring(readings: Readings, training: Panel, above: np.ndarray, lone: np.ndarray) -> np.ndarray:
-    """Which readings `above` the range are real all the same: peaks of the calendar, or a second mode."""
+    """Mark the readings `above` the range that are real all the same: peaks of the calendar, or a second mode."""
     first = readings.runs(above != np.roll(above, 1))[0]
     starts = np.flatnonzero(above & (first == np.arange(len(first))))
     heights, is_peak = (readings.values - readings.previous)[starts], np.zeros(len(first), bool)

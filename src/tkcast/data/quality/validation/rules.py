@@ -14,13 +14,14 @@ from tkcast.data.reading.table import SERIES, TIME, Table
 from tkcast.data.series.placement import place_on_grid
 from tkcast.errors import InputError
 
+# A larger value counts as infinite, well before its square overflows. A column with more blanks gets a warning.
 LARGEST, MOST_MISSING = 1e100, 0.5
 ROLES = ("target", "known", "observed", "static")
 
 S = TypeVar("S")
 Severity = Literal["critical", "warning"]
 Causes = dict[str, str]
-"""By the name of the column at fault."""
+"""What is wrong, by the name of the column at fault."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def require(rules: Iterable[Rule[S]], subject: S) -> None:
 
 
 def summarise_columns(table: Table) -> pd.DataFrame:
-    """One row of figures for each target and covariate, up to the last row with a target."""
+    """Return one row of figures for each target and covariate, up to the last row with a target."""
     rows = _past_rows(table)
     figures = {"values": rows.count(), "distinct": rows.nunique(), "missing_share": rows.isna().mean()}
     roles = pd.Series({name: role for role in ROLES for name in getattr(table.columns, role)})

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 ROW_BY_ROW = (ColumnMapExpectation, ColumnPairMapExpectation, MulticolumnMapExpectation)
 COLUMN_KEYS = ("column", "column_A", "column_B", "column_list")
 BOUNDS = ("min_value", "max_value")
-FIRST_ROWS = 3
+FIRST_ROWS = 3  # examples in a message
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def run_suite(
     for number, rule in enumerate(rules, 1):
         with blaming(f"rule {number} of validate.rules"):
             kind = _expectation_class(rule["type"])
-            own = _check_own(whole, number, rule, table, batch if issubclass(kind, ROW_BY_ROW) else None)
+            own = _check_user_rule(whole, number, rule, table, batch if issubclass(kind, ROW_BY_ROW) else None)
         results += filter(None, [own])
     return Outcome(results)
 
@@ -104,8 +104,8 @@ def _expectation_class(name: str) -> Any:
     return get_expectation_impl(name)
 
 
-def _check_own(whole: Any, number: int, rule: dict[str, Any], table: Table, batch: Table | None) -> dict | None:
-    """None if the rule does not apply, as one on load does not to a weather feed."""
+def _check_user_rule(whole: Any, number: int, rule: dict[str, Any], table: Table, batch: Table | None) -> dict | None:
+    """Check one of the user's rules. Return None if it does not apply, as one on load does not to a weather feed."""
     arguments = {key: value for key, value in rule.items() if key != "type"}
     shown = f"{rule['type']}({', '.join(f'{key}={value!r}' for key, value in arguments.items())})"
     named = [name for key in COLUMN_KEYS if key in rule for name in pd.Series(rule[key]).astype("str")]
@@ -157,14 +157,14 @@ def _how_broken(check: Any, table: Table, rows: pd.DataFrame, names: list[str]) 
 
 
 def _are_ahead(table: Table) -> np.ndarray:
-    """The rows after the last reading, which only bring covariates for the steps ahead."""
+    """Mark the rows after the last reading, which only bring covariates for the steps ahead."""
     readings = table.rows.columns.intersection([*table.columns.target, *table.columns.observed])
     times = table.rows[TIME]
     return ~(times <= times[table.rows[readings].notna().any(axis=1)].max()).to_numpy()
 
 
 def _as_time(bound: object, table: Table) -> pd.Timestamp:
-    """A bound on the column of times is written as that column's cells are."""
+    """Parse a rule's bound on the time column as that column's cells are parsed."""
     columns, zone = table.columns, table.rows[TIME].dt.tz
     text = pd.Series([str(bound)], name=columns.time[0])
     time = parse_stamps(text, columns.day_first, None, columns.time_labels).times.iloc[0]
@@ -178,7 +178,7 @@ def _respelled(names: Any, spelled: dict[str, str]) -> Any:
 
 
 def _with_numbers(rows: pd.DataFrame, table: Table, names: list[str]) -> pd.DataFrame:
-    """Columns without a role are still text."""
+    """Parse those of the named columns that hold numbers but, having no role, are still text."""
     text = [name for name in dict.fromkeys(names) if name not in table.columns.names and rows[name].dtype == "str"]
     numeric = {
         name: rows[name] for name in text if numbers.is_number(rows[name])[numbers.as_text(rows[name]).notna()].all()
@@ -187,7 +187,7 @@ def _with_numbers(rows: pd.DataFrame, table: Table, names: list[str]) -> pd.Data
 
 
 def _failure_of(info: dict[str, Any]) -> str | None:
-    """Great Expectations reports an error in place of raising it, for the whole check or for one of its metrics."""
+    """Return the error that Great Expectations reports in place of raising, for the check or one of its metrics."""
     raised = (
         [info] if info.get("raised_exception") else [own for own in info.values() if hasattr(own, "raised_exception")]
     )
