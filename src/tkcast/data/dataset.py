@@ -26,6 +26,7 @@ def check_target_named(params: Params) -> None:
 
 
 def read_table(frame: Frame, params: Params) -> Table:
+    """Type the columns that have a role, set earlier versions apart, and refuse rows that cannot be used."""
     check_target_named(params)
     table = resolved(parse_table(frame, params.data))
     require(USABLE, table)
@@ -39,6 +40,7 @@ def parse_dataset(frame: Frame, params: Params) -> Table:
 
 
 def with_roles_only(table: Table) -> Table:
+    """Drop the columns that have no role."""
     columns = table.columns
     kept = [TIME, SERIES, *columns.target, *columns.covariates, *filter(None, [columns.baseline])]
     return replace(table, rows=table.rows.filter(kept))
@@ -51,7 +53,7 @@ def check_trainable(parsed: Table, params: Params) -> None:
 
 
 def check_own_rules(frame: Frame, params: Params) -> None:
-    """Put a table to the user's `validate.rules`. Great Expectations is imported only if there are any."""
+    """Check a table against the user's `validate.rules`. Great Expectations is imported only if there are any."""
     if params.validate.rules:
         from tkcast.data.quality.validation.suite import run_suite
 
@@ -86,5 +88,6 @@ def split_panel(panel: Panel, params: Params) -> Split:
 
 
 def load_dataset(frame: Frame, params: Params) -> tuple[Panel, Split]:
+    """Read raw rows, place them on their grid, and split them for training, validation and test."""
     panel = place_on_grid(read_table(frame, params))[0]
     return panel, split_panel(panel, params)

@@ -15,8 +15,9 @@ from tkcast.data.series.calendar import check_holidays
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid
 from tkcast.data.series.split import Split, bounds, locate_split
-from tkcast.data.time_grid.grid import HOUR
+from tkcast.data.time_grid.grid import HOUR, LAST_CLOCK_CHANGE_HOUR
 
+# Listed in the facts, to keep them readable.
 MOST_FAULTS = 100
 
 
@@ -29,7 +30,7 @@ class Inspection:
     facts: dict[str, Any]
 
     def cleaned_table(self) -> pd.DataFrame:
-        """Every grid row: `time`, `series`, then the user's columns."""
+        """Return every grid row after cleaning: `time`, `series`, then the user's columns."""
         panel = self.panel
         columns = dict(zip(panel.columns.target, self.repairs.values.T, strict=True))
         columns |= {name: filled(panel, name, self.max_gap) for name in panel.columns.covariates}
@@ -42,6 +43,7 @@ class Inspection:
 
 
 def inspect(table: Table, params: Params) -> Inspection:
+    """Place, split and clean a table as a fit would, and collect the facts about each step."""
     panel, placement = place_on_grid(table)
     check_holidays(panel)
     split = locate_split(panel, params.split)
@@ -91,7 +93,7 @@ def inspect(table: Table, params: Params) -> Inspection:
 
 
 def _clock_changes(table: Table, panel: Panel) -> int:
-    """Nights of a weekend in spring or autumn when just one hour of naive times is repeated, or absent."""
+    """Count the weekend nights in spring or autumn when just one hour of naive times is repeated, or absent."""
     grid = panel.grid
     if grid.zone or grid.step > HOUR or HOUR % grid.step or grid.resamples or grid.open_steps:
         return 0
@@ -99,7 +101,8 @@ def _clock_changes(table: Table, panel: Panel) -> int:
     positions = grid.positions(pd.DatetimeIndex(own))
     counts = np.bincount(positions - positions.min())
     odd = grid.times(positions.min() + np.nonzero(counts != 1)[0])
-    nights = pd.Series((odd.hour <= 3) & (odd.day_of_week >= 4) & odd.month.isin((3, 4, 9, 10, 11))).groupby(odd.date)
+    could_change = (odd.hour <= LAST_CLOCK_CHANGE_HOUR) & (odd.day_of_week >= 4) & odd.month.isin((3, 4, 9, 10, 11))
+    nights = pd.Series(could_change).groupby(odd.date)
     return int((nights.all() & (nights.size() == HOUR // grid.step)).sum())
 
 

@@ -16,13 +16,14 @@ from tkcast.data.reading.table import SERIES, TIME, Table, parse_table
 from tkcast.data.series.merge import resolved
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid, zoned_times
-from tkcast.data.time_grid.grid import DAY, TimeGrid
+from tkcast.data.time_grid.grid import DAY, LAST_CLOCK_CHANGE_HOUR, TimeGrid
 from tkcast.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 
 
 def read_history(frame: Frame, preparation: Preparation) -> Panel:
+    """Read past rows onto a model's grid, and warn of those that are averaged, blanked or left out."""
     table = _parse(frame, preparation, _columns_in_use(preparation), preparation.grid.time(preparation.fitted_until))
     require(USABLE, table)
     panel, placement = place_on_grid(table, preparation.grid)
@@ -41,7 +42,7 @@ def read_history(frame: Frame, preparation: Preparation) -> Panel:
 
 
 def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp) -> Panel:
-    """Only the time, the series and known covariates are read. Without the series, the rows are for all of them."""
+    """Read the time, series and known covariates of future rows. Without the series, they apply to every series."""
     raw, columns = RawTable.of(frame), _columns_in_use(preparation)
     known = [name for name in columns.known if has_column(raw.rows, name)]
     series = columns.series if columns.series and has_column(raw.rows, columns.series) else None
@@ -80,7 +81,10 @@ def _conflict(table: Table, grid: TimeGrid) -> str | None:
     conflicts = counts[counts > 1].stack().dropna()
     times = conflicts.index.get_level_values(1)
     if conflicts.empty or (
-        not grid.zone and grid.step < DAY and times.floor("h").nunique() == 1 and times[0].hour <= 3
+        not grid.zone
+        and grid.step < DAY
+        and times.floor("h").nunique() == 1
+        and times[0].hour <= LAST_CLOCK_CHANGE_HOUR
     ):
         return None
     series, time, name = conflicts.index[0]

@@ -16,7 +16,7 @@ class Observations:
     recorded: Panel
     preparation: Preparation
     params: Params
-    """These two are the model's. They say which values are faults."""
+    """The model's preparation and parameters, which decide which values are faults."""
     source: str | None = None
     """The file, for messages."""
     brought: bool = False

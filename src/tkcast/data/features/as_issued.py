@@ -13,11 +13,12 @@ from tkcast.data.series.versions import instants
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.data.time_grid.local_days import delay_of
 
+# Each origin gets its own copy of the rows around it, so this bounds the memory.
 MOST_ROWS_AT_ONCE = 300_000
 
 
 def issue_instants(grid: TimeGrid, window: WindowParams, origins: np.ndarray) -> np.ndarray:
-    """When forecasts from those positions are made: once their readings have come, or as their first step begins."""
+    """Return when forecasts from `origins` are made: once their readings have come, or as their first step begins."""
     if window.issue_time:
         return instants(grid.times(origins + 1 - grid.ending) + pd.Timedelta(delay_of(window)))
     return instants(grid.times(origins + window.gap + 1 - grid.ending))

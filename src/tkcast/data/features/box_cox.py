@@ -7,12 +7,15 @@ import numpy as np
 
 from tkcast.data.series.panel import Panel
 
-LOWEST_POWER, UNIT_SHARE, FEWEST_STRETCHES = 0.05, 0.1, 4
+# The transform divides by the power, which so stays above 0. The unit is this share of the lowest cycle's mean.
+LOWEST_POWER, UNIT_SHARE = 0.05, 0.1
+# A power is fitted to at least this many stretches, each one cycle long, or this many steps if there is no cycle.
+FEWEST_STRETCHES, STRETCH_WITHOUT_CYCLE = 4, 12
 
 
 def fit_powers(training: Panel, values: np.ndarray) -> np.ndarray:
-    """[series, target, 2]: the power that makes each cycle's spread independent of its mean, and the unit."""
-    cycle = next(iter(training.grid.periods), 12)
+    """Fit [series, target, 2]: the power that makes each cycle's spread independent of its mean, and the unit."""
+    cycle = next(iter(training.grid.periods), STRETCH_WITHOUT_CYCLE)
     fitted = np.ones((len(training.series), values.shape[1], 2))
     for series, (start, length) in enumerate(zip(training.first_rows, training.lengths, strict=True)):
         for target in range(values.shape[1]):

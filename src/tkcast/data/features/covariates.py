@@ -14,14 +14,22 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
 from tkcast.stored import Stored
 
+# Only the commonest get a code, which bounds the size of an embedding.
 MAX_CATEGORIES = 1000
+# The share of blanks from which a network can learn what a blank means.
 OFTEN_BLANK = 0.05
 # With much less, the time of year only names a stretch of the training rows, and the network memorises it.
 YEARLY_AFTER = 500 * DAY
+# In standard deviations. The clip keeps one absurd reading from swamping a forecast.
+LARGEST_INPUT = 10
+# A holiday is rare, so its flag is raised towards the size that it would have as a z-score.
+HOLIDAY_SCALE = 3
+# A known covariate's recent means cover one of this many parts of a cycle, a cycle, and this many cycles.
+CYCLE_PARTS, MEMORY_CYCLES = 6, 3
 Role = Literal["known", "observed", "static"]
 Numbers = list[tuple[str, np.ndarray]]
 Codes = list[tuple[np.ndarray, int]]
-"""Each with its number of categories."""
+"""Columns of codes, each with its number of categories."""
 
 
 class Covariate(Stored):
@@ -47,7 +55,7 @@ class Features:
     """[row, feature]; 0 for a missing or unseen category."""
     cardinalities: list[int]
     names: list[str]
-    """Of the numbers."""
+    """The names of the columns of `numbers`."""
 
 
 class Encoding(Stored):
@@ -65,12 +73,13 @@ class Encoding(Stored):
         return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped})
 
     def ahead(self, panel: Panel) -> Features:
-        """What is known of future rows too: known and static columns, and the calendar."""
+        """Encode what is known of future rows too: known and static columns, and the calendar."""
         numbers, codes = self._encode(panel, ("known", "static"))
         times = calendar.local_times(panel)
         if panel.columns.holidays:
             holidays = calendar.public_holidays(panel)[:, None]
-            numbers += _with_memory(panel, "public holiday", 3 * holidays if panel.grid.step <= DAY else holidays)
+            scaled = HOLIDAY_SCALE * holidays if panel.grid.step <= DAY else holidays
+            numbers += _with_means(panel, "public holiday", scaled)
         if self.yearly:
             numbers += zip(("time of year, sine", "time of year, cosine"), calendar.time_of_year(times).T, strict=True)
         if (numbers or codes) and panel.grid.step <= DAY and not panel.grid.numbered:
@@ -78,7 +87,7 @@ class Encoding(Stored):
         return _stack(len(times), numbers, codes)
 
     def behind(self, panel: Panel) -> Features:
-        """What is known only up to the origin."""
+        """Encode the observed covariates, which are known only up to the origin."""
         return _stack(len(panel.values), *self._encode(panel, ("observed",)))
 
     def _encode(self, panel: Panel, roles: tuple[Role, ...]) -> tuple[Numbers, Codes]:
@@ -91,7 +100,7 @@ class Encoding(Stored):
                 continue
             scaled = (column.to_numpy()[:, None] - covariate.mean) / covariate.spread
             numbers += (
-                _with_memory(panel, covariate.name, scaled) if covariate.role == "known" else [(covariate.name, scaled)]
+                _with_means(panel, covariate.name, scaled) if covariate.role == "known" else [(covariate.name, scaled)]
             )
             if covariate.has_gaps:
                 numbers.append((f"{covariate.name}, missing", np.isnan(scaled)))
@@ -99,6 +108,7 @@ class Encoding(Stored):
 
 
 def fit_encoding(training: Panel, max_gap: int) -> Encoding:
+    """Fit each covariate's scale or categories, drop the empty and constant ones, and decide on the time of year."""
     covariates, dropped, has_target = [], {}, ~np.isnan(training.targets).all(axis=1)
     roles: tuple[Role, ...] = ("known", "observed", "static")
     for role in roles:
@@ -128,7 +138,7 @@ def fit_encoding(training: Panel, max_gap: int) -> Encoding:
 
 
 def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:
-    """A covariate with its short gaps closed. An observed one is carried forward, so nothing later leaks in."""
+    """Return a covariate with its short gaps closed. An observed one is carried forward, so nothing later leaks."""
     column = panel.values[name]
     if name in panel.columns.static:
         return column.groupby(panel.series_of_row).transform("first")
@@ -139,18 +149,17 @@ def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:
     return column.groupby(panel.series_of_row).ffill(limit=max_gap)
 
 
-def _with_memory(panel: Panel, name: str, values: np.ndarray) -> Numbers:
-    """The values and their recent means: buildings warm slowly, and a holiday colours the day after."""
+def _with_means(panel: Panel, name: str, values: np.ndarray) -> Numbers:
+    """Return the values and their recent means: buildings warm slowly, and a holiday affects the day after."""
     cycle = next(iter(panel.grid.periods), 1)
-    lengths = sorted({length for length in (cycle // 6, cycle, 3 * cycle) if length > 1})
+    lengths = sorted({length for length in (cycle // CYCLE_PARTS, cycle, MEMORY_CYCLES * cycle) if length > 1})
     return [(name, values), *((f"{name}, mean of {n} steps", trailing_mean(panel, values, n)) for n in lengths)]
 
 
 def _stack(rows: int, numbers: Numbers, codes: Codes) -> Features:
-    # The clip keeps one absurd reading from swamping a forecast.
-    table = np.nan_to_num(np.column_stack([np.empty((rows, 0)), *(values for _, values in numbers)])).clip(-10, 10)
+    table = np.nan_to_num(np.column_stack([np.empty((rows, 0)), *(values for _, values in numbers)]))
     return Features(
-        numbers=table.astype(np.float32),
+        numbers=table.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32),
         codes=np.column_stack([np.empty((rows, 0), np.int64), *(column for column, _ in codes)]),
         cardinalities=[count for _, count in codes],
         names=[name for name, _ in numbers],

@@ -11,28 +11,35 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import HOUR
 from tkcast.stored import Array, Stored
 
+# A cycle gets a profile only if the rows hold this many of it.
 FEWEST_CYCLES = 4
+# The share of a longer cycle's shape that must repeat for it to be kept.
 LONGER_CYCLE_SIGNAL = 0.8
+# In steps: the default trend averages over at most the first, or over the second where there is no cycle.
+LONGEST_TREND_CYCLE, TREND_WITHOUT_CYCLE = 96, 4
 
 
 class Decomposition(Stored):
     moving_average: int
     centred: bool
     powers: Array | None
-    """Of the Box-Cox transform, if there is one. Everything else is then in transformed units."""
+    """The powers of the Box-Cox transform, if there is one. Everything else is then in transformed units."""
     profile: Array
     """[series, phase, target]: the mean departure from the trend at each point of the longest cycle."""
     peaks: Array | None = None
-    """Of the year, if there are any: see `yearly_peaks.py`."""
+    """The yearly peaks, if there are any: see `yearly_peaks.py`."""
 
     def seasonal(self, panel: Panel) -> np.ndarray:
+        """Return each row's seasonal part [row, target]: the profile and any yearly peaks."""
         profile = self.profile[panel.series_of_row, panel.grid.clock(panel.positions) % self.profile.shape[1]]
         return profile if self.peaks is None else profile + yearly_heights(panel, self.peaks)
 
     def transformed(self, panel: Panel, values: np.ndarray) -> np.ndarray:
+        """Apply the Box-Cox transform, if there is one."""
         return values if self.powers is None else box_cox(values, self.powers[panel.series_of_row])
 
     def components(self, panel: Panel, values: np.ndarray) -> dict[str, np.ndarray]:
+        """Split the values into their seasonal part, trend and residual."""
         seasonal, values = self.seasonal(panel), self.transformed(panel, values)
         trend = trailing_mean(panel, values - seasonal, self.moving_average)
         return {"seasonal": seasonal, "trend": trend, "residual": values - seasonal - trend}
@@ -41,7 +48,7 @@ class Decomposition(Stored):
 def fit_decomposition(
     training: Panel, values: np.ndarray, params: DecomposeParams, longest: int | None = None
 ) -> Decomposition:
-    """The profile covers the cycles that the rows hold several of, or those up to `longest`."""
+    """Fit a decomposition. Its profile covers the cycles that the rows hold several of, or those up to `longest`."""
     longest = longest or training.lengths.max() // FEWEST_CYCLES
     periods = [period for period in training.grid.periods if params.profile and period <= longest]
     powers = fit_powers(training, values) if params.box_cox else None
@@ -57,9 +64,13 @@ def fit_decomposition(
 
 
 def default_moving_average(training: Panel) -> int:
-    """One cycle and a step: 25 for hours, 49 for half-hours, 97 for anything finer. At most a third of the rows."""
+    """Choose the trend's length: one cycle and a step, and at most a third of the rows.
+
+    That is 25 for hours, 49 for half-hours and 97 for anything finer.
+    """
     grid = training.grid
-    cycle = min(24 * HOUR // grid.step, 96) if grid.step <= HOUR else next(iter(grid.periods), 4)
+    shortest = next(iter(grid.periods), TREND_WITHOUT_CYCLE)
+    cycle = min(24 * HOUR // grid.step, LONGEST_TREND_CYCLE) if grid.step <= HOUR else shortest
     return min(cycle, max(int(training.lengths.max(initial=0)) // 3 - 1, 1)) + 1
 
 
@@ -90,7 +101,7 @@ def fit_profile(training: Panel, values: np.ndarray, periods: list[int]) -> np.n
 
 
 def trailing_mean(panel: Panel, values: np.ndarray, length: int) -> np.ndarray:
-    """The mean of the values present among each row and the `length` - 1 before it."""
+    """Average the values present among each row and the `length` - 1 before it."""
     return pd.DataFrame(values).rolling(_Trailing(lengths=np.minimum(panel.age + 1, length)), 1).mean().to_numpy()
 
 

@@ -9,7 +9,7 @@ def every_target(origins: np.ndarray, targets: int) -> tuple[np.ndarray, np.ndar
 
 
 def sample_pairs(origins: np.ndarray, targets: int, most: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of origin and target, or a fixed sample of `most` of them."""
+    """Return every pair of origin and target, or a fixed sample of `most` of them."""
     pairs = len(origins) * targets
     # Drawn, not strided: a stride could fall in step with the daily cycle or with the targets.
     chosen = np.arange(pairs) if pairs <= most else np.sort(np.random.default_rng(0).choice(pairs, most, False))

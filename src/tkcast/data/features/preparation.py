@@ -33,7 +33,7 @@ class Preparation(Stored):
     encoding: Encoding
 
     def for_panel(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
-        """With statistics for the series of `panel`, in its order.
+        """Return the preparation with statistics for the series of `panel`, in its order.
 
         Series that were not in the training rows get theirs from their own rows before `history_end`.
         """
@@ -68,10 +68,12 @@ class Preparation(Stored):
 
 
 def decompose_step(training: Panel, cleaner: Cleaner, params: DecomposeParams) -> Decomposition:
+    """Fit the decomposition to the repaired training rows."""
     return fit_decomposition(training, cleaner.repair(training).values, params)
 
 
 def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams) -> Preparation:
+    """Fit the scaler and the covariates' encoding, and assemble the whole preparation."""
     components, trusted = decomposition.components(training, cleaner.repair(training).values), cleaner.trusted(training)
     return Preparation(
         columns=training.columns,
@@ -86,12 +88,13 @@ def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, 
 
 
 def prepare(training: Panel, params: Params) -> Preparation:
+    """Fit the cleaner, decomposition, scaler and encoding to the training rows."""
     cleaner = fit_cleaner(training, params.clean)
     return scale_step(training, cleaner, decompose_step(training, cleaner, params.decompose), params.scale)
 
 
 def _joined(first: S, second: S) -> S:
-    """The arrays of both, series after series, at any depth."""
+    """Concatenate the per-series arrays of both, at any depth."""
     arrays = {name: np.concatenate([a, getattr(second, name)]) for name, a in first if isinstance(a, np.ndarray)}
     parts = {name: _joined(part, getattr(second, name)) for name, part in first if isinstance(part, BY_SERIES)}
     return first.model_copy(update=arrays | parts)

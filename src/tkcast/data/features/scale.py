@@ -8,16 +8,18 @@ from tkcast.data.series.split import FEWEST_VALUES
 from tkcast.stored import Array, Stored
 
 IQR_OF_A_NORMAL = 1.349
-# With fewer values than that, one more is imagined this far from their centre, as a share of it.
+# With fewer than FEWEST_VALUES values, one more is imagined this far from their centre, as a share of it.
 ASSUMED_SPREAD = 0.3
+# In scaled units. A narrower residual or trend is not rescaled, which would only magnify rounding.
+NARROWEST_WIDTH = 1e-3
 
 
 class Scaler(Stored):
-    """[series, target]. The last three are in scaled units."""
+    """The scales, each [series, target]. Those of the residual and the trend are in scaled units."""
 
     centre: Array
     spread: Array
-    """Of trend + residual; 0 for a target that never varied."""
+    """The centre and spread of trend + residual; the spread is 0 for a target that never varied."""
     floor_at_zero: Array
     """1 where no training value was negative. The floor lifts once a look-back holds a negative value."""
     residual_spread: Array
@@ -56,7 +58,7 @@ def fit_scaler(training: Panel, components: dict[str, np.ndarray], params: Scale
     low, high = training.by_series(trend).min().to_numpy(), training.by_series(trend).max().to_numpy()
 
     def scaled_width(width: np.ndarray) -> np.ndarray:
-        return np.where(constant | ~(width > 1e-3 * unit), 1, width / unit)
+        return np.where(constant | ~(width > NARROWEST_WIDTH * unit), 1, width / unit)
 
     never_negative = (recorded.min() >= 0).to_numpy()
     return Scaler(

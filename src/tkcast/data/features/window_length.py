@@ -6,12 +6,17 @@ from tkcast.config.params import Params
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
 
+# The default look-back: in cycles, so a week of hours; then in steps at most, without a cycle, and at least.
 CYCLES, LONGEST, WITHOUT_CYCLE, SHORTEST = 7, 720, 96, 4
+# Training needs this many steps beyond the gap.
 FEWEST_ROWS = 4
 
 
 def choose_lookback(training: Panel, params: Params) -> int:
-    """Seven cycles or two horizons, or a third of the training rows if that is less; a horizon if they allow it."""
+    """Return the given look-back or choose one, and refuse too few training rows.
+
+    It is seven cycles or two horizons, or a third of the training rows if that is less; a horizon if they allow it.
+    """
     window = params.window
     starts, ends = training.observed_span
     rows = int((ends - starts).max(initial=0))

@@ -20,15 +20,20 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.data.time_grid.grid import DAY
 
+# How far beyond the look-back cleaning and covariates can reach.
 CYCLES_BEHIND = 8
+# A series is short if it has less than a look-back and this many horizons to train on.
 FEWEST_HORIZONS = 2
+# Equal values that a look-back needs before its forecast is held at that constant.
 FEWEST_FOR_A_CONSTANT = 3
-# Of the busiest hour's mean.
+# An hour below this share of the busiest hour's mean may be closed. Its baseline is then put far below the floor.
 CLOSED_SHARE, FAR_BELOW = 0.05, -1e30
+# The clip keeps the square of a wild reading within float32.
+LARGEST_SCALED = 1e12
 
 
 class Windows:
-    """An origin is a row number of `self.panel`, which has empty rows around each series.
+    """The windows of a panel. An origin is a row number of `self.panel`, which has empty rows around each series.
 
     That panel has the values that can be trusted in the end, for labels and scores. `self.recorded` has them all.
     """
@@ -99,7 +104,7 @@ class Windows:
 
     @classmethod
     def for_scoring(cls, panel: Panel, preparation: Preparation, params: Params, start: int | np.ndarray) -> Self:
-        """For forecasts from position `start` on, and for training on the rows before it.
+        """Build windows for forecasts from position `start` on, and for training on the rows before it.
 
         A new series is scaled by its rows before then or, if it begins too late for that, by its first look-back.
         """
@@ -121,7 +126,7 @@ class Windows:
         return self.panel.before(self._training_end).only(self._is_fitted)
 
     def training_origins(self) -> np.ndarray:
-        """Origins with some history behind them and a value to learn ahead.
+        """Return the origins with some history behind them and a value to learn ahead.
 
         In a short series the horizon may run past the training rows, or it would have hardly any.
         """
@@ -134,7 +139,7 @@ class Windows:
         return rows[usable & (behind >= min(self.lookback / 2, behind[usable].max(initial=0)))]
 
     def scored_origins(self, stretch: Stretch, stride: int = 1) -> np.ndarray:
-        """Origins whose forecasts lie in `stretch`, the first beginning at its start.
+        """Return the origins whose forecasts lie in `stretch`, the first beginning at its start.
 
         If that stretch is shorter than the horizon, the one forecast that begins there runs past its end.
         """
@@ -151,9 +156,11 @@ class Windows:
         return self._seen[origins + self.lead] > self._seen[origins + self.gap]
 
     def forecast_rows(self, origins: np.ndarray) -> np.ndarray:
+        """Return the rows [B, H] that are forecast from each origin."""
         return origins[:, None] + np.arange(self.gap + 1, self.lead + 1)
 
     def batch(self, origins: np.ndarray, targets: np.ndarray) -> Batch:
+        """Gather the network's inputs for each pair of origin and target, as they were known at that origin."""
         origin, target = self._tensor(origins), self._tensor(targets)
         length, back = self.lookback + self.moving_average - 1, self._tensor(self._steps_back(origins, targets))
         values, imputed = self._as_known(origin, target, length, back)
@@ -167,7 +174,7 @@ class Windows:
         ]
         first, span = origin - self.lookback + 1, self.lookback + self.lead
 
-        def through(read: Callable[[Tensor, int], Tensor]) -> Tensor:
+        def over_window(read: Callable[[Tensor, int], Tensor]) -> Tensor:
             if not back.any():
                 return read(first, span)
             return torch.cat([read(first - back, self.lookback), read(origin + 1, self.lead)], 1)
@@ -180,15 +187,15 @@ class Windows:
             past_trend=(trend - trend_low) / trend_range,
             past_numbers=self._rows("past_numbers", first - back, self.lookback),
             past_codes=self._rows("past_codes", first - back, self.lookback),
-            known_numbers=through(partial(self._rows, "known_numbers")),
-            known_codes=through(partial(self._rows, "known_codes")),
-            seasonal=through(partial(self._cells, "seasonal", target)),
-            clock=through(partial(self._rows, "clock")),
+            known_numbers=over_window(partial(self._rows, "known_numbers")),
+            known_codes=over_window(partial(self._rows, "known_codes")),
+            seasonal=over_window(partial(self._cells, "seasonal", target)),
+            clock=over_window(partial(self._rows, "clock")),
             target=target,
         )
 
     def labels(self, origins: np.ndarray, targets: np.ndarray, *, held_out: bool = False) -> Tensor:
-        """[B, H] scaled values to learn. NaN for repairs, faults and, unless asked for, `held_out` rows."""
+        """Return the scaled values to learn [B, H]: NaN for repairs, faults and, unless asked for, `held_out` rows."""
         first, target = self._tensor(origins) + self.gap + 1, self._tensor(targets)
         cells = self.forecast_rows(origins), targets[:, None]
         unusable = self._tensor(self.faults.untrusted_at(cells) | (self.is_held_out(origins) & (not held_out)))
@@ -201,16 +208,16 @@ class Windows:
         )
 
     def is_held_out(self, origins: np.ndarray) -> np.ndarray:
-        """[B, H]: the steps that lie beyond the training rows."""
+        """Mark the forecast steps [B, H] that lie beyond the training rows."""
         steps = self.panel.positions[origins, None] + np.arange(self.gap + 1, self.lead + 1)
         return steps >= self._training_end[self.panel.series_of_row[origins], None]
 
     def actual(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[B, H] values to score against, in original units."""
+        """Return the values to score against [B, H], in original units."""
         return self.panel.targets[self.forecast_rows(origins), targets[:, None]]
 
     def history(self, origins: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
-        """[B, length] in original units, as known at each origin, with gaps filled along the profile."""
+        """Return past values [B, length] in original units, as known at each origin, gaps filled along the profile."""
         back = self._tensor(self._steps_back(origins, targets))
         values, _ = self._as_known(self._tensor(origins), self._tensor(targets), length, back)
         rows = origins[:, None] + np.arange(1 - length, 1)
@@ -219,11 +226,11 @@ class Windows:
         )
 
     def silence(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[B]: the steps from the last value that could be trusted to the origin."""
+        """Count the steps [B] from the last value that could be trusted to each origin."""
         return self._silence[origins, targets]
 
     def baseline_ahead(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[B, H]: what a network's forecast departs from."""
+        """Return the baseline [B, H] to which a network's forecast is added."""
         baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
         centre = self.scaler.centre[self.panel.series_of_row[origins], targets, None]
         gained = baseline if self._shifts is None else baseline + self._gains(origins, targets) * (baseline - centre)
@@ -231,17 +238,17 @@ class Windows:
         return np.where(self._is_closed(origins, targets, baseline), FAR_BELOW, gained)
 
     def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
+        """Return the known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
         first = self._tensor(origins) + self.gap + 1
         numbers, clock = (self._rows(name, first, self.horizon).cpu().numpy() for name in ("known_numbers", "clock"))
         return numbers, clock
 
     def is_recorded(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[B, L]: which values of the look-back were, and could be trusted."""
+        """Mark the values of the look-back [B, L] that were recorded and could be trusted."""
         return ~np.isnan(self._recent(origins, targets))
 
     def share_missing(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """[B, 1], of the look-back's later half."""
+        """Return the share of missing values [B, 1] in the look-back's later half."""
         return np.isnan(self._recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
 
     def in_original_units(self, forecast: Tensor, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -250,7 +257,7 @@ class Windows:
         )
 
     def limits(self, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """[B, 1] each: the lowest and the highest that a forecast may be."""
+        """Return the lowest and the highest that a forecast may be, [B, 1] each."""
         series, recent = self.panel.series_of_row[origins], self._recent(origins, targets)
         lowest, highest = np.fmin.reduce(recent, axis=1), np.fmax.reduce(recent, axis=1)
         floor = np.where((self.scaler.floor_at_zero[series, targets] > 0) & ~(lowest < 0), 0, -np.inf)
@@ -260,6 +267,7 @@ class Windows:
         return np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
 
     def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return the look-back [B, L] as recorded, with NaN for what was masked at the origin."""
         ages = self._steps_back(origins, targets)[:, None] + np.arange(self.lookback - 1, -1, -1)
         cells = origins[:, None] - ages, targets[:, None]
         if "since" not in self._tables:
@@ -268,7 +276,7 @@ class Windows:
         return np.where(masked, np.nan, self.recorded.targets[cells])
 
     def _steps_back(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """After a long silence, the look-back is that of whole cycles earlier, when there still were values."""
+        """Return how far each look-back moves back: after a long silence, whole cycles to where there were values."""
         silence = self.silence(origins, targets)
         if not silence.any():
             return silence
@@ -278,7 +286,7 @@ class Windows:
         return np.where((2 * silence >= self.lookback) & has_values, back, 0)
 
     def _is_closed(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-        """[B, H]: hours in which a shop hardly ever sold in training, and did not in the latest week either."""
+        """Mark the hours [B, H] in which a shop hardly ever sold in training, and did not in the latest week either."""
         if not self.panel.holds_transactions or self.panel.grid.step >= DAY or not self.panel.grid.periods:
             return np.zeros(baseline.shape, bool)
         series, week = self.panel.series_of_row[origins], self.panel.grid.periods[-1]
@@ -307,7 +315,7 @@ class Windows:
         return torch.where(has_moved, torch.where(on_the_way, level, values + size), values - gain * seasonal)
 
     def _trend(self, values: Tensor) -> Tensor:
-        """[B, L]. A centred mean stays within the window, by repeating the origin's value beyond it."""
+        """Compute the moving average [B, L]. A centred one repeats the origin's value rather than look beyond it."""
         length = self.moving_average
         if self.decomposition.centred:
             values = torch.cat([values[:, length // 2 :], values[:, -1:].expand(-1, length // 2)], 1)
@@ -319,7 +327,7 @@ class Windows:
         return np.nonzero((positions >= first[owner]) & (positions + self.lead < end[owner]))[0]
 
     def _as_known(self, origin: Tensor, target: Tensor, length: int, back: Tensor) -> tuple[Tensor, Tensor]:
-        """The `length` values that end `back` steps before each origin, and which of them are repaired or absent."""
+        """Return the `length` values that end `back` steps before each origin, and which are repaired or absent."""
         first, ages = origin - back - length + 1, back[:, None] + torch.arange(length - 1, -1, -1, device=self.device)
         delay, recorded = (self._cells(name, target, first, length) for name in ("delay", "recorded"))
         if "since" in self._tables:
@@ -347,13 +355,13 @@ class Windows:
 
 
 def reach_of(preparation: Preparation, window: WindowParams) -> int:
-    """How many rows up to its origin can bear on a forecast. Cleaning and covariates look a few cycles further."""
+    """Count the rows up to its origin that can affect a forecast. Cleaning and covariates add a few cycles."""
     behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
     return (window.lookback or 0) + preparation.decomposition.moving_average + behind
 
 
 def last_present(present: Tensor) -> Tensor:
-    """[B, L]: for each step, the latest one up to it that is present, or 0."""
+    """Return, for each step [B, L], the index of the latest one up to it that is present, or 0."""
     length = present.shape[1]
     steps = torch.arange(length, device=present.device) * present
     if torch.compiler.is_exporting():  # ONNX has no running maximum
@@ -362,7 +370,7 @@ def last_present(present: Tensor) -> Tensor:
 
 
 def _silences(panel: Panel, faults: Faults) -> np.ndarray:
-    """[row, target]: 0 for a value that is trusted as it arrives, and else the steps since the last one that was."""
+    """Count the steps [row, target] since the last trusted value; 0 for a value that is trusted as it arrives."""
     rows, present = np.arange(len(panel.values), dtype=np.int32)[:, None], ~np.isnan(panel.targets)
     # Whether an earlier reading is ever masked is known by the time that a later one is blank or masked.
     last = np.maximum.accumulate(np.where(present & ~faults.ever, rows, -1), axis=0)
@@ -370,8 +378,8 @@ def _silences(panel: Panel, faults: Faults) -> np.ndarray:
 
 
 def _scaled(values: np.ndarray, unit: np.ndarray) -> np.ndarray:
-    """[target, row]. The clip keeps the square of a wild reading within float32."""
-    return (values / unit).clip(-1e12, 1e12).T.astype(np.float32)
+    """Divide values by their unit, and lay them out as [target, row] in float32."""
+    return (values / unit).clip(-LARGEST_SCALED, LARGEST_SCALED).T.astype(np.float32)
 
 
 def _carried_forward(values: Tensor, present: Tensor) -> Tensor:

@@ -7,16 +7,19 @@ from tkcast.data.series.calendar import moving_feasts, special_days
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
 
+# The peaks that are kept for each series and target, and the years in which each must have shown.
 MOST_PEAKS, FEWEST_YEARS = 8, 2
 # In robust standard deviations of a value from its neighbours, and the share of the years that must reach that.
 LEAST_HEIGHT, SHARE_OF_YEARS = 4, 2 / 3
 DEVIATIONS_IN_A_MAD = 1.48
+# A quantile of absolute values, and how many standard deviations that is for a normal distribution.
+NOISE_QUANTILE, QUANTILE_Z = 0.9, 1.64
 # Slots for the days around the feasts that move, above those of any date.
 FEAST_SLOTS, FEAST_DAYS = 2000, 3
 
 
 def fit_yearly_peaks(training: Panel, values: np.ndarray) -> np.ndarray | None:
-    """[series, target, peak, 2]: each one's day or week of the year, and its height. Spare places are 0."""
+    """Fit [series, target, peak, 2]: each peak's day or week of the year, and its height. Spare places are 0."""
     peaks = np.zeros((len(training.series), values.shape[1], MOST_PEAKS, 2))
     grid = training.grid
     if grid.step not in (DAY, 7 * DAY) or grid.numbered or training.lengths.max(initial=0) * grid.step <= 365 * DAY:
@@ -31,12 +34,12 @@ def fit_yearly_peaks(training: Panel, values: np.ndarray) -> np.ndarray | None:
         excess[special_days(training)] = np.nan  # the network learns those from their column
     noise = DEVIATIONS_IN_A_MAD * training.by_series(np.abs(excess)).median().to_numpy()
     # Most days of a slow seller equal their neighbours, which says nothing of its noise.
-    noise = np.maximum(noise, training.by_series(np.abs(excess)).quantile(0.9).to_numpy() / 1.64)
+    noise = np.maximum(noise, training.by_series(np.abs(excess)).quantile(NOISE_QUANTILE).to_numpy() / QUANTILE_Z)
     beyond = np.sign(excess) * (
         np.abs(excess) > LEAST_HEIGHT * np.where(noise > 0, noise, np.inf)[training.series_of_row]
     )
     calendars = _slots(training)
-    found = _agreed(training, excess, beyond, calendars[0])
+    found = _recurring_heights(training, excess, beyond, calendars[0])
     # A day that its feast explains says nothing of its date.
     moving = pd.MultiIndex.from_arrays([training.series_of_row, calendars[0]])
     taken = (
@@ -44,7 +47,7 @@ def fit_yearly_peaks(training: Panel, values: np.ndarray) -> np.ndarray | None:
         if len(found)
         else False
     )
-    found = pd.concat([found, _agreed(training, excess, np.where(taken, np.nan, beyond), calendars[1])])
+    found = pd.concat([found, _recurring_heights(training, excess, np.where(taken, np.nan, beyond), calendars[1])])
     found = found.sort_values(key=np.abs, ascending=False).groupby(level=[0, 2]).head(MOST_PEAKS)
     series, slots, targets = (found.index.get_level_values(level).to_numpy() for level in range(3))
     places = found.groupby(level=[0, 2]).cumcount().to_numpy()
@@ -52,8 +55,8 @@ def fit_yearly_peaks(training: Panel, values: np.ndarray) -> np.ndarray | None:
     return peaks if len(found) else None
 
 
-def _agreed(training: Panel, excess: np.ndarray, beyond: np.ndarray, slots: np.ndarray) -> pd.Series:
-    """By series, slot and target: the median excess, where most years lie `beyond` the noise on the same side."""
+def _recurring_heights(training: Panel, excess: np.ndarray, beyond: np.ndarray, slots: np.ndarray) -> pd.Series:
+    """Return the median excess by series, slot and target, where most years lie `beyond` the noise on one side."""
     keys = [training.series_of_row[slots > 0], slots[slots > 0]]
     votes, heights = (
         pd.DataFrame(beyond[slots > 0]).groupby(keys),
@@ -64,7 +67,7 @@ def _agreed(training: Panel, excess: np.ndarray, beyond: np.ndarray, slots: np.n
 
 
 def yearly_heights(panel: Panel, peaks: np.ndarray) -> np.ndarray:
-    """[row, target]: what the `peaks` add to each value."""
+    """Return what the `peaks` add to each value [row, target]."""
     heights, slots = np.zeros((len(panel.values), peaks.shape[1])), _slots(panel)[..., None]
     for own in (own for own in np.moveaxis(peaks, 2, 0) if own.any()):
         heights += np.where((own[panel.series_of_row, :, 0] == slots).any(axis=0), own[panel.series_of_row, :, 1], 0)
@@ -72,7 +75,7 @@ def yearly_heights(panel: Panel, peaks: np.ndarray) -> np.ndarray:
 
 
 def _slots(panel: Panel) -> np.ndarray:
-    """[2, row]: each row's place beside a moving feast, or 0, and its date or week of the year."""
+    """Return each row's slots [2, row]: its place beside a moving feast, or 0, and its date or week of the year."""
     positions, rows = np.unique(panel.positions, return_inverse=True)
     times, is_daily = panel.grid.beginnings(positions).normalize(), panel.grid.step == DAY
     years, moving = np.unique(times.year, return_inverse=True), np.zeros(len(times), int)
