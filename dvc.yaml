@@ -53,7 +53,7 @@ stages:
   tune:
     desc: Searches the learning rate, then the offsets, then the KAN.
     cmd: tkcast stage tune
-    params: [seed, window, model, train, tune]
+    params: [seed, window, ensemble, model, train, tune]
     deps:
       - stages/configure/tune.json
       - stages/clean
@@ -64,7 +64,7 @@ stages:
   train:
     desc: Trains the evaluated model, which sees no test row.
     cmd: tkcast stage train
-    params: [seed, window, model, train]
+    params: [seed, window, ensemble, model, train]
     deps:
       - stages/configure/train.json
       - stages/clean

@@ -1,29 +1,36 @@
-"""Writes configuration.md from the typed settings, and the comments of the shipped params.yaml: `make docs`."""
+"""Writes configuration.md and the checkout's params.yaml, from the typed settings and the template: `make docs`."""
 
 import json
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tkcast.config.params import Params
 from tkcast.config.presets import PRESETS
+from tkcast.config.writing import USUAL_KEYS, described_keys, params_yaml
 from tkcast_pipelines.workspace.create import template
 
 PAGE = Path(__file__).with_suffix(".md")
-OPENING = """<!-- Written by `make docs`, from config/params.py and the comments in params.yaml. -->
+OPENING = """<!-- Written by `make docs`, from config/params.py and the comments in the template params.yaml. -->
 # Configuration
 
 Every key of params.yaml. `--set KEY=VALUE` and the `settings` of a Python `Forecaster` take the same ones. A key that
 is absent, empty or `auto` takes its default, or its preset's value where [the last table](#presets) gives one. Lengths
 are in time steps. Servers are named by [variables](team.md#variables), and never here, since this file goes into git.
+
+`tkcast init` writes the keys in **bold**, and any other that you set or that it infers from the data. To change
+another, add its line under its section. `dvc exp run -S` needs a `+` before a key that is not in the file:
+
+```sh
+dvc exp run -S train.steps=2000 -S +model.dropout=0.1
+```
 """
 KINDS = {"integer": "whole number", "number": "number", "string": "text", "boolean": "true, false", "object": "mapping"}
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
 def page() -> str:
-    schema, defaults, meanings, lines = Params.model_json_schema(), Params().flat(), dict(comments()), [OPENING]
+    schema, defaults, lines = Params.model_json_schema(), Params().flat(), [OPENING]
+    meanings = described_keys(template("params.yaml"))
     cells = {key: shown(value) if value is not None or meanings[key][0] else "none" for key, value in defaults.items()}
     sections = {"General": {name: field for name, field in schema["properties"].items() if name in defaults}}
     for name, field in schema["properties"].items():
@@ -32,7 +39,7 @@ def page() -> str:
             sections[f"`{name}`"] = {f"{name}.{key}": own for key, own in fields.items()}
     for title, fields in sections.items():
         lines += [f"## {title}\n", "| key | default | takes | means |", "|---|---|---|---|"]
-        lines += [f"| `{k}` | {cells[k]} | {takes(field)} | {meanings[k][1]} |" for k, field in fields.items()]
+        lines += [f"| {named(k)} | {cells[k]} | {takes(field)} | {meanings[k][1]} |" for k, field in fields.items()]
         lines.append("")
     lines += [
         "## Presets\n",
@@ -44,12 +51,8 @@ def page() -> str:
     return "\n".join(lines) + "\n"
 
 
-def comments() -> Iterator[tuple[str, tuple[str, str]]]:
-    """Each key, with its value as written and its comment."""
-    section, lines = "", re.findall(r"^( *)(\w+): ?(?:(.*?) +# (.*))?$", template("params.yaml"), re.MULTILINE)
-    for indent, name, value, comment in lines:
-        section = section if indent else name
-        yield f"{section}.{name}" if indent else name, (value.strip(), comment)
+def named(key: str) -> str:
+    return f"**`{key}`**" if key in USUAL_KEYS else f"`{key}`"
 
 
 def shown(value: Any) -> str:
@@ -69,3 +72,4 @@ def takes(field: dict[str, Any]) -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(page(), encoding="utf-8")
+    (PAGE.parents[1] / "params.yaml").write_text(params_yaml(template("params.yaml"), Params(), []), encoding="utf-8")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tkcast.config.writing import USUAL_KEYS
 from tkcast_pipelines.cli.arguments import build_parser
 
 TOP = Path(__file__).parents[1]
@@ -12,6 +13,12 @@ PAGES = [TOP / "README.md", TOP / "CHANGELOG.md", *sorted(TOP.glob("docs/*.md"))
 
 def test_the_configuration_reference_is_what_make_docs_writes():
     assert runpy.run_path(str(TOP / "docs/configuration.py"))["page"]() == (TOP / "docs/configuration.md").read_text()
+
+
+def test_every_key_that_a_page_gives_to_dvc_is_in_a_new_params_yaml():
+    keys = {key for page in PAGES for key in re.findall(r"(?:-S|--set-param) ([\w.]+)=", page.read_text())}
+    assert keys
+    assert keys <= set(USUAL_KEYS)
 
 
 def test_every_command_and_option_is_in_the_reference():

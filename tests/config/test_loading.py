@@ -1,10 +1,8 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from tkcast import InputError
-from tkcast.config.loading import KEYS, changed, edited_yaml, load_params, make_params, parse_settings, quickened
+from tkcast.config.loading import KEYS, changed, load_params, make_params, parse_settings, quickened
 from tkcast.config.params import Params
 from tkcast.config.presets import PRESETS
 from tkcast_pipelines.workspace.create import template
@@ -68,11 +66,3 @@ def test_quick_lowers_budgets_and_never_raises_one():
     quick = quickened(changed(Params(), {"train.members": 1}))
     assert quick.train.members == 1
     assert quick.train.steps < Params().train.steps
-
-
-@given(names=st.lists(st.text(st.characters(categories=["L", "N", "P", "Sm"]), min_size=1), min_size=1, max_size=3))
-def test_any_column_names_survive_being_written_to_yaml(names):
-    params = changed(Params(), {"data.target": names})
-    text = edited_yaml(template("params.yaml"), params, ["data.target"])
-    assert make_params(YAML(typ="safe").load(text)).data.target == names
-    assert "# the columns to forecast" in text

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 from tkcast.config.loading import load_params
+from tkcast.config.params import Params
+from tkcast.config.writing import USUAL_KEYS, described_keys, params_yaml
 from tkcast_pipelines.cli.main import main
 from tkcast_pipelines.workspace.create import template
 
@@ -26,7 +28,8 @@ def git(*arguments):
 
 @pytest.mark.parametrize("name", ["params.yaml", "dvc.yaml", "prefect.yaml"])
 def test_the_checkouts_workspace_files_are_the_shipped_ones(name):
-    assert (Path(__file__).parents[2] / name).read_text() == template(name)
+    shipped = params_yaml(template(name), Params(), []) if name == "params.yaml" else template(name)
+    assert (Path(__file__).parents[2] / name).read_text() == shipped
 
 
 def test_inspect_reports_and_writes_every_grid_row(load, capsys):
@@ -61,6 +64,14 @@ def test_init_makes_a_committed_workspace_without_a_git_identity():
     assert "load.csv" not in git("-C", "my site", "ls-files")
     assert main(["init", "my site", "--sample"]) == 2
     assert [path.name for path in Path("my site/data/raw").iterdir()] == ["load.csv"]
+
+
+def test_init_writes_the_usual_keys_and_those_that_were_set_or_inferred(load):
+    load.to_csv("load.csv", index=False, date_format="%d/%m/%Y %H:%M")
+    assert main(["init", "site", "--data", "load.csv", "--target", "y", "--set", "adapt.rank=8"]) == 0
+    written = described_keys(Path("site/params.yaml").read_text())
+    assert written.keys() - set(USUAL_KEYS) == {"adapt.rank", "data.day_first", "data.decimal"}
+    assert written["data.day_first"] == ("true", described_keys(template("params.yaml"))["data.day_first"][1])
 
 
 def test_init_adopts_a_repository_without_committing_to_it():

@@ -81,7 +81,8 @@ def init(arguments: Namespace) -> None:
         if present:
             settings["data.baseline"] = PRESENT
             batch = _present_forecast(present, raw, resolved(settings).data), present
-        create_workspace(workspace, data, resolved(settings), settings, batch)
+        keys = [key for key, value in settings.items() if value is not None]
+        create_workspace(workspace, data, resolved(settings), keys, batch)
     print(describe_data(found.facts, list(raw.rows.columns)))
     if present:
         print(f"Your present forecast, from {present.name}, is a baseline.")

@@ -14,7 +14,8 @@ from mlflow import MlflowClient
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 
-from tkcast.config.loading import KEYS, edited_yaml, make_params
+from tkcast.config.loading import KEYS, make_params
+from tkcast.config.writing import params_yaml
 from tkcast.errors import InputError
 from tkcast.files import write_text
 from tkcast_pipelines.failures import PipelineError, first_line
@@ -52,7 +53,7 @@ def reproduce_run(workspace: Workspace, run_id: str) -> list[Reproduced]:
         scratch = Workspace(Path(folder))
         logged = Path(client.download_artifacts(run.info.run_id, PARAMS_ARTIFACT, folder))
         params = make_params(json.loads(logged.read_bytes()))
-        write_text(scratch.params, edited_yaml(template("params.yaml"), params, KEYS))
+        write_text(scratch.params, params_yaml(template("params.yaml"), params, KEYS))
         write_text(scratch.root / "dvc.yaml", template("dvc.yaml"))
         scratch.raw.parent.mkdir()
         shutil.move(client.download_artifacts(run.info.run_id, POINTER_ARTIFACT, folder), scratch.raw_pointer)

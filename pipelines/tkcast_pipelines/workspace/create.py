@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.config.loading import edited_yaml
 from tkcast.config.params import Params
+from tkcast.config.writing import params_yaml
 from tkcast.data.batches.checks import CheckedBatch
 from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError
@@ -78,8 +78,8 @@ def _fill(
         for key, value in (("user.name", "tkcast"), ("user.email", "tkcast@localhost")):
             if not _git(root, "config", key, check=False):
                 _git(root, "config", key, value)
-    current = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else template("params.yaml")
-    write_text(workspace.params, edited_yaml(current, params, keys))
+    existing = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else None
+    write_text(workspace.params, params_yaml(template("params.yaml"), params, keys, existing))
     for name in SHIPPED:
         schedule = followed(template(name), params)
         write_text(root / name, schedule.text if schedule else template(name))

@@ -1,13 +1,11 @@
 """Reading params.yaml and KEY=VALUE settings, and saying what is wrong with them."""
 
-import io
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
-from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
 from tkcast.config.params import FORMAT, Params
 from tkcast.config.presets import PRESETS
@@ -71,29 +69,6 @@ def parse_settings(assignments: Iterable[str]) -> dict[str, Any]:
     return _flatten(settings)
 
 
-def edited_yaml(template: str, params: Params, keys: Iterable[str]) -> str:
-    """The text of a params.yaml with `keys` set as in `params`, and its comments kept."""
-    yaml = YAML()
-    yaml.width = 1000
-    document, values = yaml.load(template), params.flat()
-    for key in keys:
-        section, _, name = key.rpartition(".")
-        value = values[key]
-        if isinstance(value, list):
-            value = yaml.seq(map(_quoted, value))
-            value.fa.set_flow_style()
-        if value is not None:
-            (document[section] if section else document)[name] = _quoted(value)
-    text = io.StringIO()
-    yaml.dump(document, text)
-    return text.getvalue()
-
-
-def _quoted(value: Any) -> Any:
-    """Left to itself the writer emits some texts, such as `?a` in a list, that do not read back."""
-    return DoubleQuotedScalarString(value) if isinstance(value, str) and not value.isidentifier() else value
-
-
 def read_mapping(path: Path) -> Mapping[str, Any]:
     if not path.is_file():
         raise InputError("no such file.")
@@ -139,7 +114,7 @@ def _check_key(key: str) -> None:
         raise InputError(f"{key!r} is a section, not a key. Set one of its keys, such as {example!r}.")
     same_name = [known for known in KEYS if known.rpartition(".")[2] == key.rpartition(".")[2].lower()]
     guess = nearest(key, same_name) or next(iter(same_name), None) or nearest(key, KEYS)
-    remedy = f"Did you mean {guess!r}?" if guess else "The params.yaml of a new workspace lists every key."
+    remedy = f"Did you mean {guess!r}?" if guess else "tkcast's docs/configuration.md lists every key."
     raise InputError(f"unknown key {key!r}. {remedy}")
 
 

@@ -1,4 +1,5 @@
 # The settings of this workspace. `auto` follows from the data or from model.preset. Lengths are in time steps.
+# You can add any other key: tkcast's docs/configuration.md lists them all.
 format: 2  # the version of this file's layout
 name: tkcast  # of the MLflow experiment and the registered model
 seed: 0  # the same data, settings and seed give the same numbers on one machine
@@ -29,7 +30,7 @@ validate:
 
 split:
   validation_start: 0.7  # a fraction of the time covered, or a time such as 2024-06-01 00:00
-  test_start: 0.8  # the same; test rows are only ever scored
+  test_start: 0.8  # a fraction or a time, as for validation_start; test rows are only ever scored
   related: auto  # true keeps all series on one calendar; false holds out and forecasts each from its own end
 
 clean:
@@ -41,7 +42,7 @@ clean:
 
 decompose:
   moving_average: auto  # the trailing mean that gives the trend: 25 for hourly data
-  centred: false  # centre that mean, within each input window
+  centred: false  # centre the trend's moving average, within each input window
   profile: auto  # true takes out the mean daily and weekly shape of the training rows
   box_cox: false  # transform a target whose swings grow with its level
 
@@ -49,17 +50,17 @@ scale:
   method: zscore  # zscore, or robust for the median and the interquartile range
 
 window:
-  lookback: auto  # what a forecast sees: seven cycles or two horizons, whichever is longer
-  horizon: 24  # what it forecasts
+  lookback: auto  # the steps that a forecast sees: seven cycles or two horizons, whichever is longer
+  horizon: 24  # the steps that are forecast
   gap: 0  # steps skipped after the origin, for data that arrives late
   issue_time:  # when tomorrow's forecast is due, such as "10:00"; the gap and the horizon then follow from it
-  delay: auto  # the age of the latest reading at that time, such as 24h; auto is since midnight
+  delay: auto  # the age of the latest reading at the issue time, such as 24h; auto is since midnight
 
 ensemble:
   contenders: auto  # the kind of model: one of timetk, linear and seasonal_naive; auto is timetk
 
 model:
-  preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills each `auto` below
+  preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills the keys that are `auto` or absent
 
   inputs: auto  # of each step: values, components (residual and trend) or both
   instance_norm: auto  # of each window: none, revin, revin_trend or difference
@@ -75,32 +76,32 @@ model:
   offset_groups: []  # targets with offsets of their own, such as [{targets: [a, b], offsets: [1, 12]}]
   fusion: softmax  # of the offsets' tables: softmax, concat or gate
   shifts: auto  # shifted tables: 2, or 4 from 50,000 rows
-  shift_step: 1  # the steps between them
-  shift_direction: ahead  # ahead or behind
+  shift_step: 1  # the steps between the shifted tables
+  shift_direction: ahead  # which way the tables are shifted: ahead or behind
   table_rank: 0  # factor the time tables to this rank; 0 keeps them whole
   cache_embeddings: true  # fuse the shifted tables once, ahead of forecasting
   ema_alphas: [0.1, 0.3, 0.5, 0.7, 0.9]  # the weight of the newest value in each exponential average
-  ema_fusion: concat  # concat, bottleneck or weights
+  ema_fusion: concat  # how the exponential averages are joined: concat, bottleneck or weights
 
-  width: auto  # of a token
-  layers: auto  # of the Transformer
+  width: auto  # the numbers in a token
+  layers: auto  # the Transformer's depth
   heads: auto  # of attention; must divide the width
   norm: auto  # rms or layer
   feed_forward: auto  # mlp or kan
-  feed_forward_width: auto  # of its hidden layer
+  feed_forward_width: auto  # of the feed-forward block's hidden layer
   dropout: auto  # on each block's output
   attention_dropout: auto  # on the attention weights
   causal: auto  # true lets a token attend only to earlier ones
   attention_span: auto  # the share of the window within a token's reach
-  attention_temperature: auto  # true learns one for each head
+  attention_temperature: auto  # true learns a temperature for each attention head
   relative_bias: auto  # true learns a bias from the distance between tokens
   channel_attention: false  # let the targets attend to each other
 
   readout: auto  # what the head reads: steps, all, last or pooling
   offset_values: true  # give the `steps` readout the look-back's values at each offset
   head: auto  # kan, mlp or linear
-  head_layers: auto  # of a KAN or an MLP
-  head_width: 64  # of its hidden layers
+  head_layers: auto  # the depth of a KAN or MLP head
+  head_width: 64  # of the head's hidden layers
   head_experts: 1  # more gives several heads under a gate
   kan_basis: spline  # spline or rbf
   kan_grid: 5  # intervals on each KAN edge
@@ -109,21 +110,21 @@ train:
   steps: 1200  # at most, for each network; fewer on little data
   batch_size: auto  # windows in a step
   members: auto  # networks, from different seeds, whose forecasts are averaged
-  learning_rate: auto  # the peak
+  learning_rate: auto  # the peak of the schedule
   schedule: auto  # cosine, one_cycle or restarts
-  warmup: auto  # the share of the steps spent rising to the peak
+  warmup: auto  # the share of the steps spent rising to the peak learning rate
   weight_decay: 0.0001  # of AdamW
   clip: 1.0  # the largest gradient norm
-  kan_rate: auto  # the learning rate of the KAN's curves, as a multiple of the one above
-  kan_weight_decay: 0.00001  # their weight decay
-  kan_clip: 0.5  # their largest gradient norm
-  kan_smoothness: auto  # the penalty on their curvature
+  kan_rate: auto  # the learning rate of the KAN's curves, as a multiple of train.learning_rate
+  kan_weight_decay: 0.00001  # the weight decay of the KAN's curves
+  kan_clip: 0.5  # the largest gradient norm of the KAN's curves
+  kan_smoothness: auto  # the penalty on the curvature of the KAN's curves
   loss: auto  # mae, mse or huber
   frequency_loss: auto  # the share of the loss taken instead on the error's spectrum
   amplitude_loss: auto  # the weight of an added loss on the forecast's amplitudes
-  difference_loss: auto  # the weight of an added loss on its step-to-step changes
+  difference_loss: auto  # the weight of an added loss on the forecast's step-to-step changes
   averaging: ema  # of the weights: ema, best (the five best checks) or none
-  ema_decay: 0.999  # lower early in a run
+  ema_decay: 0.999  # the decay of the weights' average; it is lower early in a run
   calibrate: auto  # true fits a last linear correction on validation
   checks: 10  # times that the validation error is measured
   patience: 10  # checks without a gain before training stops
@@ -134,7 +135,7 @@ train:
   processes: 1  # GPUs or cores that share each network's batches, by DistributedDataParallel
 
 tune:
-  enabled: true  # false trains with the values above as they stand
+  enabled: true  # false trains with the settings as they stand
   trials: 6  # networks trained in each of the three stages
   batch: 2  # trials proposed at once, and so the most that run side by side
   steps: 800  # for each trial
@@ -153,7 +154,7 @@ submit:
   notify:  # a Prefect notification block, such as custom-webhook/ops
 
 adapt:
-  day: auto  # the steps that count as a day below: a calendar day, or one step if that is longer
+  day: auto  # the steps that count as a day in this section: a calendar day, or one step if that is longer
   holdout: 7  # days on which a challenger is judged; at least two horizons
   least_gain: 0.03  # the share of the champion's error that an adapter must save, besides beating the noise
   rank: 8  # of a new LoRA adapter
@@ -161,6 +162,6 @@ adapt:
   learning_rate: 0.005  # of an adaptation
   half_life: 14  # days after which a recent row is drawn half as often
   older_share: 0.2  # the share of windows drawn evenly from all the rows
-  drift_error: 1.5  # drift is an error of this many times the expected one,
-  drift_shift: 3.5  # or a column that moves this many times as far as usual
+  drift_error: 1.5  # drift is an error of this many times the expected one
+  drift_shift: 3.5  # drift is also a column that moves this many times as far as usual
   correct: true  # correct forecasts by their recent residuals, while that helps
