@@ -17,6 +17,7 @@ from tkcast_pipelines.local_services.orchestration import follow_issue_time
 from tkcast_pipelines.production.ingestion import ingest_inbox
 from tkcast_pipelines.production.notices import notify, notify_decisions, notify_failure
 from tkcast_pipelines.production.preflight import checked_params
+from tkcast_pipelines.stages.heading import stage_heading
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.fingerprints import PARAMS_VARIABLE, STAGES
 from tkcast_pipelines.workspace.layout import Workspace
@@ -60,10 +61,10 @@ def retrain(workspace: str = ".", quick: bool = False, settings: dict[str, Any] 
         version_data(place.root)
         reproduce_stage.with_options(name="configure")(place.root, "configure", params_json)
         for number, stage in enumerate(STAGES, 1):
-            log.info("[%d/%d] %s", number, len(STAGES) + 1, stage)
+            log.info(stage_heading(stage, number, len(STAGES) + 1))
             if not reproduce_stage.with_options(name=stage)(place.root, stage, params_json):
                 log.info("Up to date.")
-        log.info("[%d/%d] register", len(STAGES) + 1, len(STAGES) + 1)
+        log.info(stage_heading("register", len(STAGES) + 1, len(STAGES) + 1))
         registration = register_model(place.root, params_json)
     notify_decisions(place, filter(None, [registration.decision]))
     return registration

@@ -1,7 +1,9 @@
 """The commands that train nothing, called in this process."""
 
 import json
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,8 @@ from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.config.writing import USUAL_KEYS, described_keys, params_yaml
 from tkcast_pipelines.cli.main import main
+from tkcast_pipelines.cli.tables import format_table
+from tkcast_pipelines.stages.heading import stage_heading
 from tkcast_pipelines.workspace.create import template
 
 
@@ -46,6 +50,47 @@ def test_inspect_reports_too_little_data_without_refusing_it(load, capsys):
     load[:4].to_csv("load.csv", index=False)
     assert main(["inspect", "load.csv", "--target", "y"]) == 0
     assert "too few rows" in capsys.readouterr().out
+
+
+def test_piped_output_has_names_as_they_are_and_is_not_wrapped_cut_or_coloured(load, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    load.rename(columns={"y": "[red]x[/]", "wind": ":smile:"}).to_csv("load.csv", index=False)
+    assert main(["inspect", "load.csv", "--target", "[red]x[/]"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[3:5] == ["target    '[red]x[/]'", "not used  'temperature', ':smile:'"]
+    assert all(line == line.rstrip() and line.isprintable() for line in lines)
+
+
+def test_a_table_aligns_figures_and_wide_characters():
+    table = format_table(
+        [["電力", "1.5", ""], ["a", "10.25", "differs"]], header=["[b]", "MAE", ""], right=[1], indent=2
+    )
+    assert table.splitlines() == ["  [b]     MAE", "  電力    1.5", "  a     10.25  differs"]
+
+
+def test_on_a_narrow_terminal_a_table_wraps_and_loses_nothing(monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", "30")
+    table = format_table([["drift", "x" * 70]])
+    assert (table.count("x"), max(map(len, table.splitlines()))) == (70, 30)
+
+
+def test_a_stages_heading_is_styled_only_on_a_terminal_and_never_moves_the_cursor(monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: False)
+    assert stage_heading("decompose", 3, 9) == "[3/9] decompose"
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    heading = stage_heading("decompose", 3, 9)
+    assert heading.startswith("\x1b[1m[3/9] decompose")
+    assert re.sub(r"\x1b\[[\d;]*m", "", heading).isprintable()
+
+
+def test_neither_the_library_nor_a_stage_nor_the_parser_imports_rich():
+    modules = "tkcast.forecaster, tkcast_pipelines.cli.main, tkcast_pipelines.cli.running"
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'rich' not in sys.modules"], check=True)
 
 
 def test_out_never_replaces_the_input():

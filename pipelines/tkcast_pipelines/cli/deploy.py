@@ -14,6 +14,7 @@ from tkcast.files import replacing
 from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file
 from tkcast_pipelines.cli.stopping import until_stopped
+from tkcast_pipelines.cli.tables import format_table
 from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -74,9 +75,8 @@ def _with(names: list[str]) -> str:
 
 def _describe(torch: "Figures", exports: list["Export"]) -> str:
     rows = {"torch": (torch, "")} | {f"ONNX{_with(e.options.names)}": (e.figures, f"{e.loss:+z.2%}") for e in exports}
-    width = max(map(len, rows))
-    lines = [f"{'':<{width}}      MB  ms a window  in a batch  validation error"]
+    header, cells = ["", "MB", "ms a window", "in a batch", "validation error", ""], []
     for name, (own, loss) in rows.items():
-        times = f"{1000 * own.seconds_alone:>13.3f}{1000 * own.seconds_in_batch:>12.3f}"
-        lines.append(f"{name:<{width}}{own.size / 1e6:>8.2f}{times}{own.error:>10.4f} {loss:>7}".rstrip())
-    return "\n".join(lines)
+        times = (f"{1000 * seconds:.3f}" for seconds in (own.seconds_alone, own.seconds_in_batch))
+        cells.append([name, f"{own.size / 1e6:.2f}", *times, f"{own.error:.4f}", loss])
+    return format_table(cells, header=header, right=range(1, len(header)))

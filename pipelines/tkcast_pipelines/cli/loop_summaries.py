@@ -10,6 +10,7 @@ from tkcast.data.quality.faults import describe_faults
 from tkcast.data.time_grid.grid import age_of, step_label
 from tkcast.report.blocks import share_text
 from tkcast.upkeep.decision import Decision
+from tkcast_pipelines.cli.tables import format_table
 
 if TYPE_CHECKING:
     from tkcast.upkeep.replay import Played
@@ -43,10 +44,10 @@ def describe_status(facts: dict[str, Any]) -> str:
                 f" (the error is {drift['error']:.5g}, and {drift['expected_error']:.5g} was expected)" if usual else ""
             ),
         }
-    text = [f"{label:<12}{value}" for label, value in lines.items() if value]
+    text = [format_table((label, value) for label, value in lines.items() if value)]
     if facts["decisions"]:
-        text += ["", "Last decisions, by the time of the latest row"]
-        text += [f"  {when(d['rows_until']):<18}{Decision(**d).describe()}" for d in facts["decisions"]]
+        decisions = [(when(d["rows_until"]), Decision(**d).describe()) for d in facts["decisions"]]
+        text += ["", "Last decisions, by the time of the latest row", format_table(decisions, indent=2)]
     if facts["set_aside"]:
         text += ["", "Set aside", *(f"  {batch['file']}: {batch['reason']}" for batch in facts["set_aside"])]
     return "\n".join(text)
@@ -54,13 +55,12 @@ def describe_status(facts: dict[str, Any]) -> str:
 
 def describe_replay(plays: Sequence["Played"]) -> str:
     targets = list(plays[0].errors.index[:MOST_TARGETS])
-    headings = [*(f"MAE of {target}" for target in targets), "in the band", "CPU s", "updates"]
-    lines = [f"{'policy':<10}" + "".join(f"  {heading:>10}" for heading in headings)]
+    header = ["policy", *(f"MAE of {target}" for target in targets), "in the band", "CPU s", "updates"]
+    rows = []
     for played in plays:
         figures = [*(f"{played.errors[target]:.5g}" for target in targets), share_text(played.coverage, 1)]
-        figures += [f"{played.cpu_seconds:.0f}", str(played.updates)]
-        cells = (f"  {figure:>{max(len(heading), 10)}}" for figure, heading in zip(figures, headings, strict=True))
-        lines.append(f"{played.policy:<10}" + "".join(cells))
+        rows.append([played.policy, *figures, f"{played.cpu_seconds:.0f}", str(played.updates)])
+    lines = [format_table(rows, header=header, right=range(1, len(header)))]
     for played in (played for played in plays if played.decisions):
         counts = Counter(decision.action for decision in played.decisions)
         lines += ["", "The gate: " + ", ".join(f"{count} {action}" for action, count in counts.items()) + "."]

@@ -14,6 +14,7 @@ from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import events_of
 from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file, check_out
+from tkcast_pipelines.cli.tables import format_table
 from tkcast_pipelines.production.upkeep import open_model
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -50,9 +51,12 @@ def anomalies(arguments: Namespace) -> None:
     log.info("Wrote %s rows to %s. Each series' first half look-back has no score.", f"{len(table):,}", arguments.out)
     events = events_of(table)
     print(f"Events: {len(events):,}, of {table['flag'].sum():,} rows." + " The highest scores:" * bool(len(events)))
+    rows = []
     for event in events[:EVENTS_SHOWN].itertuples():
         where = f" in {event.series}" if forecaster.evaluated.preparation.columns.series else ""
         when = " to ".join(
             f"{time:{'d' if isinstance(time, Integral) else '%Y-%m-%d %H:%M'}}" for time in (event.start, event.end)
         )
-        print(f"{event.score:>8.1f}  {when}  {event.event_targets}{where}")
+        rows.append((f"{event.score:.1f}", when, f"{event.event_targets}{where}"))
+    if rows:
+        print(format_table(rows, right=[0], indent=2))

@@ -31,12 +31,12 @@ def run(arguments: Namespace) -> None:
 
 
 def reproduce(arguments: Namespace) -> int:
+    from tkcast_pipelines.cli.tables import format_table
     from tkcast_pipelines.production.reproduction import reproduce_run
 
     metrics = reproduce_run(Workspace.around(Path.cwd()), arguments.run_id)
-    print(f"{'metric':<32}{'logged':>16}{'rebuilt':>16}")
-    for metric in metrics:
-        print(f"{metric.metric:<32}{metric.logged:>16.9g}{metric.rebuilt:>16.9g}{'' if metric.same else '  differs'}")
+    rows = [(m.metric, f"{m.logged:.9g}", f"{m.rebuilt:.9g}", "" if m.same else "differs") for m in metrics]
+    print(format_table(rows, header=["metric", "logged", "rebuilt", ""], right=(1, 2)))
     differing = sum(not metric.same for metric in metrics)
     print(f"{differing} of {len(metrics)} metrics differ." if differing else "Reproduced: every metric is the same.")
     return int(differing > 0)

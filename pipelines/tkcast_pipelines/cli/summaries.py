@@ -10,7 +10,8 @@ from tkcast.data.inspection import describe_cleaning
 from tkcast.data.quality.faults import describe_faults
 from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import listing
-from tkcast.search.results import SearchResult, describe_settings
+from tkcast.search.results import SearchResult, StageResult, describe_settings
+from tkcast_pipelines.cli.tables import format_table
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.workspace.fingerprints import configured_params
 from tkcast_pipelines.workspace.layout import Workspace
@@ -51,7 +52,7 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
         "problem": facts.get("problem"),
     }
     lines["time"] += order + ", hour-ending" * facts["hour_ending"]
-    return "\n".join(f"{label:<10}{text}" for label, text in lines.items() if text)
+    return format_table((label, text) for label, text in lines.items() if text)
 
 
 def _describe_step(facts: dict[str, Any]) -> str:
@@ -64,10 +65,13 @@ def _describe_step(facts: dict[str, Any]) -> str:
 
 def describe_run(workspace: Workspace, registration: Registration) -> str:
     test = json.loads((workspace.reports / "metrics.json").read_bytes())["test"]
-    lines = ["", f"{'Test error':<18}" + "".join(f"{metric.upper():>12}" for metric in METRICS)]
-    for method, label in ((method, label) for method, label in METHODS.items() if method in test):
-        figures = (f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)
-        lines.append(f"  {label:<16}" + "".join(f"{figure:>12}" for figure in figures))
+    errors = [
+        [f"  {label}", *(f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)]
+        for method, label in METHODS.items()
+        if method in test
+    ]
+    header = ["Test error", *map(str.upper, METRICS)]
+    lines = ["", format_table(errors, header=header, right=range(1, len(header)))]
     if "coverage" in test["model"]:
         lines.append(f"  The 80% band holds {test['model']['coverage']:.1%} of the actual values.")
     if left_out := test["model"].get("mape_left_out"):
@@ -76,12 +80,14 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
         lines.append(f"  {share:.0%} of the forecasts read the known columns as observed, not as forecast at the time.")
     result = SearchResult.read(workspace.outputs("tune") / "search.json")
     lines += ["", f"No search: {result.skipped}." if result.skipped else "Search winners"]
-    for stage in result.stages:
-        kept = ", as it started" if stage.winner.number == 0 else ""
-        lines.append(
-            f"  {stage.name:<16}{describe_settings(stage.winner.settings)} (best of {len(stage.trials)}{kept})"
-        )
+    if result.stages:
+        lines.append(format_table([(stage.name, _describe_winner(stage)) for stage in result.stages], indent=2))
     return "\n".join([*lines, "", _describe_registration(registration), "", *_next_steps(workspace, registration)])
+
+
+def _describe_winner(stage: StageResult) -> str:
+    kept = ", as it started" if stage.winner.number == 0 else ""
+    return f"{describe_settings(stage.winner.settings)} (best of {len(stage.trials)}{kept})"
 
 
 def _describe_registration(registration: Registration) -> str:
@@ -113,8 +119,4 @@ def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
         f"tkcast report{latest}": "how good it is and why, as one page",
         "tkcast up": "the MLflow UI, and Prefect for the schedules",
     }
-    return [
-        "Next",
-        *(f"  {command:<{38 + len(latest)}}{purpose}" for command, purpose in steps.items()),
-        f"  tkcast reproduce {registration.run_id}",
-    ]
+    return ["Next", format_table(steps.items(), indent=2), f"  tkcast reproduce {registration.run_id}"]
