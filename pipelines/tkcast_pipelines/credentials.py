@@ -27,7 +27,7 @@ def redacted(text: str) -> str:
 
 
 def keep_credentials_out() -> None:
-    """Those of web addresses move to the libraries' own variables, so that no library holds them as part of one."""
+    """Move logins from the servers' web addresses to the libraries' own variables, so that no address holds one."""
     if login := _taken_from("MLFLOW_TRACKING_URI"):
         os.environ["MLFLOW_TRACKING_USERNAME"], os.environ["MLFLOW_TRACKING_PASSWORD"] = login
     if login := _taken_from("PREFECT_API_URL"):
@@ -35,7 +35,7 @@ def keep_credentials_out() -> None:
 
 
 def redact_output() -> None:
-    """In every logger of this process, and in the traceback of an error that nothing catches."""
+    """Redact credentials in every logger of this process, and in the traceback of an error that nothing catches."""
     if logging.getLogRecordFactory() is logging.LogRecord:
         logging.setLogRecordFactory(_RedactedRecord)
     sys.excepthook = lambda kind, error, trace: sys.stderr.write(_traceback(error))

@@ -38,7 +38,7 @@ def set_unless_given(variables: Mapping[str, str]) -> None:
 
 
 def path_with_tkcast() -> str:
-    """A child's `tkcast` must be this one, even where its environment is not active."""
+    """Return a PATH on which a child finds this `tkcast`, even where its environment is not active."""
     return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
 
 

@@ -34,7 +34,7 @@ class PipelineError(RuntimeError):
 
 
 def full_disk(error: BaseException) -> str | None:
-    """Libraries meet one in many ways, and not all of them say so."""
+    """Return a message if the disk is full. Free space is checked too, since not every library's error says so."""
     places = [Path.cwd(), Path(os.environ.get("TMPDIR") or tempfile.tempdir or "/tmp")]
     full = [place for place in places if place.is_dir() and shutil.disk_usage(place).free < NEARLY_FULL]
     if not full and not any(FULL_DISK.search(str(cause)) for cause in _causes(error)):

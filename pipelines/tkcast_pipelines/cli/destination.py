@@ -19,6 +19,6 @@ def check_out(out: Path | None, *inputs: Path | None) -> None:
 
 
 def check_file(out: Path, workspace: Workspace, content: str, *suffixes: str) -> None:
-    """Likewise, for a result that is not a table."""
+    """Refuse a path that has the wrong suffix, is a folder or lies in the raw data. For results other than tables."""
     if out.suffix.lower() not in suffixes or out.is_dir() or out.resolve().is_relative_to(workspace.raw):
         raise InputError(f"{out}: cannot write {content} there. Give a file name that ends in {suffixes[0]}.")

@@ -94,7 +94,7 @@ def init(arguments: Namespace) -> None:
 
 
 def _read(path: Path, arguments: Namespace) -> RawTable:
-    """The names given help to find the header, among titles and units."""
+    """Read the file in long form. The column names given help to find its header, among titles and units."""
     given = {f"data.{name}": getattr(arguments, name) for name in ("series", "encoding", "aggregate")}
     given |= {f"data.{name}": ",".join(getattr(arguments, name) or []) for name in LIST_OPTIONS}
     settings = {key: value for key, value in parse_settings(arguments.set).items() if key.startswith("data.")}
@@ -104,7 +104,10 @@ def _read(path: Path, arguments: Namespace) -> RawTable:
 
 
 def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any]:
-    """Names as the file spells them. A comma separates them, unless a column has that very name."""
+    """Turn the column options into settings, with names as the file spells them.
+
+    A comma separates names, unless a column has that very name.
+    """
 
     def spelled(name: str) -> str:
         with blaming(getattr(arguments, "file", None) or arguments.data or "the sample"):
@@ -119,7 +122,7 @@ def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any
 
 
 def _present_forecast(path: Path, history: RawTable, columns: DataParams) -> CheckedBatch:
-    """From a file of times and one other column, whatever that is called."""
+    """Read the user's present forecast from a file of times and one other column, whatever that is called."""
     with blaming(path):
         frame = (raw := read_file(path, columns)).rows
         timed = all(has_column(frame, name) for name in columns.time)

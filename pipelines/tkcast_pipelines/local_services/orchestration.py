@@ -21,7 +21,7 @@ WORK_POOL = "tkcast"
 
 
 def use_workspace_prefect(workspace: Workspace) -> None:
-    """Call before Prefect is imported, which is when it reads its settings."""
+    """Point Prefect at the workspace's own folder. Call this first: Prefect reads its settings on import."""
     (workspace.private / "prefect").mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("PREFECT_HOME", str(workspace.private / "prefect"))
     # tkcast prints its own progress, and errors without a traceback.
@@ -49,7 +49,7 @@ def any_prefect(workspace: Workspace) -> Iterator[None]:
 
 @contextlib.contextmanager
 def prefect_server(workspace: Workspace, port: int, *, lasting: bool) -> Iterator[Service]:
-    """On the workspace's own database. PREFECT_API_URL is set to it."""
+    """Run a Prefect server on the workspace's own database, and set PREFECT_API_URL to it."""
     home, address = workspace.private / "prefect", f"http://{HOST}:{port}"
     os.environ["PREFECT_API_URL"] = f"{address}/api"
     command = ["prefect", "server", "start", "--host", HOST, "--port", str(port)]
@@ -88,7 +88,7 @@ def ensure_work_pool() -> None:
 
 
 def bring_deployments_to(workspace: Workspace) -> None:
-    """On the workspace's own server. They hold its path, which is another's after a move or a copy."""
+    """Point the deployments on the workspace's own server at its present path, which a move or a copy changes."""
     from prefect import get_client
     from prefect.client.schemas.actions import DeploymentUpdate
     from prefect.client.schemas.filters import FlowRunFilter
@@ -104,7 +104,7 @@ def bring_deployments_to(workspace: Workspace) -> None:
 
 
 def follow_issue_time(workspace: Workspace) -> None:
-    """After an edit of the issue time or the zone, move the forecast's schedule in Prefect and in prefect.yaml."""
+    """Move the forecast's schedule in Prefect and in prefect.yaml, if the issue time or the zone has changed."""
     path = workspace.root / "prefect.yaml"
     try:
         if schedule := followed(path.read_text(encoding="utf-8"), load_params(workspace.params)):

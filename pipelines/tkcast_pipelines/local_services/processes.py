@@ -42,7 +42,7 @@ class Service:
 def running(
     workspace: Workspace, name: str, command: Sequence[str], variables: Mapping[str, str | None]
 ) -> Iterator[Service]:
-    """A variable given as None is taken out of the environment."""
+    """Run `python -m COMMAND` until the block ends. A variable given as None is taken out of its environment."""
     output = workspace.private / "logs" / f"{name.lower().replace(' ', '-')}.log"
     output.parent.mkdir(parents=True, exist_ok=True)
     environment = {**os.environ, "PATH": path_with_tkcast(), **variables}

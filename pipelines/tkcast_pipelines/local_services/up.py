@@ -24,7 +24,10 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 
 def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: Callable[[str, str], None]) -> None:
-    """A server that the user has named in PREFECT_API_URL or MLFLOW_TRACKING_URI is used, not started."""
+    """Run Prefect's server, a worker and the MLflow UI until interrupted.
+
+    A server that the user has named in PREFECT_API_URL or MLFLOW_TRACKING_URI is used, not started.
+    """
     prefect_url, mlflow_url = os.environ.get("PREFECT_API_URL"), os.environ.get("MLFLOW_TRACKING_URI")
     use_workspace_prefect(workspace)
     services: list[Service] = []

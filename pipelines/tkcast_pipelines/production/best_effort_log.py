@@ -17,7 +17,7 @@ _kept_open: dict[tuple[str, int], ForecastLog] = {}
 
 
 class BestEffortLog(ForecastLog):
-    """For one forecast. Where the file fails, an empty log in memory answers instead."""
+    """The log for one forecast. Where the file fails, an empty log in memory answers instead."""
 
     def __init__(self, model: str, path: Path) -> None:
         self.model, self._path, self.logged = model, path, False
@@ -42,7 +42,7 @@ class BestEffortLog(ForecastLog):
         return set()
 
     def _file(self) -> ForecastLog:
-        """Opened again if another file has taken its place."""
+        """Return the open log, opening it again if another file has taken its place."""
         if not self._path.exists() or (self.model, self._path.stat().st_ino) not in _kept_open:
             _close()
             opened = ForecastLog(self.model, self._path, PATIENCE_SECONDS)

@@ -38,7 +38,7 @@ class Ingested:
 
 
 def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None) -> Ingested:
-    """The file itself stays where it is."""
+    """Add a file's rows to the raw data. The file itself stays where it is."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Give the path of a CSV, xlsx or Parquet file.")
     with workspace.writing():
@@ -46,7 +46,7 @@ def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issue
 
 
 def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Iterator[Ingested]:
-    """Every file in the drop folder, the oldest first. Each then moves to `done` there, or is set aside."""
+    """Ingest every file in the drop folder, the oldest first. Each then moves to `done` there, or is set aside."""
     workspace.inbox.mkdir(parents=True, exist_ok=True)
     if not _dropped(workspace):
         return
@@ -65,7 +65,7 @@ def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Itera
 
 
 def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> RawTable:
-    """The raw data and the good files in the drop folder, which may be waiting for a retrain to free the lock."""
+    """Read the raw data with the good files in the drop folder, which may be waiting for a retrain's lock."""
     files = []
     # Read before the raw data, so that a file that is ingested meanwhile is in one or the other.
     for path, (written, _) in sorted(_dropped(workspace).items(), key=lambda item: item[1]):
@@ -97,7 +97,7 @@ def _is_unchanged_after_a_wait(path: Path) -> bool:
 
 
 def _landed(path: Path, now: pd.Timestamp | None) -> pd.Timestamp:
-    """When it came into the folder. Its time of modification may have been copied with it."""
+    """Return when the file came into the folder. Its time of modification may have been copied with it."""
     landed = pd.Timestamp(path.stat().st_ctime, unit="s", tz="UTC").floor("us")
     return min(landed, now) if now else landed
 
@@ -176,7 +176,7 @@ def _checked(
 
 
 def _keep_copy(path: Path, folder: Path) -> Path:
-    """Named by its content too, since feeds often reuse a name."""
+    """Copy a file into `folder`, with a hash of its content in the name, since feeds often reuse a name."""
     mark = f"{digest_of(path)[:8]}-"
     copy = folder / (mark + path.name.removeprefix(mark)[-150:])
     with replacing(copy) as scratch:

@@ -26,7 +26,7 @@ LIVE_WEEKS = 52
 
 
 def live_page(workspace: Workspace, reference: str | None) -> Page:
-    """Of the champion, or of the model that `reference` names."""
+    """Build the report of the champion, or of the model that `reference` names, with live error and anomalies."""
     params = load_params(workspace.params)
     opened = opened_model(workspace, params, reference)
     forecaster, version = opened.forecaster, opened.version
@@ -60,7 +60,7 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
 def _stored_page(
     workspace: Workspace, registry: MlflowRegistry | None, version: int | None, *, is_own: bool
 ) -> Page | None:
-    """The page of the run that trained the model, if that is the last one here or MLflow has it."""
+    """Load the page of the run that trained the model, if that is the last run here or MLflow has it."""
     trained = registry.trained_version(version) if registry and version else None
     has_page = workspace.page.is_file() and workspace.model.is_dir()
     if has_page and (is_own or (trained and trained.tags.get("model_hash") == model_hash(workspace.model))):

@@ -20,7 +20,7 @@ Kind = Literal["failure", "fallback", "stale-data", "drift", "promotion", "rollb
 
 
 def notify(workspace: Workspace, kind: Kind, message: str) -> None:
-    """It never raises: a forecast matters more than the news of it."""
+    """Emit a Prefect event and send the notice. It never raises: a forecast matters more than the news of it."""
     message = redacted(message)
     try:
         params = load_params(workspace.params)

@@ -34,7 +34,7 @@ def _is_worse(new: Path, old: Path) -> bool:
 
 
 def _costs(path: Path) -> pd.Series:
-    """For each series and target of a file in any layout, the cost of the fallbacks that it marks."""
+    """Add up the cost of the marked fallbacks, for each series and target of a file in any layout."""
     rows = (pd.read_excel if path.suffix == ".xlsx" else pd.read_csv)(path, dtype="str", keep_default_na=False)
     text = rows.drop(columns=["series", "target"]).stack()
     marked = pd.DataFrame({mark: text.str.contains(mark) for mark in COSTS}).groupby(level=0).any()

@@ -15,7 +15,7 @@ SECRET_OF_A_REMOTE = re.compile(r"://[^\s/:]*:[^\s/]*@|^\s*(password|secret_acce
 
 
 def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> Params:
-    """The settings of one run: params.yaml, lowered if `quick`, then `settings`."""
+    """Check that a run can start, and return its settings: params.yaml, lowered if `quick`, then `settings`."""
     params = run_params(workspace, settings)
     if quick:
         params = changed(quickened(params), {key: params.flat()[key] for key in settings})
@@ -37,7 +37,7 @@ def _watched_sections(workspace: Workspace) -> set[str]:
 
 
 def _check_no_secret_is_shared(workspace: Workspace) -> None:
-    """A run is followed by a commit, whether the user's or that of `dvc exp`."""
+    """Refuse a password in .dvc/config, since a commit follows a run, whether the user's or that of `dvc exp`."""
     config = workspace.root / ".dvc" / "config"
     if config.exists() and SECRET_OF_A_REMOTE.search(config.read_text(encoding="utf-8")):
         raise InputError(

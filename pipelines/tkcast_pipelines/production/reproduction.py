@@ -81,7 +81,7 @@ def _parent_run(client: MlflowClient, run_id: str) -> Run:
 
 
 def _check_out_data(workspace: Workspace, scratch: Workspace) -> None:
-    """From the archive of runs' data or the DVC cache, or failing those from the DVC remote."""
+    """Restore the run's data from the DVC cache or the archive of runs' data, or failing those the DVC remote."""
     with quiet_dvc(workspace.root), Repo(str(workspace.root)) as origin:
         default = REMOTE if REMOTE in origin.config["remote"] else origin.config["core"].get("remote")
         settings = {"cache": {"dir": origin.cache.local_cache_dir}}

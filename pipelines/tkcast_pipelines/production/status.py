@@ -22,7 +22,7 @@ LIVE_WEEKS, LAST_FEW = 4, 8
 
 
 def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, Any], pd.DataFrame]:
-    """The facts, and the forecast log with its actual values."""
+    """Return the facts of the status, and the forecast log with its actual values."""
     reasons = sorted(workspace.set_aside.glob("*.reason.txt"), key=lambda path: path.stat().st_mtime)[-LAST_FEW:]
     set_aside = [{"file": p.name.removesuffix(".reason.txt"), "reason": p.read_text("utf-8").strip()} for p in reasons]
     facts: dict[str, Any] = dict.fromkeys(["champion", "shadow", "rows_until", "drift"])
@@ -59,9 +59,10 @@ def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since
 
 
 def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
-    """Those that have an actual value. Where forecasts are submitted, only those; else the champions' own.
+    """Select the logged forecasts that count towards live error, of those that have an actual value.
 
-    One for a time that its model had already seen is no forecast.
+    Where forecasts are submitted, only those count; otherwise the champions' own do. A row for a time that its model
+    had already seen is no forecast.
     """
     if logged["deadline"].notna().any():
         return logged[logged["submitted"]].dropna(subset="actual")
@@ -75,7 +76,7 @@ def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: Ml
 
 
 def _were_known(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
-    """Whether the data had reached a row's time when it was issued, from brought rows or for a given day."""
+    """Flag the forecasts, from brought rows or for a given day, that were issued after the data reached their time."""
     known, issued = pd.Series(False, logged.index), pd.to_datetime(logged["issued"], format="ISO8601", utc=True)
     written = pd.Timestamp(max(path.stat().st_ctime_ns for path in data_files(workspace.raw)), tz="UTC")
     # The files in data/raw may have been replaced too. They hold what the first batch after that did not add.

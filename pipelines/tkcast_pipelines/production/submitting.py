@@ -36,13 +36,13 @@ class Submission:
 
     @property
     def fallbacks(self) -> dict[str, int]:
-        """How many rows each one marks."""
+        """Count the rows that each fallback marks."""
         marks = self.forecast.table.get("fallback", pd.Series([""])).str.split("; ").explode()
         return marks[marks != ""].value_counts().to_dict()
 
     @property
     def faults(self) -> list[str]:
-        """If there are any, the run is degraded."""
+        """List what went wrong. If anything did, the run is degraded."""
         faults = [f"{mark} in {count:,} rows" for mark, count in self.fallbacks.items()]
         faults += [f"the model could not run: {self.forecast.failure}"] * bool(self.forecast.failure)
         faults += [f"series {listing(self.forecast.gone)} are no longer read, and are left out"] * bool(

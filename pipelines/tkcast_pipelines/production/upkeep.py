@@ -78,7 +78,7 @@ def forecast(
 
 
 def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
-    """The model that `--model` names, or else the champion, and its version."""
+    """Load the model that `--model` names, or else the champion. Also return its version."""
     opened = opened_model(workspace, params, reference)
     return opened.forecaster, opened.version
 
@@ -116,6 +116,6 @@ def _writing(workspace: Workspace) -> Iterator[MlflowRegistry]:
 
 
 def _other_job(run: Params, usual: Params) -> list[str]:
-    """The keys in which a run's `--set` changed what is forecast, or what a forecast must be given."""
+    """List the keys in which a run's `--set` changed what is forecast, or what a forecast must be given."""
     own, others = run.flat(), usual.flat()
     return [key for key in JOB_KEYS if own[key] != others[key]]

@@ -70,12 +70,12 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
 
     @app.get("/forecast", responses=REPLIES, dependencies=guarded)
     async def forecast(request: Request, options: Annotated[Options, Query()]) -> Response:
-        """The forecast from the workspace's own data, as `tkcast forecast` gives it."""
+        """Forecast from the workspace's own data, as `tkcast forecast` does."""
         return await answered(request, options)
 
     @app.post("/forecast", responses=REPLIES, dependencies=guarded, openapi_extra={"requestBody": {"content": BODY}})
     async def forecast_from_rows(request: Request, options: Annotated[Options, Query()]) -> Response:
-        """The forecast from rows or future covariates that you send. A CSV body is read as `rows`."""
+        """Forecast from rows or future covariates that you send. A CSV body is read as `rows`."""
         body, sent_as = await _body(request), request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if body and sent_as not in (JSON, CSV):
             raise HTTPException(415, f"send the body with `Content-Type: {JSON}` or `Content-Type: {CSV}`.")
@@ -83,17 +83,17 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
 
     @app.get("/model", dependencies=guarded)
     async def model() -> Description:
-        """The model that is being served, and the rows that it needs."""
+        """Describe the model that is being served, and the rows that it needs."""
         return champion.description.model_copy(update={"problem": champion.problem})
 
     @app.get("/health")
     async def health() -> Health:
-        """Answers 200 while there is a model to forecast with, even if the registry is down."""
+        """Answer 200 while there is a model to forecast with, even if the registry is down."""
         return Health(status="degraded" if champion.problem else "ok", version=champion.current.version)
 
     @app.get("/metrics", dependencies=guarded, response_class=Response)
     async def prometheus() -> Response:
-        """Counts and times, for Prometheus."""
+        """Report counts and times, for Prometheus."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     @app.get("/docs", include_in_schema=False)
@@ -117,7 +117,7 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
 
 
 async def _body(request: Request) -> bytes:
-    """A body that is sent in chunks does not give its length first."""
+    """Read the body up to the size limit. One that is sent in chunks does not give its length first."""
     body = bytearray()
     try:
         async for chunk in request.stream():

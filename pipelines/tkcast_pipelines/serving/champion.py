@@ -52,7 +52,7 @@ class Champion:
         return first_line(failure) if failure else None
 
     def start(self) -> None:
-        """With the champion; or if the registry does not answer, with the copy that was served last."""
+        """Start serving the champion, or the copy that was served last if the registry does not answer."""
         set_unless_given(IMPATIENCE)
         threading.Thread(target=self._follow, daemon=True).start()
         self._checked.wait(START_SECONDS if self._copies.all() else None)

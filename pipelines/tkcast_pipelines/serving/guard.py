@@ -70,7 +70,7 @@ class Guard:
 
 
 def _size(headers: Headers) -> int:
-    """A body in chunks may be as large as any."""
+    """Return the body's declared size. One in chunks declares none, and counts as the largest allowed."""
     return messages.MAX_BODY_BYTES if "transfer-encoding" in headers else int(headers.get("content-length", 0))
 
 

@@ -27,7 +27,7 @@ class Options(BaseModel):
     @field_validator("quantiles", mode="before")
     @classmethod
     def _with_commas(cls, given: Any) -> Any:
-        """A query's `quantiles=0.1,0.9` comes as a list of one text."""
+        """Join a list of texts for parsing, since a query's `quantiles=0.1,0.9` comes as a list of one text."""
         return ",".join(given) if isinstance(given, list) and all(isinstance(part, str) for part in given) else given
 
 
@@ -83,5 +83,5 @@ class TooLarge(ValueError):
 
 
 def describe_problems(problems: Any) -> str:
-    """Of pydantic's errors, without the values at fault, which may be whole tables."""
+    """Describe pydantic's errors without the values at fault, which may be whole tables."""
     return " ".join(f"{'.'.join(map(str, p['loc']))[:80] or 'the body'}: {p['msg']}." for p in problems[:5])

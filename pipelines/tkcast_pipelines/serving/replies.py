@@ -89,7 +89,7 @@ def refusal(status: int, cause: str) -> Reply:
 
 
 def described(served: Served) -> Description:
-    """It loads the model, too."""
+    """Load the model, and describe it and the rows that it needs."""
     model = _loaded(served.folder).deployed
     preparation, window = model.preparation, model.params.window
     keys = preparation.columns
@@ -162,7 +162,10 @@ def _check_cells(source: str, cells: int) -> None:
 
 
 def _check_size(observations: Observations, request: ForecastRequest, quantiles: tuple[int, int]) -> None:
-    """`quantiles` counts those asked for, and the usual ones. The workspace's usual forecast is never too large."""
+    """Refuse a forecast of too many values. The workspace's usual forecast is never too large.
+
+    `quantiles` counts those asked for, and the usual ones.
+    """
     panel, window = observations.recorded, observations.params.window
     steps = max(request.horizon or 0, own := window.horizon)
     if request.day:

@@ -30,13 +30,13 @@ class Workers:
         self._turns = asyncio.Semaphore(2 * count)
 
     def load(self, served: Served) -> Description:
-        """Asked of as many workers as there are. One that misses it loads the model with its next request."""
+        """Load the model by one task for each worker. A worker that gets none loads it with its next request."""
         first, *others = (self._submit(described, served) for _ in range(self.count))
         wait(others)
         return first.result()
 
     async def reply(self, ticket: Ticket, served: Served, abandoned: Callable[[], Awaitable[bool]]) -> Reply:
-        """Requests wait here and not in the pool, so that a new model is loaded ahead of them."""
+        """Have a worker answer a request. It waits here and not in the pool, so that a new model loads ahead of it."""
         async with self._turns:
             if await abandoned():
                 return refusal(408, "the client has gone.")

@@ -56,7 +56,10 @@ search_flow = flow(name="tkcast-search", task_runner=RayTaskRunner(), persist_re
 
 
 def search_on_ray(searching: Callable[[RunTrials], SearchResult]) -> SearchResult:
-    """The stages and the order of proposals stay in this process, so the result is as without Ray."""
+    """Run the search with its trials on Ray.
+
+    The stages and the order of proposals stay in this process, so the result is the same as without Ray.
+    """
     _searching.set(searching)
     _connect(os.environ[RAY_VARIABLE])
     try:
@@ -66,7 +69,7 @@ def search_on_ray(searching: Callable[[RunTrials], SearchResult]) -> SearchResul
 
 
 def _connect(address: str) -> None:
-    """Not left to the task runner, which starts a cluster of its own if it finds none."""
+    """Connect to the cluster. Left to itself, the task runner would start one if it found none."""
     if address == "local":
         raise PipelineError(f"{RAY_VARIABLE} is `local`. Unset it: trials use this machine's cores without Ray.")
     try:

@@ -42,7 +42,7 @@ def json_file(path: Callable[[Workspace], Path]) -> File:
 
 
 class StageFiles(FitState):
-    """An attribute is written as it is set, and read when it is first needed."""
+    """A FitState on disk. An attribute is written as it is set, and read when it is first needed."""
 
     keeps_reports = True
     files: ClassVar[dict[str, File]] = {

@@ -27,13 +27,13 @@ CheckFolder = Callable[[Path], object]
 
 
 class Copies:
-    """A folder for each, named by its version or `own`, and by what tells its content."""
+    """The local copies of models: a folder for each, named by its version or `own`, and by what tells its content."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
         self.home = workspace.private / "serving" / name
 
     def all(self) -> list[Path]:
-        """The one that was champion last comes last."""
+        """List the copies, with the most recent champion last."""
         return sorted(self.home.glob("[!.]*"), key=lambda folder: folder.stat().st_mtime_ns)
 
     def keep(self, name: str, fetch: Callable[[Path], Path], check: CheckFolder) -> Path:
@@ -89,7 +89,7 @@ def fetch_champion(workspace: Workspace, params: Params, check: CheckFolder = Fo
 
 
 def keep_champion(workspace: Workspace, params: Params) -> None:
-    """After a change of champion. The next forecast tries again if this fails."""
+    """Copy the champion locally, after it has changed. The next forecast tries again if this fails."""
     with contextlib.suppress(InputError):
         if folder := fetch_champion(workspace, params):
             Copies(workspace, params.name).mark_latest(folder)
@@ -98,7 +98,7 @@ def keep_champion(workspace: Workspace, params: Params) -> None:
 def open_champion(
     workspace: Workspace, params: Params, patience: float = PATIENCE_SECONDS, *, forgiving: bool = False
 ) -> Opened:
-    """The champion, or its last copy if the registry fails or takes more than `patience` seconds.
+    """Load the champion, or its last copy if the registry fails or takes more than `patience` seconds.
 
     If `forgiving`, that copy also stands in for a champion that cannot be loaded.
     """

@@ -8,7 +8,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 
 def track_ingest(workspace: Workspace, params: Params, batch: str, note: Note) -> None:
-    """Once for each batch."""
+    """Log an ingested batch as an MLflow run, unless it is logged already."""
     client = connect(workspace)
     experiment = open_experiment(client, workspace, params.name)
     earlier = client.search_runs([experiment], f"tags.batch = '{batch}'")

@@ -51,7 +51,10 @@ def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
 
 
 def signature(model: FittedModel) -> ModelSignature:
-    """Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time."""
+    """Build the model's MLflow signature.
+
+    Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time.
+    """
     columns, dropped = model.preparation.columns, model.preparation.encoding.dropped
     # MLflow drops any column that is not named. Rows that are counted need no target.
     optional = [*filter(None, [columns.issued]), *(columns.target if columns.aggregate == "count" else [])]
@@ -64,7 +67,7 @@ def signature(model: FittedModel) -> ModelSignature:
 
 
 def load_forecaster(uri: str) -> Forecaster:
-    """With today's code, and without running the model's own."""
+    """Load a registered model with the installed code, without running the code that is stored with it."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = download_model(uri, Path(scratch))
         with named_by(uri, folder):
@@ -73,7 +76,7 @@ def load_forecaster(uri: str) -> Forecaster:
 
 @contextlib.contextmanager
 def named_by(uri: str, folder: Path) -> Iterator[None]:
-    """An error names the model, and not the scratch folder that it was fetched to."""
+    """Make errors name the model's URI, and not the scratch folder that it was fetched to."""
     try:
         yield
     except InputError as error:
@@ -82,5 +85,5 @@ def named_by(uri: str, folder: Path) -> Iterator[None]:
 
 
 def download_model(uri: str, scratch: Path) -> Path:
-    """The saved forecaster alone, without the source that is logged beside it."""
+    """Download the saved forecaster alone, without the source that is logged beside it."""
     return Path(get_artifact_repository(uri).download_artifacts("artifacts/model", str(scratch)))

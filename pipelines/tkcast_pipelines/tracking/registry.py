@@ -29,7 +29,7 @@ VERSION_TAGS = ("model_hash", "data_hash", "code_version", "parent_version")
 
 
 class MlflowRegistry:
-    """Aliases are read once, so that a reader sees one state. They may be moved by hand between commands."""
+    """The models in MLflow. Aliases are read once, so a reader sees one state; users may move them between commands."""
 
     def __init__(self, workspace: Workspace, params: Params) -> None:
         self.workspace, self.params, self.name = workspace, params, params.name
@@ -50,7 +50,7 @@ class MlflowRegistry:
         return self._loaded[version]
 
     def find(self, reference: str) -> ModelVersion | None:
-        """By number or by alias."""
+        """Find a version by its number, by an alias, or as `latest`."""
         if reference.lower() == LATEST:
             versions = self.client.search_model_versions(f"name = '{self.name}'", 1, ["version_number DESC"])
             return versions[0] if versions else None
@@ -77,14 +77,14 @@ class MlflowRegistry:
         }
 
     def trained_version(self, version: int) -> ModelVersion | None:
-        """The trained model that this version is, or was adapted from."""
+        """Find the trained model that this version is, or was adapted from."""
         found = self.find(str(version))
         while found and (parent := found.tags.get("parent_version")):
             found = self.find(parent)
         return found
 
     def add_run(self, run: Run) -> tuple[int, bool]:
-        """The version of a run's model, and whether it is new. A model is known by its hash."""
+        """Register a run's model unless one has its hash. Return the version, and whether it is new."""
         if not self._exists:
             self.client.create_registered_model(self.name, description="Raw rows in, forecasts in original units out.")
             self._exists = True
@@ -106,7 +106,10 @@ class MlflowRegistry:
         return version
 
     def apply(self, decision: Decision) -> None:
-        """The run is made first, whole, so that a kill part-way leaves the next writer all it needs to finish."""
+        """Record a decision and move the aliases.
+
+        The run is made first, whole, so that a kill part-way leaves the next writer all it needs to finish.
+        """
         number, subject = len(self.decisions) + 1, f"version {decision.version}" if decision.version else "an adapter"
         tags = {"kind": "decision", "action": decision.action, "decision": decision.model_dump_json()}
         tags |= {"number": str(number), "mlflow.note.content": decision.describe()}
@@ -115,7 +118,7 @@ class MlflowRegistry:
         self.decisions.append(decision)
 
     def finish_interrupted(self) -> None:
-        """For the holder of the workspace's lock."""
+        """Carry out interrupted decisions, and mark interrupted adaptations as killed. The caller holds the lock."""
         for run in self._runs("decision", "and attributes.status = 'RUNNING'"):
             self._carry_out(run, Decision.model_validate_json(run.data.tags["decision"]))
         for run in self._runs("adaptation", "and attributes.status = 'RUNNING'"):

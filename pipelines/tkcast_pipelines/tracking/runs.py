@@ -58,7 +58,7 @@ def data_hash(workspace: Workspace) -> str:
 
 
 def log_inputs(client: MlflowClient, run_id: str, workspace: Workspace, params: Params) -> None:
-    """The data's pointer and the resolved settings, so that history needs no commit. The data itself is kept too."""
+    """Log the data's pointer and the resolved settings, so that history needs no commit. Archive the data too."""
     client.log_dict(run_id, params.model_dump(), PARAMS_ARTIFACT)
     client.log_artifact(run_id, str(workspace.raw_pointer))
     hashes = {data_hash(workspace)}
@@ -71,7 +71,7 @@ def log_inputs(client: MlflowClient, run_id: str, workspace: Workspace, params: 
 
 
 def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> dict[str, float]:
-    """Named so that a model's error sorts beside the baselines': test_mae, test_mae_linear."""
+    """Flatten the metrics, with names that sort a model's error beside the baselines': test_mae, test_mae_linear."""
     return {
         f"{part}_{metric}" + ("" if method == "model" else f"_{method}"): value
         for part, methods in metrics.items()

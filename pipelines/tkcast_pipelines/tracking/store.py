@@ -77,7 +77,7 @@ def _artifacts(home: Path) -> str:
 
 
 def _create(home: Path) -> None:
-    """Elsewhere first: MLflow cannot open a database whose making was cut short."""
+    """Create mlflow.db in a scratch folder and link it into place: MLflow cannot open one that is half made."""
     if (home / "mlflow.db").exists():
         return
     with tempfile.TemporaryDirectory(prefix="mlflow.db.", dir=home) as folder:
@@ -88,7 +88,7 @@ def _create(home: Path) -> None:
 
 
 def _relocate(home: Path) -> None:
-    """MLflow stores absolute paths, so a workspace that was moved or copied would use the old one's files."""
+    """Rewrite MLflow's absolute paths, or a workspace that was moved or copied would use the old one's files."""
     if not (home / "mlflow.db").exists():
         return
     here = _artifacts(home)

@@ -16,7 +16,7 @@ FORMAT = 1
 
 
 class Note(Stored):
-    """Kept in the file's metadata."""
+    """What is known of a batch, kept in its file's metadata."""
 
     format: int = FORMAT
     source: str
@@ -79,7 +79,7 @@ def read_note(path: Path) -> Note:
 
 
 def ingested_span(workspace: Workspace) -> tuple[pd.Timestamp, pd.Timestamp] | None:
-    """Where the targets ended before the first batch, and where they end now, both on the wall clock."""
+    """Return where the targets ended before the first batch, and where they end now, both on the wall clock."""
     if not (paths := batch_paths(workspace)):
         return None
     before, now = read_note(paths[0]).end_before, read_note(paths[-1]).end

@@ -43,7 +43,7 @@ def configure(workspace: Workspace) -> None:
 
 
 def stage_params(workspace: Workspace, stage: str) -> Params:
-    """The stage's own sections, with defaults for the rest, so that it cannot depend on them unseen."""
+    """Return the stage's own sections, with defaults for the rest, so that it cannot depend on them unseen."""
     path, fingerprint = fingerprint_path(workspace, stage), _fingerprint(stage, _current_params(workspace))
     if not path.is_file() or json.loads(path.read_bytes()) != fingerprint:
         raise InputError("params.yaml or tkcast has changed since the stage `configure` ran. Run `dvc repro` again.")
@@ -51,7 +51,7 @@ def stage_params(workspace: Workspace, stage: str) -> Params:
 
 
 def configured_params(workspace: Workspace) -> Params:
-    """The settings of the last run, but for `adapt` and `submit`, which no stage reads."""
+    """Return the settings of the last run, except `adapt` and `submit`, which no stage reads."""
     return make_params(json.loads(fingerprint_path(workspace, "evaluate").read_bytes())["params"])
 
 

@@ -22,7 +22,7 @@ class Workspace:
 
     @classmethod
     def around(cls, folder: Path) -> Self:
-        """The workspace that `folder` is, or lies within."""
+        """Find the workspace that `folder` is, or lies within."""
         folder = folder.resolve()
         for root in (folder, *folder.parents):
             if (root / "params.yaml").is_file() and (root / ".dvc").is_dir():
@@ -71,17 +71,17 @@ class Workspace:
 
     @property
     def page(self) -> Path:
-        """The content of the last run's report."""
+        """Locate the content of the last run's report."""
         return self.outputs("evaluate") / "page.json"
 
     @property
     def private(self) -> Path:
-        """State that neither git nor DVC keeps: the lock, search journals and Prefect's database."""
+        """Locate the state that neither git nor DVC keeps: the lock, search journals and Prefect's database."""
         return self.root / ".tkcast"
 
     @property
     def up_lock(self) -> FileLock:
-        """Held while `tkcast up` runs, which leaves its Prefect's address in `up_profile`."""
+        """Return the lock that `tkcast up` holds while it runs. Its Prefect's address is then in `up_profile`."""
         return FileLock(self.private / "up.lock")
 
     @property
@@ -98,7 +98,10 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """One writer at a time. The system frees the lock if its holder is killed, and the next one tidies up."""
+        """Hold the lock that admits one writer at a time.
+
+        The system frees it if its holder is killed, and the next holder tidies up.
+        """
         self.private.mkdir(exist_ok=True)
         lock = FileLock(self.private / "lock")
         try:

@@ -24,7 +24,7 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def raw_stamp(workspace: Workspace) -> tuple[object, ...]:
-    """Changes when the raw data does. A batch never changes, so their folder stands for them all."""
+    """Return a value that changes when the raw data does. Batches never change, so their folder stands for them."""
     found = []
     for path in [*data_files(workspace.raw), workspace.ingested]:
         with contextlib.suppress(FileNotFoundError):

@@ -17,7 +17,7 @@ REMOTE = "tkcast"
 
 @contextlib.contextmanager
 def quiet_dvc(root: Path) -> Iterator[None]:
-    """DVC resolves paths from the current folder, and chats on stdout, which is for results."""
+    """Run DVC in `root`, from which it resolves paths, and keep its messages off stdout, which is for results."""
     from dvc.exceptions import DvcException
 
     logging.getLogger("dvc").setLevel(logging.ERROR)
@@ -63,7 +63,10 @@ def cache_folder(workspace: Workspace) -> Path:
 
 
 def push(workspace: Workspace, *, everything: bool) -> None:
-    """The raw data, or every stage's outputs too. Only to a remote named for this, so that nothing leaves unasked."""
+    """Push the raw data, or with `everything` each stage's outputs too.
+
+    Only the remote named `tkcast` is used, so that nothing leaves unasked.
+    """
     from dvc.repo import Repo
 
     try:

@@ -24,9 +24,10 @@ class Schedule:
 
 
 def followed(text: str, params: Params) -> Schedule | None:
-    """prefect.yaml with the forecast's times set for `params`. None if they are, or are the user's own choice.
+    """Set the forecast's times in the text of prefect.yaml for `params`.
 
-    A note on the line says what they were set for, so that the user's own times stand until that changes.
+    Return None if they are set already, or are the user's own choice. A note on the line says what they were set for,
+    so that the user's own times stand until that changes.
     """
     zone, line = params.data.timezone or "UTC", FORECAST_LINE.search(text)
     note = f"{NOTE} {params.window.issue_time or 'no issue time'}, {zone}"
@@ -43,7 +44,7 @@ def followed(text: str, params: Params) -> Schedule | None:
 
 
 def _cron(params: Params) -> str:
-    """With an issue time, the forecast runs 75 minutes before it, and again with whatever has come 15 before."""
+    """Build the forecast's cron line. With an issue time it runs 75 minutes before that, and again 15 before."""
     if not params.window.issue_time:
         return DAILY_CRON
     hour, minute = divmod(max(duration(params.window.issue_time).seconds // 60 - 15, 0), 60)

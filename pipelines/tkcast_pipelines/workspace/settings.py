@@ -6,7 +6,10 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 
 def run_params(workspace: Workspace, settings: Settings | None = None) -> Params:
-    """A split time that `settings` gives, or that lies among the ingested rows, was meant as it stands."""
+    """Load a run's settings, and roll the split's times forward over the ingested rows.
+
+    A time that `settings` gives, or that lies among the ingested rows, was meant as it stands and is not moved.
+    """
     params = load_params(workspace.params, settings)
     times = [boundary for _, boundary in params.split if isinstance(boundary, str)]
     if not times or not workspace.ingested.is_dir() or any(key.startswith("split") for key in settings or {}):

@@ -29,7 +29,7 @@ def _as_boundary(value: Any) -> float | str:
 
 
 def duration(text: str) -> timedelta:
-    """Of a Span, or of a TimeOfDay since midnight."""
+    """Return the length of a Span, or the time since midnight of a TimeOfDay."""
     if found := re.fullmatch(r"(\d+):([0-5]\d)", text):
         return timedelta(hours=int(found[1]), minutes=int(found[2]))
     found = re.fullmatch(r"(\d{1,5}(?:\.\d+)?) ?(m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)", text)

@@ -47,7 +47,7 @@ def make_params(values: Mapping[str, Any]) -> Params:
 
 
 def changed(params: Params, settings: Settings) -> Params:
-    """Every other value stays as it is, so this cannot switch presets."""
+    """Return `params` with `settings` applied. Every other value stays as it is, so this cannot switch presets."""
     return make_params(params.flat() | _flatten(settings))
 
 

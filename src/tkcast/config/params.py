@@ -64,17 +64,17 @@ class DataParams(Section):
 
     @property
     def adds_rows(self) -> bool:
-        """Whether the rows of one step are added up, rather than averaged."""
+        """Say whether the rows of one step are added up, rather than averaged."""
         return self.aggregate in ("sum", "count")
 
     @property
     def names(self) -> list[str]:
-        """Of every column that has a role."""
+        """List every column that has a role."""
         return [*self.time, *filter(None, [self.series]), *self.target, *self.covariates]
 
     @property
     def optional(self) -> list[str]:
-        """Columns that a file may lack."""
+        """List the columns that a file may lack."""
         return list(filter(None, [self.issued, self.baseline]))
 
     @field_validator("encoding")
@@ -142,7 +142,7 @@ class WindowParams(Section):
 
     @property
     def lead(self) -> int:
-        """Steps from the origin to the last one forecast."""
+        """Count the steps from the origin to the last one forecast."""
         return self.gap + self.horizon
 
 
@@ -321,11 +321,11 @@ class Params(Section):
 
     @property
     def design(self) -> str:
-        """The kind of model, for a title: Time-TK's preset, or another contender's name."""
+        """Name the kind of model, for a title: Time-TK's preset, or another contender's name."""
         return self.model.preset if self.ensemble.contender == "timetk" else self.ensemble.contender
 
     def flat(self) -> dict[str, Any]:
-        """Every value under its dotted key."""
+        """Return every value under its dotted key."""
         values: dict[str, Any] = {}
         for name, value in self.model_dump().items():
             values |= {f"{name}.{k}": v for k, v in value.items()} if isinstance(value, dict) else {name: value}

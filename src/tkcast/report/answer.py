@@ -16,12 +16,12 @@ UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": 
 
 
 def is_mixed(scores: Scores) -> bool:
-    """Whether errors are of different things or sizes, so that only scaled ones can be added up."""
+    """Say whether errors are of different things or sizes, so that only scaled ones can be added up."""
     return len(scores.by_series) > 1 and "mase" in scores.metrics["test"]["model"]
 
 
 def span_text(steps: float, grid: TimeGrid) -> str:
-    """A number of steps as a length of time."""
+    """Write a number of steps as a length of time."""
     if grid.numbered or grid.open_steps:
         count, unit = steps, "step"
     elif grid.months or grid.working_days:

@@ -57,7 +57,7 @@ class Page(Stored):
 
 
 def figure_text(value: float | None, digits: int = 4) -> str:
-    """To about `digits` significant ones, as a person would write it."""
+    """Write a number to about `digits` significant digits, as a person would."""
     if value is None or not math.isfinite(value):
         return "–"
     if value == 0 or not 1e-4 <= abs(value) < 1e15:

@@ -17,12 +17,12 @@ RESOLUTION = 4
 
 
 def label(text: object) -> str:
-    """Plotly reads tags, links among them, in any text that it draws, and fills in %{…} when hovering."""
+    """Escape text for Plotly, which reads tags and links in what it draws, and fills in %{…} when hovering."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")
 
 
 def rounded(values: Iterable[float]) -> list[float | None]:
-    """To a ten-thousandth of their range, which is finer than any screen, and keeps the page small."""
+    """Round values to a ten-thousandth of their range, which is finer than any screen and keeps the page small."""
     array = np.asarray(values, dtype=np.float64)
     finite = array[np.isfinite(array)]
     spread = np.ptp(finite) or np.abs(finite).max() if len(finite) else 0
@@ -58,7 +58,7 @@ def bars(name: str, x: Iterable, y: Iterable[float], colour: str = BLUE) -> Trac
 
 
 def figure(traces: list[Trace], x: str = "", y: str = "", **layout: Mapping[str, Any] | object) -> dict[str, Any]:
-    """`xaxis` and `yaxis` among `layout` add to the titles."""
+    """Build a figure with the axis titles `x` and `y`. An `xaxis` or `yaxis` in `layout` is merged with its title."""
     first = next((trace["x"][0] for trace in traces if trace["x"]), 0)
     axes: dict[str, Any] = {"xaxis": {"title": {"text": label(x)}}, "yaxis": {"title": {"text": label(y)}}}
     if isinstance(first, str):

@@ -22,9 +22,10 @@ class Comparison:
 
 
 def compare(scores: Scores, rival: str, length: int) -> Comparison:
-    """Each series and target counts alike, in units of the two methods' errors on it, so that none decides alone.
+    """Measure the model's gain over a rival, and the noise in that gain.
 
-    The noise is that of stretches of `length` steps, allowing for their likeness in turn.
+    Each series and target counts alike, in units of the two methods' errors on it, so that none decides alone.
+    The noise is that of stretches of `length` steps, allowing for the correlation between successive ones.
     """
     rows = scores.by_time.dropna(subset=rival)
     errors = rows[["model", rival]].mul(rows["count"], axis=0)

@@ -17,7 +17,7 @@ MOST_COLUMNS, MOST_SPIKES, MOST_FAULTS, CYCLES_SHOWN, MOST_STEPS = 20, 5, 10, 4,
 
 
 def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], cleaning: dict[str, Any]) -> PageSection:
-    """`validation` and `cleaning` are the reports of those two stages."""
+    """Build the section on the data, from the reports of the stages `validate` and `clean`."""
     failed = [f"{listing(c['columns_at_fault'])} {c['expected']}" for c in validation["results"] if not c["success"]]
     total = len(validation["results"])
     found = f"{total - len(failed)} of {total} checks hold." + "".join(f" Expected {text}." for text in failed)
@@ -52,7 +52,7 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
 
 
 def faults_blocks(faults: pd.DataFrame) -> list[Block]:
-    """The rows of `list_faults`, if there are any."""
+    """Show the rows of `list_faults` as a table under a heading, if there are any."""
     rows = [
         [
             own["first"],

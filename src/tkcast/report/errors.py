@@ -55,7 +55,7 @@ def _mean_errors(rows: pd.DataFrame, groups: pd.Series, *, scaled: bool) -> pd.D
 
 
 def _special_days(scores: Scores, panel: Panel) -> list[tuple[str, str, pd.Series]]:
-    """Public holidays, and what the user's known yes/no columns mark, if the test part has both kinds of row."""
+    """Flag public holidays, and the rows that known yes/no columns mark, if the test part has both kinds of row."""
     flags = {("holiday", "public holidays"): public_holidays(panel) > 0} if panel.columns.holidays else {}
     for name in panel.columns.known:
         if is_flag(panel.values[name]):

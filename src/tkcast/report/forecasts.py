@@ -15,7 +15,10 @@ WORST_DAYS = 5
 
 
 def forecasts_section(model: FittedModel, scores: Scores) -> PageSection:
-    """The page's size is bounded by showing only the latest forecasts, of the series with the largest errors."""
+    """Build the section that plots forecasts against actual values.
+
+    To bound the page's size, it shows only the latest forecasts, of the series with the largest errors.
+    """
     ranked = scores.by_series.sort_values("mase", ascending=False, kind="stable")[:MOST_SERIES].sort_index()
     groups, grid = scores.end_to_end.groupby(["series", "target"]), model.preparation.grid
     most = min(MOST_OF_A_SERIES, MOST_POINTS // max(len(ranked), 1))
@@ -38,7 +41,7 @@ def forecasts_section(model: FittedModel, scores: Scores) -> PageSection:
 
 
 def _packed(name: str, rows: pd.DataFrame) -> dict:
-    """Times are seconds on the wall clock, each from the one before."""
+    """Pack one series for the explorer. Each time is in seconds on the wall clock since the one before."""
     seconds = wall_clock(rows["time"]).as_unit("ms").asi8 / 1000
     steps = np.diff(seconds, prepend=0).round(3).tolist()
     columns = {"actual": "actual", "forecast": "forecast", "low": "q0.1", "high": "q0.9"}
@@ -57,7 +60,7 @@ def _name(series: str, target: str, model: FittedModel) -> str:
 
 
 def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]], model: FittedModel) -> TableBlock:
-    """Against each series' usual error. `shown` has the place and the rows of those in the explorer."""
+    """List the worst days against each series' usual error. `shown` has each explorer series' index and rows."""
     rows, step = scores.end_to_end.dropna(subset="actual"), model.preparation.grid.step
     rows = rows.assign(day=wall_clock(rows["time"]).normalize(), error=(rows["forecast"] - rows["actual"]).abs())
     days = rows.groupby(["series", "target", "day"])[["error", "actual", "forecast"]].mean()

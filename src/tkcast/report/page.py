@@ -28,7 +28,7 @@ def run_page(
     explanation: Explanation,
     records: Sequence[PageSection],
 ) -> Page:
-    """`records` are the sections on the run's data and its training."""
+    """Build a run's report. `records` are the sections on its data and its training."""
     end = panel.grid.spelled(panel.grid.time(model.split.end - 1), "%d %B %Y")
     return Page(
         title=name,
@@ -46,7 +46,7 @@ def run_page(
 
 
 def model_page(name: str, model: FittedModel, panel: Panel) -> Page:
-    """For a model whose run left no page. It is scored again, and nothing can be said of its training."""
+    """Build a report for a model whose run left none. The model is scored again, and its training is not shown."""
     return run_page(name, model, panel, score(model, panel), explain(model, panel), [])
 
 

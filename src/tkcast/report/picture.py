@@ -23,7 +23,7 @@ def check_picture(path: Path) -> None:
 
 
 def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
-    """A panel for each of the first few series and targets."""
+    """Draw the forecast to `path`, with a panel for each of the first few series and targets."""
     import matplotlib as mpl
     from matplotlib.figure import Figure
 

@@ -32,7 +32,10 @@ def placeholder_section() -> PageSection:
 def production_section(
     champion: str, live: pd.DataFrame, drift: Drift, decisions: Sequence[Decision], grid: TimeGrid, faults: pd.DataFrame
 ) -> PageSection:
-    """`live` holds the champions' logged forecasts that have an actual value, and `faults` those of the new rows."""
+    """Build the section on live error, drift and decisions.
+
+    `live` holds the champions' logged forecasts that have an actual value, and `faults` those of the new rows.
+    """
     state = f"Drift: {drift.describe()}." if drift.found else "No drift is seen in the latest rows."
     traces, scored = [], "No logged forecast has its actual value yet."
     if len(live):
