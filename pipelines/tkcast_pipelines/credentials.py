@@ -26,11 +26,11 @@ def redacted(text: str) -> str:
     return SECRET_QUERY.sub(r"\1***", USER_INFO.sub("***@", text))
 
 
-def keep_credentials_out() -> None:
+def move_logins_out_of_uris() -> None:
     """Move logins from the servers' web addresses to the libraries' own variables, so that no address holds one."""
-    if login := _taken_from("MLFLOW_TRACKING_URI"):
+    if login := _pop_login("MLFLOW_TRACKING_URI"):
         os.environ["MLFLOW_TRACKING_USERNAME"], os.environ["MLFLOW_TRACKING_PASSWORD"] = login
-    if login := _taken_from("PREFECT_API_URL"):
+    if login := _pop_login("PREFECT_API_URL"):
         os.environ["PREFECT_API_AUTH_STRING"] = ":".join(login)
 
 
@@ -55,7 +55,7 @@ def _traceback(error: BaseException) -> str:
     return redacted("".join(traceback.format_exception(error)))
 
 
-def _taken_from(variable: str) -> tuple[str, str] | None:
+def _pop_login(variable: str) -> tuple[str, str] | None:
     scheme, _, rest = os.environ.get(variable, "").partition("://")
     if scheme not in ("http", "https") or not USER_INFO.match(f"://{rest}", 3):
         return None

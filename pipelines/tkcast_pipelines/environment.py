@@ -6,7 +6,7 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 
 OPTUNA_VARIABLE, RAY_VARIABLE = "TKCAST_OPTUNA_STORAGE", "RAY_ADDRESS"
-NO_CALLS_HOME = {
+NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
     "GX_ANALYTICS_ENABLED": "false",
@@ -19,7 +19,7 @@ NO_CALLS_HOME = {
     # An S3 client without keys would ask the cloud's metadata address for some.
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-THROUGH_THE_SERVER = {
+NO_DIRECT_S3 = {
     # Or MLflow's server sends its clients on to S3, at an address that perhaps only it can reach.
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
     "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",
@@ -27,7 +27,7 @@ THROUGH_THE_SERVER = {
 
 
 def set_defaults() -> None:
-    set_unless_given(NO_CALLS_HOME | THROUGH_THE_SERVER)
+    set_unless_given(NO_TELEMETRY | NO_DIRECT_S3)
     # A shared Prefect answers 500 while its database restarts. The workspace's own does on a full disk, which lasts.
     os.environ.setdefault("PREFECT_CLIENT_RETRY_EXTRA_CODES", "500" if os.environ.get("PREFECT_API_URL") else "503")
 

@@ -12,7 +12,7 @@ from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 
 FULL_DISK = re.compile(rf"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}|disk is full")
-NEARLY_FULL = 2**21
+NEARLY_FULL = 2**21  # bytes; a write can fail while a little space is still free
 # By the package that an error's class is from: what failed, and the variables that lead to it.
 SERVERS = {
     "mlflow": ("MLflow", "MLFLOW_TRACKING_URI"),
@@ -22,7 +22,7 @@ SERVERS = {
     "optuna": ("The search's database", OPTUNA_VARIABLE),
     "sqlalchemy": ("A database", f"{OPTUNA_VARIABLE} MLFLOW_TRACKING_URI"),
 }
-LONGEST_REASON = 400
+LONGEST_REASON = 400  # a server's error may hold a whole query or web page
 
 
 class PipelineError(RuntimeError):

@@ -23,6 +23,7 @@ COLUMN_OPTIONS = {
     "encoding": ("NAME", "of a file that is not Unicode, such as cp1251 (default: cp1252)"),
 }
 LIST_OPTIONS = ("target", "time", "known", "observed", "static")
+MOST_WORKERS = 64  # each is a process with its own torch, so a slip of the finger could exhaust memory
 
 
 def build_parser() -> ArgumentParser:
@@ -145,8 +146,8 @@ def _port(text: str) -> int:
 
 
 def _workers(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 64:
-        raise ArgumentTypeError(f"{text!r} is not a number from 1 to 64.")
+    if not text.isdecimal() or not 1 <= int(text) <= MOST_WORKERS:
+        raise ArgumentTypeError(f"{text!r} is not a number from 1 to {MOST_WORKERS}.")
     return int(text)
 
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tkcast.export.checked import Export, Figures
 
 log = logging.getLogger(__name__)
-MOST_WORKERS_UNASKED = 4
+MOST_DEFAULT_WORKERS = 4  # each worker holds torch and the model in memory
 
 
 def serve(arguments: Namespace) -> None:
@@ -32,7 +32,7 @@ def serve(arguments: Namespace) -> None:
         print(f"Forecasts  {address}/forecast\nDocs       {address}/docs\nCtrl-C stops it.", flush=True)
 
     workspace = Workspace.around(Path.cwd())
-    workers = arguments.workers or min(joblib.cpu_count(), MOST_WORKERS_UNASKED)
+    workers = arguments.workers or min(joblib.cpu_count(), MOST_DEFAULT_WORKERS)
     with until_stopped():
         serve_forecasts(workspace, arguments.host, arguments.port, workers, announce)
 

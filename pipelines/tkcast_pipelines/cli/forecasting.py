@@ -33,7 +33,9 @@ def forecast(arguments: Namespace) -> None:
         check_picture(arguments.plot)
     params = _params(workspace, arguments)
     try:
-        table, history = (_submitted if arguments.submit else _asked)(workspace, params, arguments)
+        table, history = (_forecast_for_outbox if arguments.submit else _forecast_on_request)(
+            workspace, params, arguments
+        )
     except ClosedDay:
         if arguments.day or arguments.out:
             raise
@@ -49,7 +51,7 @@ def forecast(arguments: Namespace) -> None:
         spreadsheet_safe(table).to_csv(sys.stdout, index=False)
 
 
-def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
+def _forecast_on_request(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
     target_day = parse_day(arguments.day, params) if arguments.day else None
     rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
     made = upkeep.forecast(
@@ -58,7 +60,7 @@ def _asked(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[
     return made.table, made.panel
 
 
-def _submitted(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
+def _forecast_for_outbox(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
     if arguments.data or arguments.future or arguments.model or arguments.horizon:
         raise InputError("--submit uses the champion and the raw data, for one day. Ingest the files instead.")
     submission = submit(workspace, params, parse_day(arguments.day or "tomorrow", params))

@@ -15,7 +15,7 @@ from tkcast_pipelines.cli.tables import format_table
 if TYPE_CHECKING:
     from tkcast.upkeep.replay import Played
 
-MOST_TARGETS = 6
+MOST_TARGETS = 6  # more would not fit on a line
 
 
 def describe_status(facts: dict[str, Any]) -> str:
@@ -26,7 +26,7 @@ def describe_status(facts: dict[str, Any]) -> str:
 
     lines = {"champion": "none yet. Train one with `tkcast run`."}
     if facts["champion"]:
-        live = [
+        errors = [
             f"MAE of {name} {e['mae']:.5g}, over {e['values']:,} values, {e['coverage']:.0%} in the band"
             for name, e in facts["live_error"].items()
         ]
@@ -38,7 +38,8 @@ def describe_status(facts: dict[str, Any]) -> str:
             "data": f"runs to {when(facts['rows_until'])}"
             + f", {age_of(end)}" * (not numbered and end < pd.Timestamp.now(end.tz)),
             "untrusted": facts["untrusted"] and describe_faults(pd.DataFrame(facts["untrusted"])),
-            "live error": "; ".join(live[:MOST_TARGETS]) or "no logged forecast of the last four weeks has its actuals",
+            "live error": "; ".join(errors[:MOST_TARGETS])
+            or "no logged forecast of the last four weeks has its actuals",
             "drift": drift["reason"]
             + (
                 f" (the error is {drift['error']:.5g}, and {drift['expected_error']:.5g} was expected)" if usual else ""

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from tkcast.config.loading import load_params, make_params, parse_settings
-from tkcast.config.params import DataParams, Params
+from tkcast.config.params import LONGEST_MODEL_NAME, DataParams, Params
 from tkcast.data import inspection, sample
 from tkcast.data.batches.checks import CheckedBatch, checked_batch
 from tkcast.data.dataset import check_own_rules, read_table, split_panel
@@ -31,6 +31,7 @@ from tkcast_pipelines.workspace.create import check_vacant, create_workspace
 from tkcast_pipelines.workspace.layout import Workspace
 
 PRESENT = "present_forecast"
+DAY_AHEAD_HOURS = 72  # of known covariates in the sample, to reach past the end of tomorrow
 
 
 def inspect(arguments: Namespace) -> None:
@@ -137,11 +138,11 @@ def _present_forecast(path: Path, history: RawTable, columns: DataParams) -> Che
 
 def _write_sample(folder: Path, params: Params) -> Path:
     write_table(
-        sample.sample_load(future_hours=max(params.window.lead, 72 * bool(params.window.issue_time))),
+        sample.sample_load(future_hours=max(params.window.lead, DAY_AHEAD_HOURS * bool(params.window.issue_time))),
         folder / "sample.csv",
     )
     return folder / "sample.csv"
 
 
 def _model_name(root: Path) -> str:
-    return re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:100] or "tkcast"
+    return re.sub(r"[^\w.-]+", "-", root.name).strip(".-")[:LONGEST_MODEL_NAME] or "tkcast"

@@ -20,7 +20,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
 log = logging.getLogger(__name__)
-EVENTS_SHOWN = 10
+EVENTS_SHOWN = 10  # the file has them all
 
 
 def report(arguments: Namespace) -> None:

@@ -87,7 +87,7 @@ def ensure_work_pool() -> None:
                 client.create_work_pool(WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template))
 
 
-def bring_deployments_to(workspace: Workspace) -> None:
+def repoint_deployments(workspace: Workspace) -> None:
     """Point the deployments on the workspace's own server at its present path, which a move or a copy changes."""
     from prefect import get_client
     from prefect.client.schemas.actions import DeploymentUpdate

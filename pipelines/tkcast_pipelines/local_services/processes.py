@@ -16,7 +16,7 @@ from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import Workspace
 
 HOST = "127.0.0.1"
-START_SECONDS = 180
+START_SECONDS = 180  # generous, since a server's first start also builds its database
 
 
 @dataclass(frozen=True)

@@ -12,15 +12,17 @@ from tkcast.files import write_text
 from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.local_services.orchestration import (
     WORK_POOL,
-    bring_deployments_to,
     ensure_work_pool,
     follow_issue_time,
     prefect_server,
+    repoint_deployments,
     use_workspace_prefect,
 )
 from tkcast_pipelines.local_services.processes import HOST, Service, free_port, running
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
+
+LOCK_TIMEOUT_SECONDS = 2  # other commands hold the lock for a moment, to see whether `up` is running
 
 
 def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: Callable[[str, str], None]) -> None:
@@ -33,7 +35,7 @@ def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: 
     services: list[Service] = []
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(workspace.up_lock.acquire(timeout=2))
+            stack.enter_context(workspace.up_lock.acquire(timeout=LOCK_TIMEOUT_SECONDS))
         except Timeout:
             raise InputError("`tkcast up` is already running in this workspace. Stop that one first.") from None
         workspace.up_profile.unlink(missing_ok=True)
@@ -45,7 +47,7 @@ def serve_until_stopped(workspace: Workspace, ports: tuple[int, int], announce: 
             stack.callback(workspace.up_profile.unlink, missing_ok=True)
         ensure_work_pool()
         if not prefect_url:
-            bring_deployments_to(workspace)
+            repoint_deployments(workspace)
         worker = ["prefect", "worker", "start", "--pool", WORK_POOL, "--type", "process", "--install-policy", "never"]
         variables = {"MLFLOW_TRACKING_URI": mlflow_url, "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": None}
         services.append(stack.enter_context(running(workspace, "Prefect worker", worker, variables)))

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 
-GRACE_SECONDS = 15
+GRACE_SECONDS = 15  # for a server to stop by itself, before it is killed
 
 
 def main() -> None:

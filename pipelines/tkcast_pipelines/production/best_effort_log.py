@@ -11,7 +11,7 @@ import pandas as pd
 from tkcast.forecasting.log import ForecastLog
 
 log = logging.getLogger(__name__)
-PATIENCE_SECONDS = 3
+LOCK_TIMEOUT_SECONDS = 3  # for another writer; after that the forecast goes out unlogged, rather than late
 # In a server the file stays open from request to request, which saves several writes each time.
 _kept_open: dict[tuple[str, int], ForecastLog] = {}
 
@@ -27,17 +27,17 @@ class BestEffortLog(ForecastLog):
         _close()
 
     def append(self, *arguments: Any, **options: Any) -> None:
-        with self._forgiving("it is not logged"):
+        with self._tolerating_errors("it is not logged"):
             self._file().append(*arguments, **options)
             self.logged = True
 
     def scored(self, *arguments: Any, **options: Any) -> pd.DataFrame:
-        with self._forgiving("its bands are not tracked"):
+        with self._tolerating_errors("its bands are not tracked"):
             return self._file().scored(*arguments, **options)
         return ForecastLog(self.model).scored(*arguments, **options)
 
     def last_submitted_series(self) -> set[str]:
-        with self._forgiving("its series are not checked against the last file's"):
+        with self._tolerating_errors("its series are not checked against the last file's"):
             return self._file().last_submitted_series()
         return set()
 
@@ -45,12 +45,12 @@ class BestEffortLog(ForecastLog):
         """Return the open log, opening it again if another file has taken its place."""
         if not self._path.exists() or (self.model, self._path.stat().st_ino) not in _kept_open:
             _close()
-            opened = ForecastLog(self.model, self._path, PATIENCE_SECONDS)
+            opened = ForecastLog(self.model, self._path, LOCK_TIMEOUT_SECONDS)
             _kept_open[self.model, self._path.stat().st_ino] = opened
         return next(iter(_kept_open.values()))
 
     @contextlib.contextmanager
-    def _forgiving(self, consequence: str) -> Iterator[None]:
+    def _tolerating_errors(self, consequence: str) -> Iterator[None]:
         try:
             yield
         except (ValueError, OSError) as error:  # a damaged page may also give text that is no time

@@ -19,25 +19,26 @@ from tkcast.data.series.merge import Arrival
 from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import InputError, blaming, listing
 from tkcast.files import replacing, write_text
-from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_note, store_batch
+from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_metadata, store_batch
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import data_files, read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
 log = logging.getLogger(__name__)
-SETTLING_SECONDS = 3
-STILL_ARRIVING = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
+SETTLING_SECONDS = 3  # a file that changed more recently may still be being written
+LONGEST_NAME = 150  # of a kept copy, leaving room for its hash and `.reason.txt` within a file system's limit
+PARTIAL_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
 
 
 @dataclass(frozen=True)
-class Ingested:
+class IngestResult:
     file: str
     summary: str
     changed: bool = False
     set_aside: bool = False
 
 
-def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None) -> Ingested:
+def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None) -> IngestResult:
     """Add a file's rows to the raw data. The file itself stays where it is."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Give the path of a CSV, xlsx or Parquet file.")
@@ -45,18 +46,18 @@ def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issue
         return _ingest(workspace, path, pd.Timestamp.now("UTC"), accept=accept, issued=issued)
 
 
-def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Iterator[Ingested]:
+def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Iterator[IngestResult]:
     """Ingest every file in the drop folder, the oldest first. Each then moves to `done` there, or is set aside."""
     workspace.inbox.mkdir(parents=True, exist_ok=True)
-    if not _dropped(workspace):
+    if not _inbox_files(workspace):
         return
     with workspace.writing():
-        dropped = _dropped(workspace)
+        dropped = _inbox_files(workspace)
         time.sleep(SETTLING_SECONDS if any(time.time() - s[0] < SETTLING_SECONDS for s in dropped.values()) else 0)
         for path in sorted(dropped, key=lambda path: (dropped[path][0], path.name)):
             # One that is still being written waits for the next run.
             if _is_unchanged(path, dropped[path]):
-                outcome = _ingest(workspace, path, _landed(path, now), accept=False)
+                outcome = _ingest(workspace, path, _arrival_time(path, now), accept=False)
                 if not outcome.set_aside:
                     _keep_copy(path, workspace.inbox / "done")
                 if _is_unchanged(path, dropped[path]):
@@ -68,10 +69,10 @@ def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> 
     """Read the raw data with the good files in the drop folder, which may be waiting for a retrain's lock."""
     files = []
     # Read before the raw data, so that a file that is ingested meanwhile is in one or the other.
-    for path, (written, _) in sorted(_dropped(workspace).items(), key=lambda item: item[1]):
+    for path, (written, _) in sorted(_inbox_files(workspace).items(), key=lambda item: item[1]):
         with _leaving_out(path):
             if time.time() - written >= SETTLING_SECONDS or _is_unchanged_after_a_wait(path):
-                files.append((path, read_file(path, params.data), _landed(path, now)))
+                files.append((path, read_file(path, params.data), _arrival_time(path, now)))
     rows, waiting = read_raw(workspace, params.data), []
     for path, frame, landed in files:
         with _leaving_out(path):
@@ -96,14 +97,14 @@ def _is_unchanged_after_a_wait(path: Path) -> bool:
     return _is_unchanged(path, stamp)
 
 
-def _landed(path: Path, now: pd.Timestamp | None) -> pd.Timestamp:
+def _arrival_time(path: Path, now: pd.Timestamp | None) -> pd.Timestamp:
     """Return when the file came into the folder. Its time of modification may have been copied with it."""
     landed = pd.Timestamp(path.stat().st_ctime, unit="s", tz="UTC").floor("us")
     return min(landed, now) if now else landed
 
 
-def _dropped(workspace: Workspace) -> dict[Path, tuple[float, int]]:
-    files = (path for path in data_files(workspace.inbox) if path.suffix.lower() not in STILL_ARRIVING)
+def _inbox_files(workspace: Workspace) -> dict[Path, tuple[float, int]]:
+    files = (path for path in data_files(workspace.inbox) if path.suffix.lower() not in PARTIAL_SUFFIXES)
     found = {}
     for path in files:
         with contextlib.suppress(FileNotFoundError):  # another run has just taken it
@@ -122,7 +123,7 @@ def _is_unchanged(path: Path, stamp: tuple[float, int]) -> bool:
 
 def _ingest(
     workspace: Workspace, path: Path, arrived: pd.Timestamp, *, accept: bool, issued: str | None = None
-) -> Ingested:
+) -> IngestResult:
     from tkcast_pipelines.tracking.ingests import track_ingest
 
     params, digest = load_params(workspace.params), digest_of(path)
@@ -131,30 +132,30 @@ def _ingest(
     untrusted = ""
     if is_new:
         checked = _checked(workspace, path, params, arrived, accept=accept, issued=issued)
-        if isinstance(checked, Ingested):
+        if isinstance(checked, IngestResult):
             return checked
         arrival = Arrival(arrived, bool(params.window.issue_time))
         untrusted = checked.untrusted if params.clean.faults else ""
         stored = store_batch(workspace, checked, path.name, digest, arrival) if len(checked.rows) else None
     if stored is None:
-        return Ingested(path.name, "nothing new: the data already holds all of it")
+        return IngestResult(path.name, "nothing new: the data already holds all of it")
     # Done for a repeat too, since the first attempt may have been killed after storing the rows.
     version_raw_data(workspace)
-    note = read_note(stored)
+    note = read_metadata(stored)
     track_ingest(workspace, params, stored.name, note)
     if not is_new:
-        return Ingested(path.name, "nothing new: this file was ingested before")
+        return IngestResult(path.name, "nothing new: this file was ingested before")
     counts = f"{note.new_rows:,} new rows, {note.new_values:,} new values, {note.revised_values:,} revised values"
     counts += f", of {listing(note.columns)}"
     end = step_label(pd.Timestamp(note.end)) if params.data.time_labels == "steps" else note.end.replace("T", " ")
     summary = f"{counts}; the targets run to {end}"
     summary += f". Untrusted values are kept, but masked: {untrusted}" * bool(untrusted)
-    return Ingested(path.name, summary, changed=True)
+    return IngestResult(path.name, summary, changed=True)
 
 
 def _checked(
     workspace: Workspace, path: Path, params: Params, arrived: pd.Timestamp, *, accept: bool, issued: str | None
-) -> CheckedBatch | Ingested:
+) -> CheckedBatch | IngestResult:
     history = read_raw(workspace, params.data)
     try:
         with blaming(path):
@@ -172,13 +173,13 @@ def _checked(
             raise  # the workspace's own data is at fault
         reason, copy = str(error).removeprefix(f"{path}: "), _keep_copy(path, workspace.set_aside)
         write_text(copy.with_name(f"{copy.name}.reason.txt"), reason + "\n")
-        return Ingested(path.name, f"set aside as {copy.relative_to(workspace.root)}: {reason}", set_aside=True)
+        return IngestResult(path.name, f"set aside as {copy.relative_to(workspace.root)}: {reason}", set_aside=True)
 
 
 def _keep_copy(path: Path, folder: Path) -> Path:
     """Copy a file into `folder`, with a hash of its content in the name, since feeds often reuse a name."""
     mark = f"{digest_of(path)[:8]}-"
-    copy = folder / (mark + path.name.removeprefix(mark)[-150:])
+    copy = folder / (mark + path.name.removeprefix(mark)[-LONGEST_NAME:])
     with replacing(copy) as scratch:
         shutil.copyfile(path, scratch)
     return copy

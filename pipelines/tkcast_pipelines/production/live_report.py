@@ -14,23 +14,23 @@ from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop
-from tkcast_pipelines.production.status import champions_forecasts, read_log
-from tkcast_pipelines.production.upkeep import opened_model, registry_with_champion
+from tkcast_pipelines.production.status import read_log, scorable_forecasts
+from tkcast_pipelines.production.upkeep import load_model, registry_with_champion
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
 from tkcast_pipelines.tracking.runs import PAGE_ARTIFACT
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import raw_source, read_raw
 
 log = logging.getLogger(__name__)
-LIVE_WEEKS = 52
+LIVE_WEEKS = 52  # the timeline shows every season once
 
 
 def live_page(workspace: Workspace, reference: str | None) -> Page:
     """Build the report of the champion, or of the model that `reference` names, with live error and anomalies."""
     params = load_params(workspace.params)
-    opened = opened_model(workspace, params, reference)
-    forecaster, version = opened.forecaster, opened.version
-    registry = None if opened.problem else registry_with_champion(workspace)
+    loaded = load_model(workspace, params, reference)
+    forecaster, version = loaded.forecaster, loaded.version
+    registry = None if loaded.problem else registry_with_champion(workspace)
     is_own = not version and (reference or LATEST).lower() == LATEST
     rows = read_raw(workspace, forecaster.evaluated.preparation.columns)
     with blaming(rows.source):
@@ -47,12 +47,12 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
         with blaming(raw_source(workspace)):
             drift, panel = Loop(registry).drift(data), data.trusted(model)
         since = data.end(model) - LIVE_WEEKS * data.cadence(model).week
-        live = champions_forecasts(workspace, read_log(workspace, registry, panel, since), registry)
+        scored = scorable_forecasts(workspace, read_log(workspace, registry, panel, since), registry)
         champion = f"version {registry.champion}" + ", and not the model reported above" * (
             version != registry.champion
         )
         faults = list_faults(data.recorded(model), data.observed_by(model).faults, model.split.end)
-        sections.append(production_section(champion, live, drift, registry.decisions, panel.grid, faults))
+        sections.append(production_section(champion, scored, drift, registry.decisions, panel.grid, faults))
     subtitle = page.subtitle + f" · version {version}" * bool(version)
     return page.model_copy(update={"subtitle": subtitle, "sections": [*sections, anomalies]})
 

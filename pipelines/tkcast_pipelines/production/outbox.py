@@ -10,6 +10,7 @@ from tkcast.forecasting.day import FAULTY_DATA, LATE_DATA, MISSING_COVARIATES
 from tkcast.forecasting.naive import SEASONAL_NAIVE
 
 # What each fallback costs a series. Covariates that are older make no later run worse.
+# Seasonal naive costs more than the other three together, and a series that is absent costs more still.
 COSTS, ABSENT = {LATE_DATA: 1, FAULTY_DATA: 1, MISSING_COVARIATES: 1, SEASONAL_NAIVE: 4}, 5
 
 

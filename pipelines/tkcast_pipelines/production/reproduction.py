@@ -27,11 +27,11 @@ from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import REMOTE, quiet_dvc, reproduce
 
 log = logging.getLogger(__name__)
-TOLERANCE = 1e-6
+TOLERANCE = 1e-6  # relative: a few roundings of a 32-bit float
 
 
 @dataclass(frozen=True)
-class Reproduced:
+class ComparedMetric:
     metric: str
     logged: float
     rebuilt: float
@@ -41,7 +41,7 @@ class Reproduced:
         return math.isclose(self.logged, self.rebuilt, rel_tol=TOLERANCE)
 
 
-def reproduce_run(workspace: Workspace, run_id: str) -> list[Reproduced]:
+def reproduce_run(workspace: Workspace, run_id: str) -> list[ComparedMetric]:
     if not has_store(workspace):
         raise InputError(f"{workspace.root} has no runs yet. Make one with `tkcast run`.")
     client = connect(workspace)
@@ -63,7 +63,7 @@ def reproduce_run(workspace: Workspace, run_id: str) -> list[Reproduced]:
             log.info("Rebuilding: %s", stage)
             reproduce(scratch, stage, variables, reuse=False)
         rebuilt = flat_metrics(json.loads((scratch.reports / "metrics.json").read_bytes()))
-    return [Reproduced(name, run.data.metrics.get(name, math.nan), value) for name, value in rebuilt.items()]
+    return [ComparedMetric(name, run.data.metrics.get(name, math.nan), value) for name, value in rebuilt.items()]
 
 
 def _parent_run(client: MlflowClient, run_id: str) -> Run:

@@ -14,11 +14,12 @@ from tkcast.forecasting.tables import absolute_errors, coverage
 from tkcast.upkeep.loop import Loop
 from tkcast_pipelines.production.upkeep import champions_live_data, registry_with_champion
 from tkcast_pipelines.tracking.registry import MlflowRegistry
-from tkcast_pipelines.workspace.batches import batch_paths, read_note
+from tkcast_pipelines.workspace.batches import batch_paths, read_metadata
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import data_files, raw_source
 
-LIVE_WEEKS, LAST_FEW = 4, 8
+LIVE_WEEKS = 4  # whole weeks, so that each weekday counts alike in the live error
+LAST_FEW = 8  # decisions and files set aside, so that the status fits a screen
 
 
 def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -39,13 +40,13 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     own_since = pd.Series(panel.grid.times(since - behind), panel.series)
     logged = read_log(workspace, registry, data.trusted(model), None if whole_log else since - int(behind.max()))
     is_recent = logged["origin"].array >= own_since.reindex(logged["series"]).array
-    live = champions_forecasts(workspace, logged[is_recent], registry)
+    scored = scorable_forecasts(workspace, logged[is_recent], registry)
     facts |= {
         "champion": registry.lineage(registry.champion),
         "shadow": registry.shadow and registry.lineage(registry.shadow),
         "rows_until": panel.grid.time(end - 1).isoformat(),
         "drift": asdict(drift) | {"found": drift.found, "reason": drift.describe()},
-        "live_error": _live_error(live),
+        "live_error": _live_error(scored),
         "untrusted": list_faults(panel, data.observed_by(model).faults, since).to_dict("records"),
         "numbered": panel.grid.numbered,
         "decisions": [decision.model_dump() for decision in registry.decisions[-LAST_FEW:]],
@@ -54,11 +55,11 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
 
 
 def read_log(workspace: Workspace, registry: MlflowRegistry, panel: Panel, since: int | None) -> pd.DataFrame:
-    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as forecast_log:
-        return forecast_log.scored(panel, since)
+    with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as log:
+        return log.scored(panel, since)
 
 
-def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
+def scorable_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: MlflowRegistry) -> pd.DataFrame:
     """Select the logged forecasts that count towards live error, of those that have an actual value.
 
     Where forecasts are submitted, only those count; otherwise the champions' own do. A row for a time that its model
@@ -72,16 +73,16 @@ def champions_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: Ml
     unseen = {version: registry.load(int(version)).deployed.unseen_from for version in logged["version"].unique()}
     logged = logged[[time >= unseen[v] for time, v in zip(logged["time"], logged["version"], strict=True)] or slice(0)]
     # Of several from one origin the last counts, since a plan follows its what-ifs; but not one made in hindsight.
-    return logged[~_were_known(workspace, logged)].drop_duplicates(KEY, keep="last")
+    return logged[~_made_in_hindsight(workspace, logged)].drop_duplicates(KEY, keep="last")
 
 
-def _were_known(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
+def _made_in_hindsight(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
     """Flag the forecasts, from brought rows or for a given day, that were issued after the data reached their time."""
     known, issued = pd.Series(False, logged.index), pd.to_datetime(logged["issued"], format="ISO8601", utc=True)
     written = pd.Timestamp(max(path.stat().st_ctime_ns for path in data_files(workspace.raw)), tz="UTC")
     # The files in data/raw may have been replaced too. They hold what the first batch after that did not add.
     in_files = pd.Series(True, logged.index)
-    for note in map(read_note, reversed(batch_paths(workspace)) if len(logged) else []):
+    for note in map(read_metadata, reversed(batch_paths(workspace)) if len(logged) else []):
         end = pd.Timestamp(note.end)
         if (end.tz is None) != (logged["time"].dt.tz is None) or end < logged["time"].min():
             break
@@ -93,8 +94,8 @@ def _were_known(workspace: Workspace, logged: pd.DataFrame) -> pd.Series:
     return known & (logged["brought"] | logged["fallback"].notna())
 
 
-def _live_error(live: pd.DataFrame) -> dict[str, dict[str, float]]:
+def _live_error(scored: pd.DataFrame) -> dict[str, dict[str, float]]:
     return {
         str(target): {"mae": float(absolute_errors(own).mean()), "coverage": coverage(own), "values": len(own)}
-        for target, own in live.groupby("target", sort=False)
+        for target, own in scored.groupby("target", sort=False)
     }

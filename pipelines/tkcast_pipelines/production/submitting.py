@@ -21,7 +21,7 @@ from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.production.ingestion import rows_with_inbox
 from tkcast_pipelines.production.outbox import deliver
-from tkcast_pipelines.tracking.copies import PATIENCE_SECONDS, open_champion
+from tkcast_pipelines.tracking.model_cache import REGISTRY_TIMEOUT_SECONDS, open_champion
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 
@@ -72,7 +72,12 @@ def submit(workspace: Workspace, params: Params, target_day: TargetDay) -> Submi
     def open_model() -> tuple[FittedModel, int | None]:
         # Half of the time that is left goes to the registry at most, and the rest to the forecast.
         left = (deadline - now()).total_seconds()
-        return _champion(workspace, params, troubles, min(left / 2, PATIENCE_SECONDS) if left > 0 else PATIENCE_SECONDS)
+        return _champion(
+            workspace,
+            params,
+            troubles,
+            min(left / 2, REGISTRY_TIMEOUT_SECONDS) if left > 0 else REGISTRY_TIMEOUT_SECONDS,
+        )
 
     def send(forecast: DueForecast) -> pd.Timestamp | None:
         nonlocal path, written
@@ -89,11 +94,11 @@ def submit(workspace: Workspace, params: Params, target_day: TargetDay) -> Submi
 
     rows = rows_with_inbox(workspace, params, target_day.now)
     with (
-        contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log,
+        contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as log,
         blaming(rows.source),
     ):
-        forecast = due_forecast(open_model, rows, ForecastRequest(params, day=target_day), forecast_log, send)
-    return Submission(path, forecast, troubles + forecast_log.troubles, written)
+        forecast = due_forecast(open_model, rows, ForecastRequest(params, day=target_day), log, send)
+    return Submission(path, forecast, troubles + log.troubles, written)
 
 
 def submit_next(workspace: Workspace, params: Params) -> Submission:
@@ -108,19 +113,19 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
         path = workspace.outbox / f"forecast-{origin:{'d' if forecast.panel.grid.numbered else '%Y%m%dT%H%M%S'}}.csv"
         return (written := deliver(path, partial(write_table, table)))
 
-    open_model = partial(_champion, workspace, params, troubles, PATIENCE_SECONDS)
+    open_model = partial(_champion, workspace, params, troubles, REGISTRY_TIMEOUT_SECONDS)
     with (
-        contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as forecast_log,
+        contextlib.closing(BestEffortLog(params.name, workspace.forecast_log)) as log,
         blaming(rows.source),
     ):
-        forecast = due_next(open_model, rows, ForecastRequest(params), forecast_log, send)
+        forecast = due_next(open_model, rows, ForecastRequest(params), log, send)
     troubles += filter(None, [staleness(forecast.table, forecast.panel.grid)])
-    return Submission(path, forecast, troubles + forecast_log.troubles, written)
+    return Submission(path, forecast, troubles + log.troubles, written)
 
 
 def _champion(
-    workspace: Workspace, params: Params, troubles: list[str], patience: float
+    workspace: Workspace, params: Params, troubles: list[str], timeout: float
 ) -> tuple[FittedModel, int | None]:
-    opened = open_champion(workspace, params, patience, forgiving=True)
-    troubles += [f"the registry failed ({opened.problem}), so the champion's local copy is used"] * bool(opened.problem)
-    return opened.forecaster.deployed, opened.version
+    loaded = open_champion(workspace, params, timeout, allow_damaged=True)
+    troubles += [f"the registry failed ({loaded.problem}), so the champion's local copy is used"] * bool(loaded.problem)
+    return loaded.forecaster.deployed, loaded.version

@@ -17,7 +17,7 @@ from tkcast.upkeep.decision import Decision
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop, Pass
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
-from tkcast_pipelines.tracking.copies import Opened, keep_champion, open_champion
+from tkcast_pipelines.tracking.model_cache import LoadedModel, cache_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import MlflowRegistry, open_named
 from tkcast_pipelines.tracking.runs import track_run
@@ -39,31 +39,31 @@ def register(workspace: Workspace, params: Params) -> Registration:
     run, registry = track_run(workspace), MlflowRegistry(workspace, params)
     registry.finish_interrupted()
     version, is_new = registry.add_run(run)
-    decision, experiment = None, _other_job(params, load_params(workspace.params))
+    decision, experiment = None, _changed_job_keys(params, load_params(workspace.params))
     if not experiment:
         # The stage `clean` has parsed the rows. They are read again only for a champion that reads them otherwise.
         model = registry.load(version).deployed
         parsed = Observations(as_read_by(load_panel(workspace), model.preparation), model.preparation, model.params)
-        live = LiveData(partial(read_raw, workspace, params.data), params.adapt, [parsed])
-        decision = Loop(registry).consider(version, live)
-    keep_champion(workspace, params)
+        data = LiveData(partial(read_raw, workspace, params.data), params.adapt, [parsed])
+        decision = Loop(registry).consider(version, data)
+    cache_champion(workspace, params)
     return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
 
 
 def run_loop(workspace: Workspace, *, due: bool) -> Pass:
     with _writing(workspace) as registry:
         version_raw_data(workspace)
-        live = champions_live_data(workspace, registry)
+        data = champions_live_data(workspace, registry)
         with blaming(raw_source(workspace)):
-            return Loop(registry).run(live, due=due)
+            return Loop(registry).run(data, due=due)
 
 
 def roll_back(workspace: Workspace) -> Decision:
     with _writing(workspace) as registry:
-        live = None
+        data = None
         with contextlib.suppress(InputError):
-            live = champions_live_data(workspace, registry)
-        return Loop(registry).rollback(live)
+            data = champions_live_data(workspace, registry)
+        return Loop(registry).rollback(data)
 
 
 def forecast(
@@ -73,23 +73,23 @@ def forecast(
     forecaster, version = open_model(workspace, request.params, reference)
     model = forecaster.deployed
     observations = model.observe(rows or read_raw(workspace, model.preparation.columns), brought=rows is not None)
-    with contextlib.closing(BestEffortLog(request.params.name, workspace.forecast_log)) as past:
-        return issue_forecast(model, observations, request, past, version)
+    with contextlib.closing(BestEffortLog(request.params.name, workspace.forecast_log)) as log:
+        return issue_forecast(model, observations, request, log, version)
 
 
 def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
     """Load the model that `--model` names, or else the champion. Also return its version."""
-    opened = opened_model(workspace, params, reference)
-    return opened.forecaster, opened.version
+    loaded = load_model(workspace, params, reference)
+    return loaded.forecaster, loaded.version
 
 
-def opened_model(workspace: Workspace, params: Params, reference: str | None) -> Opened:
+def load_model(workspace: Workspace, params: Params, reference: str | None) -> LoadedModel:
     if reference and reference.lstrip("@") != "champion":
-        return Opened(*open_named(workspace, params, reference))
-    opened = open_champion(workspace, params)
-    if reference and not opened.version:
+        return LoadedModel(*open_named(workspace, params, reference))
+    loaded = open_champion(workspace, params)
+    if reference and not loaded.version:
         raise InputError(f"--model {reference}: there is no champion yet. Train one with `tkcast run`.")
-    return opened
+    return loaded
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:
@@ -112,10 +112,10 @@ def _writing(workspace: Workspace) -> Iterator[MlflowRegistry]:
         if not registry or not registry.champion:
             raise InputError("there is no champion yet. Train one with `tkcast run`.")
         yield registry
-        keep_champion(workspace, registry.params)
+        cache_champion(workspace, registry.params)
 
 
-def _other_job(run: Params, usual: Params) -> list[str]:
+def _changed_job_keys(run: Params, usual: Params) -> list[str]:
     """List the keys in which a run's `--set` changed what is forecast, or what a forecast must be given."""
     own, others = run.flat(), usual.flat()
     return [key for key in JOB_KEYS if own[key] != others[key]]

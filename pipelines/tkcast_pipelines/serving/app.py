@@ -19,13 +19,16 @@ from tkcast import __version__
 from tkcast_pipelines.serving import messages
 from tkcast_pipelines.serving.champion import Champion
 from tkcast_pipelines.serving.guard import TOO_LONG, Guard
-from tkcast_pipelines.serving.messages import Description, Forecast, Health, Options, Question, Refusal
+from tkcast_pipelines.serving.messages import Description, Forecast, Health, Options, Refusal, RequestBody
 from tkcast_pipelines.serving.metrics import Metrics
-from tkcast_pipelines.serving.replies import CSV, JSON, Reply, Ticket, refusal
+from tkcast_pipelines.serving.replies import CSV, JSON, RawRequest, Reply, refusal
 from tkcast_pipelines.serving.workers import Workers
 from tkcast_pipelines.workspace.raw import raw_stamp
 
-REMEMBERED_BYTES, REMEMBERED_SUBJECTS, REMEMBERED_SECONDS = 2**23, 4096, 60
+# A repeated request is answered from memory. These bound that memory, and the age of an answer.
+REMEMBERED_BYTES, REMEMBERED_ORIGINS, REMEMBERED_SECONDS = 2**23, 4096, 60
+# Notices also go in a header, whose size proxies and clients limit.
+MOST_HEADER_NOTICES, LONGEST_NOTICE = 5, 400
 REFUSALS = {
     401: "The token is absent or wrong.",
     413: "The request is past a limit.",
@@ -38,7 +41,7 @@ REPLIES: dict[int | str, dict[str, Any]] = {
     **{status: {"model": Refusal, "description": meaning} for status, meaning in REFUSALS.items()},
 }
 # Declared by hand, since a worker reads the body and not FastAPI.
-BODY = {JSON: {"schema": Question.model_json_schema()}, CSV: {"schema": {"type": "string"}}}
+BODY = {JSON: {"schema": RequestBody.model_json_schema()}, CSV: {"schema": {"type": "string"}}}
 
 
 def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIApp:
@@ -50,22 +53,23 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
         REMEMBERED_BYTES, REMEMBERED_SECONDS, getsizeof=lambda reply: len(reply.content)
     )
     # The last forecast from an origin is the one that is scored, so a plan that follows a what-if is logged again.
-    last_gist = TTLCache[int, int](REMEMBERED_SUBJECTS, REMEMBERED_SECONDS)
+    last_forecast_hash = TTLCache[int, int](REMEMBERED_ORIGINS, REMEMBERED_SECONDS)
 
     async def answered(request: Request, options: Options, body: bytes = b"", sent_as: str = JSON) -> Response:
         served, accepted = champion.current, request.headers.get("accept", "")
-        ticket = Ticket(options, body, sent_as, CSV if CSV in accepted and JSON not in accepted else JSON)
-        asked = hashlib.sha256(body).digest(), options.model_dump_json(), sent_as, ticket.wanted_as
+        raw_request = RawRequest(options, body, sent_as, CSV if CSV in accepted and JSON not in accepted else JSON)
+        asked = hashlib.sha256(body).digest(), options.model_dump_json(), sent_as, raw_request.wanted_as
         key = asked, served.folder, served.params.model_dump_json(), raw_stamp(champion.workspace)
-        if (reply := remembered.get(key)) and last_gist.get(reply.subject) == reply.gist:
+        if (reply := remembered.get(key)) and last_forecast_hash.get(reply.origin_hash) == reply.forecast_hash:
             metrics.repeats.inc()
         else:
-            reply = await workers.reply(ticket, served, request.is_disconnected)
+            reply = await workers.reply(raw_request, served, request.is_disconnected)
             metrics.unlogged.inc(not reply.logged)
-            last_gist[reply.subject] = reply.gist
+            last_forecast_hash[reply.origin_hash] = reply.forecast_hash
             if reply.status == 200 and reply.logged and len(reply.content) <= REMEMBERED_BYTES:
                 remembered[key] = reply
-        notices = {"X-Notices": json.dumps([notice[:400] for notice in reply.notices[:5]])} if reply.notices else {}
+        shortened = [notice[:LONGEST_NOTICE] for notice in reply.notices[:MOST_HEADER_NOTICES]]
+        notices = {"X-Notices": json.dumps(shortened)} if shortened else {}
         return _response(reply, {"X-Model-Version": str(served.version or ""), **notices})
 
     @app.get("/forecast", responses=REPLIES, dependencies=guarded)

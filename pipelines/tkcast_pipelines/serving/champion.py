@@ -15,15 +15,17 @@ from tkcast.models.storage import model_hash
 from tkcast_pipelines.environment import set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.serving.messages import Description
-from tkcast_pipelines.tracking.copies import IMPATIENCE, Copies, fetch_champion, version_of
+from tkcast_pipelines.tracking.model_cache import FAIL_FAST_VARIABLES, ModelCache, fetch_champion, version_of
 from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
-CHECK_SECONDS, RETRY_SECONDS, START_SECONDS = 1, 5, 30
+CHECK_SECONDS = 1  # so that a promotion or a rollback is served almost at once
+RETRY_SECONDS = 5  # a registry that is failing is asked less often
+START_SECONDS = 30  # the wait for the registry at the start, if there is a local copy to serve instead
 
 
 @dataclass(frozen=True)
-class Served:
+class ServedModel:
     folder: Path
     params: Params
 
@@ -35,15 +37,15 @@ class Served:
 class Champion:
     """Follows the alias and params.yaml. `current` changes in one step, once the workers have loaded the model."""
 
-    current: Served
+    current: ServedModel
     description: Description
 
-    def __init__(self, workspace: Workspace, load: Callable[[Served], Description]) -> None:
+    def __init__(self, workspace: Workspace, load: Callable[[ServedModel], Description]) -> None:
         self.workspace, self._load, self._params = workspace, load, load_params(workspace.params)
         self._params_text, self._lock = workspace.params.read_bytes(), threading.Lock()
         self._checked = threading.Event()
         self.failure: Exception | None = None
-        """Of the last check of the champion."""
+        """Why the last check of the champion failed."""
         self._params_failure: Exception | None = None
 
     @property
@@ -53,22 +55,22 @@ class Champion:
 
     def start(self) -> None:
         """Start serving the champion, or the copy that was served last if the registry does not answer."""
-        set_unless_given(IMPATIENCE)
+        set_unless_given(FAIL_FAST_VARIABLES)
         threading.Thread(target=self._follow, daemon=True).start()
-        self._checked.wait(START_SECONDS if self._copies.all() else None)
+        self._checked.wait(START_SECONDS if self._cache.all() else None)
         with self._lock:
             if hasattr(self, "current"):
                 return
             self.failure = self.failure or PipelineError("the registry does not answer.")
-            if not self._copies.all():
+            if not self._cache.all():
                 raise self.failure
-            self._serve(self._copies.all()[-1])
+            self._serve(self._cache.all()[-1])
 
     def _follow(self) -> None:
         while True:
             before = self.problem
             self._params_failure, self.failure = _failure_of(self._read_params), _failure_of(self._check)
-            if self.problem and not before and (self._checked.is_set() or self._copies.all()):
+            if self.problem and not before and (self._checked.is_set() or self._cache.all()):
                 log.warning("The health is degraded, and forecasts go on as before: %s.", self.problem)
             elif before and not self.problem:
                 log.info("The health is ok again.")
@@ -88,25 +90,25 @@ class Champion:
 
     def _fetched(self) -> Path:
         def check(folder: Path) -> None:
-            self._load(Served(folder, self._params))
+            self._load(ServedModel(folder, self._params))
 
         if folder := fetch_champion(self.workspace, self._params, check):
             return folder
         if hasattr(self, "current") and self.current.version:
             raise InputError(f"the registry has no champion of {self._params.name!r}")
         own = self.workspace.trained_model()
-        return self._copies.keep(f"own-{model_hash(own)}", lambda to: Path(shutil.copytree(own, to / "model")), check)
+        return self._cache.keep(f"own-{model_hash(own)}", lambda to: Path(shutil.copytree(own, to / "model")), check)
 
     def _serve(self, folder: Path) -> None:
-        served = Served(folder, self._params)
+        served = ServedModel(folder, self._params)
         self.description, self.current = self._load(served), served
-        self._copies.mark_latest(folder)
+        self._cache.mark_latest(folder)
         name = f"version {served.version} of {self._params.name}" if served.version else "the workspace's own model"
         log.info("Serving %s.", name)
 
     @property
-    def _copies(self) -> Copies:
-        return Copies(self.workspace, self._params.name)
+    def _cache(self) -> ModelCache:
+        return ModelCache(self.workspace, self._params.name)
 
 
 def _failure_of(attempt: Callable[[], None]) -> Exception | None:

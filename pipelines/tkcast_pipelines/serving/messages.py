@@ -7,7 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from tkcast.config.fields import Quantiles
 from tkcast.forecasting.ahead import LONGEST_HORIZON
 
-MAX_BODY_BYTES, MAX_CELLS, MAX_FORECAST_VALUES, MAX_QUANTILES, MAX_WAITING = 2**24, 5_000_000, 1_000_000, 99, 256
+# These bound a worker's memory and time for one request: its body, its parsed rows, and its reply.
+MAX_BODY_BYTES, MAX_CELLS, MAX_FORECAST_VALUES = 2**24, 5_000_000, 1_000_000
+MAX_QUANTILES = 99  # every percentile
+MAX_WAITING = 256  # requests, or MiB of them, since each is held in memory until it is answered
+# A refusal repeats the client's own names, and must stay short whatever was sent.
+MOST_PROBLEMS, LONGEST_NAME = 5, 80
 Rows = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 
 
@@ -31,7 +36,7 @@ class Options(BaseModel):
         return ",".join(given) if isinstance(given, list) and all(isinstance(part, str) for part in given) else given
 
 
-class Question(Options):
+class RequestBody(Options):
     rows: Rows | None = Field(
         None,
         description="The history: an object for each row, with the columns of your data. Trailing rows with a null "
@@ -84,4 +89,6 @@ class TooLarge(ValueError):
 
 def describe_problems(problems: Any) -> str:
     """Describe pydantic's errors without the values at fault, which may be whole tables."""
-    return " ".join(f"{'.'.join(map(str, p['loc']))[:80] or 'the body'}: {p['msg']}." for p in problems[:5])
+    return " ".join(
+        f"{'.'.join(map(str, p['loc']))[:LONGEST_NAME] or 'the body'}: {p['msg']}." for p in problems[:MOST_PROBLEMS]
+    )

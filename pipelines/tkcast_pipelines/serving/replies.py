@@ -31,8 +31,8 @@ from tkcast.forecasting.log import ForecastLog
 from tkcast.forecasting.request import ForecastRequest, parse_day
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.serving import messages
-from tkcast_pipelines.serving.champion import Served
-from tkcast_pipelines.serving.messages import Description, Options, Question, TooLarge, describe_problems
+from tkcast_pipelines.serving.champion import ServedModel
+from tkcast_pipelines.serving.messages import Description, Options, RequestBody, TooLarge, describe_problems
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import raw_stamp, read_raw
 
@@ -40,7 +40,9 @@ JSON, CSV = "application/json", "text/csv"
 
 
 @dataclass(frozen=True)
-class Ticket:
+class RawRequest:
+    """A request as it came, for a worker to parse. `sent_as` and `wanted_as` are media types."""
+
     options: Options
     body: bytes
     sent_as: str
@@ -54,16 +56,17 @@ class Reply:
     media_type: str = JSON
     notices: tuple[str, ...] = ()
     logged: bool = True
-    subject: int = 0
-    gist: int = 0
-    """Hashes of its first series and origin, and of its forecasts. A what-if differs only in the second."""
+    origin_hash: int = 0
+    """A hash of its first series and origin."""
+    forecast_hash: int = 0
+    """A hash of its forecasts. A what-if has the same `origin_hash` as the plan, and differs in this."""
 
 
-def reply_to(ticket: Ticket, workspace: Workspace, served: Served) -> Reply:
-    forecaster, forecast_log = _loaded(served.folder), BestEffortLog(served.params.name, workspace.forecast_log)
+def reply_to(raw_request: RawRequest, workspace: Workspace, served: ServedModel) -> Reply:
+    forecaster, log = _loaded(served.folder), BestEffortLog(served.params.name, workspace.forecast_log)
     try:
         with _notices() as notices:
-            table = _forecast(ticket, workspace, served, forecaster, forecast_log)
+            table = _forecast(raw_request, workspace, served, forecaster, log)
     except ValidationError as error:
         return refusal(422, describe_problems(error.errors(include_input=False)))
     except TooLarge as error:
@@ -71,9 +74,9 @@ def reply_to(ticket: Ticket, workspace: Workspace, served: Served) -> Reply:
     except InputError as error:
         return refusal(422, str(error).replace("with --future FILE", "as `future`").replace(f"{workspace.root}/", ""))
     said = tuple(notices.getvalue().splitlines())
-    subject = zlib.crc32(repr((table["series"].iloc[0], table["origin"].iloc[0])).encode())
-    rest = said, forecast_log.logged, subject, zlib.crc32(table["forecast"].to_numpy().tobytes())
-    if ticket.wanted_as == CSV:
+    origin_hash = zlib.crc32(repr((table["series"].iloc[0], table["origin"].iloc[0])).encode())
+    rest = said, log.logged, origin_hash, zlib.crc32(table["forecast"].to_numpy().tobytes())
+    if raw_request.wanted_as == CSV:
         return Reply(200, spreadsheet_safe(table).to_csv(index=False).encode(), CSV, *rest)
     columns = {name: column.tolist() for name, column in table.items()}
     columns |= {
@@ -88,7 +91,7 @@ def refusal(status: int, cause: str) -> Reply:
     return Reply(status, json.dumps({"detail": cause}).encode())
 
 
-def described(served: Served) -> Description:
+def load_and_describe(served: ServedModel) -> Description:
     """Load the model, and describe it and the rows that it needs."""
     model = _loaded(served.folder).deployed
     preparation, window = model.preparation, model.params.window
@@ -109,26 +112,34 @@ def described(served: Served) -> Description:
 
 
 def _forecast(
-    ticket: Ticket, workspace: Workspace, served: Served, forecaster: Forecaster, forecast_log: ForecastLog
+    raw_request: RawRequest, workspace: Workspace, served: ServedModel, forecaster: Forecaster, log: ForecastLog
 ) -> pd.DataFrame:
     params, model = served.params, forecaster.deployed
-    question = Question.model_validate_json(ticket.body) if ticket.body and ticket.sent_as == JSON else Question()
-    question = question.model_copy(update=ticket.options.model_dump(exclude_none=True))
-    if question.day and question.horizon:
+    body = (
+        RequestBody.model_validate_json(raw_request.body)
+        if raw_request.body and raw_request.sent_as == JSON
+        else RequestBody()
+    )
+    body = body.model_copy(update=raw_request.options.model_dump(exclude_none=True))
+    if body.day and body.horizon:
         raise InputError("give a day or a horizon, and not both.")
-    if question.quantiles:
-        intervals = params.intervals.model_copy(update={"quantiles": question.quantiles})
+    if body.quantiles:
+        intervals = params.intervals.model_copy(update={"quantiles": body.quantiles})
         params = params.model_copy(update={"intervals": intervals})
-    rows = _from_csv(ticket.body, params.data) if ticket.sent_as == CSV else _frame(question.rows, "rows", params)
-    target_day = parse_day(question.day, params) if question.day else None
-    request = ForecastRequest(params, _frame(question.future, "future", params), question.horizon, target_day)
-    observations = model.observe(rows, brought=True) if rows else _own(workspace, served.folder, raw_stamp(workspace))
+    rows = _from_csv(raw_request.body, params.data) if raw_request.sent_as == CSV else _frame(body.rows, "rows", params)
+    target_day = parse_day(body.day, params) if body.day else None
+    request = ForecastRequest(params, _frame(body.future, "future", params), body.horizon, target_day)
+    observations = (
+        model.observe(rows, brought=True)
+        if rows
+        else _workspace_observations(workspace, served.folder, raw_stamp(workspace))
+    )
     _check_size(observations, request, (len(params.intervals.quantiles), len(served.params.intervals.quantiles)))
-    return issue_forecast(model, observations, request, forecast_log, served.version).written
+    return issue_forecast(model, observations, request, log, served.version).written
 
 
 @functools.lru_cache(maxsize=1)
-def _own(workspace: Workspace, folder: Path, stamp: object) -> Observations:
+def _workspace_observations(workspace: Workspace, folder: Path, stamp: object) -> Observations:
     """Parse the workspace's rows, once for each model and each `stamp` of the raw data."""
     model = _loaded(folder).deployed
     return model.observe(read_raw(workspace, model.preparation.columns))
@@ -143,7 +154,9 @@ def _frame(rows: list[dict[str, Any]] | None, source: str, params: Params) -> Ra
         if not rows:
             raise InputError("is empty. Give some rows, or leave it out.")
         if nested := [name for row in rows for name, value in row.items() if isinstance(value, list | dict)]:
-            raise InputError(f"{nested[0][:80]!r} holds a list or an object. Give each row plain values.")
+            raise InputError(
+                f"{nested[0][: messages.LONGEST_NAME]!r} holds a list or an object. Give each row plain values."
+            )
     _check_cells(source, len(rows) * len(names))
     return RawTable(numbered(pd.DataFrame(rows)), source, params.data.day_first, params.data.decimal)
 

@@ -14,7 +14,8 @@ from tkcast_pipelines.serving.guard import TOKEN_VARIABLE, is_loopback
 from tkcast_pipelines.serving.workers import Workers
 from tkcast_pipelines.workspace.layout import Workspace
 
-SHORTEST_TOKEN, GRACE_SECONDS = 16, 30
+SHORTEST_TOKEN = 16  # a shorter one might be guessed
+GRACE_SECONDS = 30  # for the requests under way to finish, after Ctrl-C
 
 
 def serve_forecasts(workspace: Workspace, host: str, port: int, workers: int, announce: Callable[[str], None]) -> None:

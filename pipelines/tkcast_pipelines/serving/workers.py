@@ -14,28 +14,31 @@ from typing import TypeVar
 import torch
 
 from tkcast.processes import collect_less_often, exit_with, keep_freed_memory
-from tkcast_pipelines.serving.champion import Served
+from tkcast_pipelines.serving.champion import ServedModel
 from tkcast_pipelines.serving.messages import Description
-from tkcast_pipelines.serving.replies import Reply, Ticket, described, refusal, reply_to
+from tkcast_pipelines.serving.replies import RawRequest, Reply, load_and_describe, refusal, reply_to
 from tkcast_pipelines.workspace.layout import Workspace
 
 T = TypeVar("T")
-ATTEMPTS = 2
+ATTEMPTS = 2  # a request whose worker dies twice may itself be the cause
+IN_POOL_PER_WORKER = 2  # one request at work and one ready, so that no worker idles
 
 
 class Workers:
     def __init__(self, workspace: Workspace, count: int) -> None:
         self.workspace, self.count = workspace, count
         self._pool, self._lock = self._started(), threading.Lock()
-        self._turns = asyncio.Semaphore(2 * count)
+        self._turns = asyncio.Semaphore(IN_POOL_PER_WORKER * count)
 
-    def load(self, served: Served) -> Description:
+    def load(self, served: ServedModel) -> Description:
         """Load the model by one task for each worker. A worker that gets none loads it with its next request."""
-        first, *others = (self._submit(described, served) for _ in range(self.count))
+        first, *others = (self._submit(load_and_describe, served) for _ in range(self.count))
         wait(others)
         return first.result()
 
-    async def reply(self, ticket: Ticket, served: Served, abandoned: Callable[[], Awaitable[bool]]) -> Reply:
+    async def reply(
+        self, raw_request: RawRequest, served: ServedModel, abandoned: Callable[[], Awaitable[bool]]
+    ) -> Reply:
         """Have a worker answer a request. It waits here and not in the pool, so that a new model loads ahead of it."""
         async with self._turns:
             if await abandoned():
@@ -43,7 +46,7 @@ class Workers:
             for _ in range(ATTEMPTS):
                 # A worker that is killed, perhaps for its memory, takes the others' requests with it.
                 with contextlib.suppress(BrokenProcessPool):
-                    return await asyncio.wrap_future(self._submit(reply_to, ticket, self.workspace, served))
+                    return await asyncio.wrap_future(self._submit(reply_to, raw_request, self.workspace, served))
         return refusal(503, "a worker was killed twice, perhaps for want of memory. Ask for less, or try again.")
 
     def close(self) -> None:

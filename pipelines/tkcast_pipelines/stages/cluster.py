@@ -23,10 +23,11 @@ from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.workspace.fingerprints import code_version
 
 log = logging.getLogger(__name__)
-ATTEMPTS_AFTER_A_LOST_NODE, NOTICE_SECONDS = 5, 60
+ATTEMPTS_AFTER_A_LOST_NODE = 5  # bounded, since the trial itself may be what kills its node
+NOTICE_SECONDS = 60  # between warnings of an empty cluster, on which Ray would wait in silence
 
 
-class _Work:
+class _TrialInput:
     """A plain class, which Prefect passes on without searching or copying it."""
 
     def __init__(self, examples: ray.ObjectRef, job: Job) -> None:
@@ -34,7 +35,7 @@ class _Work:
 
 
 @task(name="trial", cache_policy=NO_CACHE, persist_result=False)
-def run_trial(work: _Work) -> str:
+def run_trial(work: _TrialInput) -> str:
     if work.code != code_version("tune"):
         raise PipelineError(
             f"a Ray node has tkcast {code_version('tune')}, and this machine has {work.code}. "
@@ -98,7 +99,7 @@ class _Trials:
             # A node that cannot reach Prefect, as when that is on this machine's loopback, must still train.
             temporary_settings({PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False}),
         ):
-            futures = [run_trial.submit(_Work(self._stored[id(examples)], job)) for job in jobs]
+            futures = [run_trial.submit(_TrialInput(self._stored[id(examples)], job)) for job in jobs]
         waiting = {future.wrapped_future: index for index, future in enumerate(futures)}  # type: ignore[attr-defined]
         while waiting:
             for done in ray.wait(list(waiting), timeout=NOTICE_SECONDS)[0]:

@@ -3,11 +3,11 @@
 from tkcast.config.params import Params
 from tkcast_pipelines.tracking.runs import data_hash, log_inputs, log_values
 from tkcast_pipelines.tracking.store import connect, open_experiment
-from tkcast_pipelines.workspace.batches import Note
+from tkcast_pipelines.workspace.batches import BatchMetadata
 from tkcast_pipelines.workspace.layout import Workspace
 
 
-def track_ingest(workspace: Workspace, params: Params, batch: str, note: Note) -> None:
+def track_ingest(workspace: Workspace, params: Params, batch: str, note: BatchMetadata) -> None:
     """Log an ingested batch as an MLflow run, unless it is logged already."""
     client = connect(workspace)
     experiment = open_experiment(client, workspace, params.name)

@@ -70,12 +70,12 @@ def load_forecaster(uri: str) -> Forecaster:
     """Load a registered model with the installed code, without running the code that is stored with it."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = download_model(uri, Path(scratch))
-        with named_by(uri, folder):
+        with errors_naming(uri, folder):
             return Forecaster.load(folder)
 
 
 @contextlib.contextmanager
-def named_by(uri: str, folder: Path) -> Iterator[None]:
+def errors_naming(uri: str, folder: Path) -> Iterator[None]:
     """Make errors name the model's URI, and not the scratch folder that it was fetched to."""
     try:
         yield

@@ -19,7 +19,7 @@ from tkcast.models.storage import model_hash
 from tkcast.upkeep.decision import Decision
 from tkcast_pipelines.tracking.models import load_forecaster, log_model
 from tkcast_pipelines.tracking.runs import data_hash, log_inputs, log_values
-from tkcast_pipelines.tracking.store import connect, has_store, open_experiment
+from tkcast_pipelines.tracking.store import MOST_RUNS, connect, has_store, open_experiment
 from tkcast_pipelines.workspace.fingerprints import code_version
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -129,7 +129,7 @@ class MlflowRegistry:
         return open_experiment(self.client, self.workspace, self.name)
 
     def _runs(self, kind: str, condition: str = "") -> list[Run]:
-        runs = self.client.search_runs([self._experiment], f"tags.kind = '{kind}' {condition}", ViewType.ALL, 50_000)
+        runs = self.client.search_runs([self._experiment], f"tags.kind = '{kind}' {condition}", ViewType.ALL, MOST_RUNS)
         return sorted(runs, key=lambda run: int(run.data.tags.get("number", 0)))
 
     def with_hash(self, digest: str) -> int | None:

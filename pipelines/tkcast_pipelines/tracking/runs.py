@@ -17,13 +17,13 @@ from tkcast.models.history import History, mean_curves
 from tkcast.models.storage import load_models, model_hash
 from tkcast.search.results import SearchResult, StageResult, describe_settings
 from tkcast_pipelines.tracking.models import log_model
-from tkcast_pipelines.tracking.store import connect, data_archive, open_experiment
+from tkcast_pipelines.tracking.store import MOST_RUNS, connect, data_archive, open_experiment
 from tkcast_pipelines.workspace.archive import archive_data
 from tkcast_pipelines.workspace.fingerprints import code_version, configured_params, fingerprint_path
 from tkcast_pipelines.workspace.layout import Workspace
 
 PARAMS_ARTIFACT, POINTER_ARTIFACT, PAGE_ARTIFACT = "params.json", "raw.dvc", "reports/page.json"
-LONGEST_PARAM = 6000
+LONGEST_PARAM = 6000  # MLflow's limit on a param's value
 
 
 def track_run(workspace: Workspace) -> Run:
@@ -41,7 +41,7 @@ def track_run(workspace: Workspace) -> Run:
             return run
     for run in earlier:  # what is left of an attempt that was killed
         client.delete_run(run.info.run_id)
-    number = len(client.search_runs([experiment], "tags.kind = 'run'", max_results=50_000)) + 1
+    number = len(client.search_runs([experiment], "tags.kind = 'run'", max_results=MOST_RUNS)) + 1
     tags = {"kind": "run", "run_key": key, "code_version": code_version("evaluate"), **hashes}
     name = f"run {number}: {params.design}"
     # Made by the client, since start_run would add the git remote of wherever tkcast is installed.
@@ -64,7 +64,7 @@ def log_inputs(client: MlflowClient, run_id: str, workspace: Workspace, params: 
     hashes = {data_hash(workspace)}
     if not data_archive(workspace).exists():  # the earlier runs are of a release that kept none
         earlier = client.search_runs(
-            [client.get_run(run_id).info.experiment_id], "tags.kind = 'run'", max_results=50_000
+            [client.get_run(run_id).info.experiment_id], "tags.kind = 'run'", max_results=MOST_RUNS
         )
         hashes |= {run.data.tags["data_hash"] for run in earlier}
     archive_data(workspace, data_archive(workspace), hashes)

@@ -17,6 +17,8 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 # Read once: mlflow.set_tracking_uri writes the variable too.
 SERVER = os.environ.get("MLFLOW_TRACKING_URI")
+MOST_RUNS = 50_000  # the most that MLflow returns from one search
+LOCK_TIMEOUT_SECONDS = 60  # another command may be writing to mlflow.db
 LOCATIONS = [
     ("experiments", "artifact_location"),
     ("runs", "artifact_uri"),
@@ -92,7 +94,7 @@ def _relocate(home: Path) -> None:
     if not (home / "mlflow.db").exists():
         return
     here = _artifacts(home)
-    with contextlib.closing(sqlite3.connect(home / "mlflow.db", timeout=60)) as database, database:
+    with contextlib.closing(sqlite3.connect(home / "mlflow.db", timeout=LOCK_TIMEOUT_SECONDS)) as database, database:
         if not database.execute("select 1 from sqlite_master where name = 'logged_models'").fetchone():
             return
         stale = "select distinct artifact_location from experiments where artifact_location like 'file:%/mlartifacts'"

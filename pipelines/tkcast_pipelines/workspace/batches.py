@@ -15,7 +15,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 FORMAT = 1
 
 
-class Note(Stored):
+class BatchMetadata(Stored):
     """What is known of a batch, kept in its file's metadata."""
 
     format: int = FORMAT
@@ -48,7 +48,7 @@ def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: 
     number = max((int(path.name.partition("-")[0]) for path in batch_paths(workspace)), default=0) + 1
     counts = {name: getattr(batch.changes, name) for name in ("new_rows", "new_values", "revised_values")}
     rows = batch.rows.copy(deep=False)
-    rows.attrs = Note(
+    rows.attrs = BatchMetadata(
         source=source,
         columns=batch.columns,
         arrived=arrival.time.isoformat(),
@@ -63,18 +63,18 @@ def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: 
     return path
 
 
-def read_batch(path: Path) -> tuple[pd.DataFrame, Note]:
+def read_batch(path: Path) -> tuple[pd.DataFrame, BatchMetadata]:
     try:
         rows = pd.read_parquet(path)
     except ValueError:
         raise InputError(f"{path} is damaged. Restore it with `dvc checkout --force`.") from None
     if not 0 < rows.attrs.get("format", 0) <= FORMAT:
         raise InputError(f"{path}: not a batch that this tkcast reads. Move it away, or upgrade tkcast.")
-    note, rows.attrs = Note(**rows.attrs), {}
+    note, rows.attrs = BatchMetadata(**rows.attrs), {}
     return rows, note
 
 
-def read_note(path: Path) -> Note:
+def read_metadata(path: Path) -> BatchMetadata:
     return read_batch(path)[1]
 
 
@@ -82,5 +82,5 @@ def ingested_span(workspace: Workspace) -> tuple[pd.Timestamp, pd.Timestamp] | N
     """Return where the targets ended before the first batch, and where they end now, both on the wall clock."""
     if not (paths := batch_paths(workspace)):
         return None
-    before, now = read_note(paths[0]).end_before, read_note(paths[-1]).end
+    before, now = read_metadata(paths[0]).end_before, read_metadata(paths[-1]).end
     return pd.Timestamp(before).tz_localize(None), pd.Timestamp(now).tz_localize(None)

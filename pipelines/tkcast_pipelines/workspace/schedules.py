@@ -12,13 +12,14 @@ FORECAST_LINE = re.compile(
 )
 ZONE_LINE = re.compile(r"(?m)(?<=&timezone )\S+")
 WRITTEN_BY_TKCAST = rf"\d+ (?:\d+,\d+|0) \* \* \*|{re.escape(DAILY_CRON)}"
+LAST_RUN_MINUTES = 15  # before the issue time: late enough for the newest data, with time left to forecast
 NOTE = "# follows params.yaml:"
 
 
 @dataclass(frozen=True)
 class Schedule:
     text: str
-    """Of prefect.yaml."""
+    """The whole of prefect.yaml."""
     cron: str
     zone: str
 
@@ -47,5 +48,5 @@ def _cron(params: Params) -> str:
     """Build the forecast's cron line. With an issue time it runs 75 minutes before that, and again 15 before."""
     if not params.window.issue_time:
         return DAILY_CRON
-    hour, minute = divmod(max(duration(params.window.issue_time).seconds // 60 - 15, 0), 60)
+    hour, minute = divmod(max(duration(params.window.issue_time).seconds // 60 - LAST_RUN_MINUTES, 0), 60)
     return f"{minute} {f'{hour - 1},' * (hour > 0)}{hour} * * *"

@@ -19,6 +19,6 @@ def run_params(workspace: Workspace, settings: Settings | None = None) -> Params
     from tkcast_pipelines.workspace.batches import ingested_span
 
     span = ingested_span(workspace)
-    if not span or max(times)[:19] > span[0].isoformat():
+    if not span or max(times)[: len("2024-06-01T00:00:00")] > span[0].isoformat():
         return params
     return changed(params, {"split": rolled(params.split, span[1] - span[0]).model_dump()})

@@ -17,7 +17,7 @@ Settings = Mapping[str, Any]
 KEYS = list(Params().flat())
 SECTIONS = {key.partition(".")[0] for key in KEYS if "." in key}
 QUICK_CEILINGS = {"train.steps": 400, "train.members": 2, "tune.trials": 2, "tune.steps": 150}
-MAX_BYTES = 1_000_000
+MAX_BYTES = 1_000_000  # far more than any settings, and the YAML parser is slow on large files
 
 
 def load_params(path: Path, settings: Settings | None = None) -> Params:

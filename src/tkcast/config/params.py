@@ -33,6 +33,7 @@ from tkcast.config.fields import (
 )
 
 FORMAT = 2
+LONGEST_MODEL_NAME = 100  # it also names a folder
 
 TimeLabels = Literal["weeks", "fiscal_years", "four_weeks", "steps"]
 
@@ -309,8 +310,8 @@ class Params(Section):
     @field_validator("name")
     @classmethod
     def _usable_in_a_model_uri(cls, name: str) -> str:
-        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
-            raise ValueError("use up to 100 letters, digits, dots, dashes and underscores")
+        if not re.fullmatch(r"\w[\w.-]*", name) or len(name) > LONGEST_MODEL_NAME:
+            raise ValueError(f"use up to {LONGEST_MODEL_NAME} letters, digits, dots, dashes and underscores")
         return name
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from tkcast.report.comparison import Comparison, compare
 COLUMNS = {"mae": "MAE", "bias": "bias", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE %", "smape": "sMAPE %"}
 COLUMNS |= {"mase": "MASE", "peak_mae": "peak's MAE", "peak_hours": "peak, hours off", "pinball": "pinball"}
 UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": MINUTE // 60}
+NEARLY_ALL = 0.95  # a covariate counts as given as it was forecast, even if a few of its forecasts were missing
 
 
 def is_mixed(scores: Scores) -> bool:
@@ -95,7 +96,7 @@ def _verdict(found: Comparison, rival: str, stretch: str) -> str:
 
 def _caveats(model: FittedModel, scores: Scores) -> list[str]:
     left_out, present = scores.metrics["test"]["model"]["mape_left_out"], scores.by_time.get("present")
-    as_issued = [name for name, share in scores.as_issued.items() if share > 0.95]
+    as_issued = [name for name, share in scores.as_issued.items() if share > NEARLY_ALL]
     observed = [name for name in scores.as_issued if name not in as_issued]
     caveats = [
         f"Seasonal naive repeats the value of {span_text(scores.naive_period, model.preparation.grid)} before; "

@@ -13,7 +13,8 @@ BLUE, ORANGE, GREY, INK, GREEN, RED = "#1f66c1", "#e08a1e", "#9aa3ad", "#22282f"
 PALETTE = (BLUE, ORANGE, GREEN, RED, "#7b5bb5", GREY)
 METHODS = {"model": ("tkcast", BLUE), "linear": ("linear", ORANGE), "seasonal_naive": ("seasonal naive", GREY)}
 METHODS["present"] = ("present forecast", GREEN)
-RESOLUTION = 4
+RESOLUTION = 4  # decimal digits of a trace's range that are kept
+FEWEST_FOR_A_LINE = 3  # fewer points get markers too, or they would hardly show
 
 
 def label(text: object) -> str:
@@ -36,7 +37,7 @@ def wall_clock(times: Iterable[pd.Timestamp]) -> pd.DatetimeIndex:
 
 def line(name: str, x: Iterable, y: Iterable[float], colour: str = BLUE, **style: Any) -> Trace:
     x, mode = _axis(x), "lines"
-    if len(x) < 3:
+    if len(x) < FEWEST_FOR_A_LINE:
         mode = "lines+markers"
     return {
         "name": label(name),

@@ -7,7 +7,7 @@ import numpy as np
 from tkcast.evaluation.scores import Scores
 from tkcast.significance import FEWEST_DAYS, chance_difference
 
-# Beyond this the rival's error is rounding.
+# If the model's error is more times the rival's than this, the rival is all but exact, and a ratio means nothing.
 MOST_TIMES_WORSE = 100
 
 

@@ -13,7 +13,10 @@ from tkcast.models.fitted import FittedModel
 from tkcast.report.blocks import Block, Chart, PageSection, TableBlock, Text, figure_text, share_text
 from tkcast.report.charts import BLUE, GREEN, INK, ORANGE, figure, label, line
 
-MOST_COLUMNS, MOST_SPIKES, MOST_FAULTS, CYCLES_SHOWN, MOST_STEPS = 20, 5, 10, 4, 2000
+# Rows in each table, which is to be read at a glance.
+MOST_COLUMNS, MOST_SPIKES, MOST_FAULTS = 20, 5, 10
+# The decomposition shows enough cycles to see them repeat, and no more steps than a screen has pixels.
+CYCLES_SHOWN, SHORTEST_CYCLE, MOST_STEPS = 4, 24, 2000
 
 
 def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], cleaning: dict[str, Any]) -> PageSection:
@@ -89,7 +92,7 @@ def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> TableBloc
 
 
 def _decomposition(panel: Panel, components: dict[str, np.ndarray], model: FittedModel) -> Chart:
-    longest, cycle = int(panel.lengths.argmax()), max([*panel.grid.periods, 24])
+    longest, cycle = int(panel.lengths.argmax()), max([*panel.grid.periods, SHORTEST_CYCLE])
     rows = np.flatnonzero((panel.series_of_row == longest) & (panel.positions < panel.end[longest]))
     rows = rows[-min(CYCLES_SHOWN * cycle, MOST_STEPS) :]
     parts = {

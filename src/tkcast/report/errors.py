@@ -15,7 +15,9 @@ from tkcast.report.blocks import Block, Chart, PageSection
 from tkcast.report.charts import GREY, METHODS, bars, figure, line
 
 SEASONS = ("Dec–Feb", "Mar–May", "Jun–Aug", "Sep–Nov")
-MOST_BARS, MOST_FLAGS, LONGEST_NAME, LARGEST_MASE = 25, 2, 24, 10
+MOST_BARS, LONGEST_NAME = 25, 24  # so that the names under the bars stay legible
+MOST_FLAGS = 2  # each gets a chart of its own
+LARGEST_MASE = 10  # a series that barely moved in training has a tiny unit, and would drown the others
 FROM_ZERO = {"rangemode": "tozero"}
 
 
@@ -46,7 +48,6 @@ def errors_section(scores: Scores, panel: Panel) -> PageSection:
 
 
 def _mean_errors(rows: pd.DataFrame, groups: pd.Series, *, scaled: bool) -> pd.DataFrame:
-    # A series that barely moved in training has a tiny unit, and would drown the others.
     own = rows["model"].groupby([rows["series"], rows["target"]], observed=True).transform("mean")
     unit = np.maximum(rows["unit"].where(rows["unit"] > 0), own / LARGEST_MASE)
     errors = rows[rows.columns.intersection(list(METHODS))].div(unit if scaled else 1, axis=0)

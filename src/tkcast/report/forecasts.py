@@ -10,6 +10,7 @@ from tkcast.report.answer import span_text
 from tkcast.report.blocks import Block, Explorer, PageSection, TableBlock, Text, figure_text
 from tkcast.report.charts import label, rounded, wall_clock
 
+# Every point is stored in the page, so these bound its size.
 MOST_POINTS, MOST_OF_A_SERIES, MOST_SERIES = 80_000, 20_000, 500
 WORST_DAYS = 5
 

@@ -11,10 +11,12 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import STEP_ZERO, TimeGrid
 from tkcast.errors import InputError
 from tkcast.files import replacing
-from tkcast.report.charts import BLUE, INK, wall_clock
+from tkcast.report.charts import BLUE, FEWEST_FOR_A_LINE, INK, wall_clock
 
 KINDS = (".png", ".svg", ".pdf")
-MOST_PANELS, HORIZONS_BEHIND, FEWEST_BEHIND = 6, 3, 24
+MOST_PANELS = 6  # more would make the picture too tall to read
+# The history shown gives the forecast a context without dwarfing it.
+HORIZONS_BEHIND, FEWEST_BEHIND = 3, 24
 
 
 def check_picture(path: Path) -> None:
@@ -41,7 +43,13 @@ def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
         for axes, ((series, target), rows) in zip(figure.subplots(count, squeeze=False)[:, 0], groups, strict=False):
             past, times = _recent(history, series, target, rows), _axis(history.grid, rows["time"])
             axes.plot(past.index, past, color=INK, linewidth=1.2, label="actual")
-            axes.plot(times, rows["forecast"], color=BLUE, marker="o" if len(rows) < 3 else "", label="forecast")
+            axes.plot(
+                times,
+                rows["forecast"],
+                color=BLUE,
+                marker="o" if len(rows) < FEWEST_FOR_A_LINE else "",
+                label="forecast",
+            )
             levels = list(rows.filter(regex=r"^q\d"))
             for low, high in list(zip(levels, reversed(levels), strict=True))[: len(levels) // 2]:
                 axes.fill_between(

@@ -20,7 +20,9 @@ MARKS = {
     "refused": (GREY, "x"),
     "rolled back": (RED, "triangle-down"),
 }
-LAST_DECISIONS, MOST_EVENTS, MOST_POINTS = 10, 10, 3000
+LAST_DECISIONS, MOST_EVENTS = 10, 10  # rows in each table, which is to be read at a glance
+MOST_POINTS = 3000  # of the anomaly score, to keep the page small
+LONGEST_HOVER = 110  # Plotly does not wrap the text
 TITLE = "In production"
 
 
@@ -55,7 +57,7 @@ def production_section(
             traces.append(dots("with a fallback", days.index, days, ORANGE))
     for name, (colour, symbol) in {**MARKS, "drift": (RED, "circle-open")}.items():
         own = [d for d in decisions if (d.drift if name == "drift" else d.action == name)]
-        texts = [textwrap.shorten(d.drift if name == "drift" else d.describe(), 110) for d in own]
+        texts = [textwrap.shorten(d.drift if name == "drift" else d.describe(), LONGEST_HOVER) for d in own]
         mark = dots(
             name, wall_clock(map(_when, own)), [name == "drift"] * len(own), colour, texts, symbol=symbol, size=11
         )

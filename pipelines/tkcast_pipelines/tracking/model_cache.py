@@ -19,14 +19,15 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)
 
-COPIES_KEPT, PATIENCE_SECONDS = 4, 30
+COPIES_KEPT = 4  # the champion and a few before it, so that a rollback needs no download
+REGISTRY_TIMEOUT_SECONDS = 30  # longer than one of the client's requests may take, below
 # MLflow's client would try a server that is down for minutes.
-IMPATIENCE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
+FAIL_FAST_VARIABLES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
 CheckFolder = Callable[[Path], object]
 
 
-class Copies:
+class ModelCache:
     """The local copies of models: a folder for each, named by its version or `own`, and by what tells its content."""
 
     def __init__(self, workspace: Workspace, name: str) -> None:
@@ -56,7 +57,7 @@ class Copies:
 
 
 @dataclass(frozen=True)
-class Opened:
+class LoadedModel:
     forecaster: Forecaster
     version: int | None
     problem: str | None = None
@@ -70,40 +71,40 @@ def version_of(folder: Path) -> int | None:
 
 def fetch_champion(workspace: Workspace, params: Params, check: CheckFolder = Forecaster.load) -> Path | None:
     """Ask the registry who is champion, and return its copy. None if there has never been one."""
-    from tkcast_pipelines.tracking.models import download_model, named_by
+    from tkcast_pipelines.tracking.models import download_model, errors_naming
     from tkcast_pipelines.tracking.registry import find_champion
 
-    copies = Copies(workspace, params.name)
+    cache = ModelCache(workspace, params.name)
     if found := find_champion(workspace, params):
         uri = f"models:/{found.name}/{found.version}"
 
         def checked(folder: Path) -> None:
-            with named_by(uri, folder):
+            with errors_naming(uri, folder):
                 check(folder)
 
-        return copies.keep(f"{found.version}-{found.creation_timestamp}", lambda to: download_model(uri, to), checked)
+        return cache.keep(f"{found.version}-{found.creation_timestamp}", lambda to: download_model(uri, to), checked)
     # The workspace's own model has passed no gate, so it never takes the place of a champion.
-    if any(map(version_of, copies.all())):
+    if any(map(version_of, cache.all())):
         raise PipelineError(f"the registry has no champion of {params.name!r}.")
     return None
 
 
-def keep_champion(workspace: Workspace, params: Params) -> None:
+def cache_champion(workspace: Workspace, params: Params) -> None:
     """Copy the champion locally, after it has changed. The next forecast tries again if this fails."""
     with contextlib.suppress(InputError):
         if folder := fetch_champion(workspace, params):
-            Copies(workspace, params.name).mark_latest(folder)
+            ModelCache(workspace, params.name).mark_latest(folder)
 
 
 def open_champion(
-    workspace: Workspace, params: Params, patience: float = PATIENCE_SECONDS, *, forgiving: bool = False
-) -> Opened:
-    """Load the champion, or its last copy if the registry fails or takes more than `patience` seconds.
+    workspace: Workspace, params: Params, timeout: float = REGISTRY_TIMEOUT_SECONDS, *, allow_damaged: bool = False
+) -> LoadedModel:
+    """Load the champion, or its last copy if the registry fails or takes more than `timeout` seconds.
 
-    If `forgiving`, that copy also stands in for a champion that cannot be loaded.
+    With `allow_damaged`, that copy also stands in for a champion that cannot be loaded.
     """
-    set_unless_given(IMPATIENCE)
-    copies, answer = Copies(workspace, params.name), Future[Opened]()
+    set_unless_given(FAIL_FAST_VARIABLES)
+    cache, answer = ModelCache(workspace, params.name), Future[LoadedModel]()
 
     def ask() -> None:
         try:
@@ -114,26 +115,26 @@ def open_champion(
     # A thread of its own, since a server or a database that hangs cannot be interrupted.
     threading.Thread(target=ask, daemon=True).start()
     try:
-        return answer.result(patience)
+        return answer.result(timeout)
     except Exception as error:
-        failure = error if answer.done() else PipelineError(f"the registry has not answered in {patience:.0f} seconds.")
-    if not (kept := list(filter(version_of, copies.all()))) or (isinstance(failure, InputError) and not forgiving):
+        failure = error if answer.done() else PipelineError(f"the registry has not answered in {timeout:.0f} seconds.")
+    if not (kept := list(filter(version_of, cache.all()))) or (isinstance(failure, InputError) and not allow_damaged):
         raise failure
     version, problem = version_of(kept[-1]), first_line(failure)
     log.warning("The registry failed (%s), so the local copy of version %s is used.", problem, version)
-    return Opened(Forecaster.load(kept[-1]), version, problem)
+    return LoadedModel(Forecaster.load(kept[-1]), version, problem)
 
 
-def _from_the_registry(workspace: Workspace, params: Params) -> Opened:
+def _from_the_registry(workspace: Workspace, params: Params) -> LoadedModel:
     if not (folder := fetch_champion(workspace, params)):
         forecaster = Forecaster.load(workspace.trained_model())
         log.warning("There is no champion of %r yet, so the workspace's own model is used.", params.name)
-        return Opened(forecaster, None)
+        return LoadedModel(forecaster, None)
     try:
         forecaster = Forecaster.load(folder)
     except InputError:  # the copy has been damaged since it was checked
         shutil.rmtree(folder)
         forecaster = Forecaster.load(fetch_champion(workspace, params) or folder)
-    Copies(workspace, params.name).mark_latest(folder)
+    ModelCache(workspace, params.name).mark_latest(folder)
     log.info("Using version %s of %s.", version_of(folder), params.name)
-    return Opened(forecaster, version_of(folder))
+    return LoadedModel(forecaster, version_of(folder))
