@@ -35,7 +35,7 @@ def page_of(forecaster, frame):
         model,
         panel,
         *found,
-        [data_section(model, panel, validation, cleaning), training_section(search)],
+        [data_section(model, panel, validation, cleaning), training_section(search, model.contender.histories)],
     )
 
 
