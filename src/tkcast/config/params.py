@@ -230,7 +230,7 @@ class TrainParams(Section):
     ema_decay: Share = 0.999
     calibrate: bool = False
     checks: Count = 10
-    patience: Count = 10
+    patience: Count = 5
     accumulate: Count = 1
     checkpointing: bool = False
     mixed_precision: bool | None = None

@@ -36,7 +36,8 @@ def params_yaml(template: str, params: Params, keys: Iterable[str], existing: st
     wanted, yaml = {*USUAL_KEYS, *keys}, YAML()
     yaml.width = 1000  # a long list of columns stays on one line
     document = yaml.load(_shortened(template, wanted) if existing is None else existing)
-    for key, (value, comment) in described_keys(template).items():
+    described = described_keys(template)
+    for key, (value, comment) in described.items():
         if key in wanted:
             parent, name = _place_of(document, key)
             if name not in parent:
@@ -45,12 +46,12 @@ def params_yaml(template: str, params: Params, keys: Iterable[str], existing: st
                 parent.yaml_add_eol_comment(comment, name, column=0)
     values = params.flat()
     for key in keys:
-        if (value := values[key]) is not None:
-            if isinstance(value, list):
-                value = yaml.seq(map(_quoted, value))
-                value.fa.set_flow_style()
-            parent, name = _place_of(document, key)
-            parent[name] = _quoted(value)
+        value, (parent, name) = values[key], _place_of(document, key)
+        if isinstance(value, list):
+            value = yaml.seq(map(_quoted, value))
+            value.fa.set_flow_style()
+        # An empty value is written as the template has it: blank, or `auto`.
+        parent[name] = yaml.load(described[key][0]) if value is None else _quoted(value)
     text = io.StringIO()
     yaml.dump(document, text)
     return text.getvalue()

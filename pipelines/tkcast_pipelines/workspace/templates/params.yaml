@@ -127,7 +127,7 @@ train:
   ema_decay: 0.999  # the decay of the weights' average; it is lower early in a run
   calibrate: auto  # true fits a last linear correction on validation
   checks: 10  # times that the validation error is measured
-  patience: 10  # checks without a gain before training stops
+  patience: 5  # checks without a gain before training stops
   accumulate: 1  # parts into which a batch is split, to save memory
   checkpointing: false  # recompute the Transformer's layers in the backward pass, to save memory
   mixed_precision: auto  # bfloat16 in the Transformer; auto uses it on a GPU that has it
