@@ -12,6 +12,7 @@ from filelock import FileLock
 from tests.forecasting.workspace import drop, submitted, usual_feeds
 from tests.forecasting.world import ROWS, SETTINGS, local, weather
 from tests.report.test_page import lead_of
+from tests.support import daily_sales
 from tkcast import Forecaster, InputError
 from tkcast.config.loading import load_params
 from tkcast.forecasting.log import ForecastLog
@@ -149,3 +150,19 @@ def test_a_damaged_log_still_leaves_a_file_and_a_waiting_correction_counts(site)
     done = submitted(site)
     assert "it is not logged" in done.describe()
     assert done.forecast.table["forecast"].equals(expected)
+
+
+def test_nothing_is_due_for_a_day_on_which_the_shop_is_closed(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    today = pd.Timestamp.now("UTC").tz_localize(None).normalize()
+    rows = daily_sales(200, start=today - pd.Timedelta(days=200))
+    rows = rows[rows["time"].dt.day_of_week != (today.day_of_week + 1) % 7]
+    rows.to_csv("sales.csv", index=False)
+    assert (
+        main(["init", "shop", "--data", "sales.csv", "--target", "y", "--timezone", "UTC", "--issue-time", "10:00"])
+        == 0
+    )
+    monkeypatch.chdir("shop")
+    assert main(["forecast", "--submit"]) == 0
+    assert "Nothing is due" in capsys.readouterr().out
+    assert not list(Workspace(tmp_path / "shop").outbox.glob("*"))

@@ -1,12 +1,15 @@
 import shutil
 
+import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
 import tkcast
+from tests.forecasting.world import SETTINGS, WITH_ARCHIVE
 from tests.support import tiny_params
+from tkcast.config.loading import make_params
 from tkcast.data.reading.table import parse_table
-from tkcast_pipelines.workspace import code_hash, fingerprints
+from tkcast_pipelines.workspace import code_hash, fingerprints, parsed
 from tkcast_pipelines.workspace.create import template
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -66,3 +69,19 @@ def test_raw_files_of_different_kinds_are_read_as_one_table(load, tmp_path):
     load[500:].rename(columns=str.upper).to_parquet(workspace.raw / "later.parquet")
     (workspace.raw / "~$january.csv").write_bytes(b"\0\1")
     assert parse_table(read_raw(workspace, columns), columns).rows["y"].tolist() == load["y"].tolist()
+
+
+def test_the_raw_data_is_parsed_once_until_it_changes_and_keeps_its_versions(tmp_path, monkeypatch):
+    workspace, params, reads = Workspace(tmp_path), make_params(SETTINGS), []
+    monkeypatch.setattr(parsed, "read_raw", lambda *given: reads.append(given) or read_raw(*given))
+    workspace.raw.mkdir(parents=True)
+    WITH_ARCHIVE.to_csv(workspace.raw / "load.csv", index=False)
+    first, again = (parsed.parsed_raw(workspace, params) for _ in range(2))
+    assert (len(reads), again.columns) == (1, first.columns)
+    pd.testing.assert_frame_equal(again.rows, first.rows)
+    assert again.versions["temperature"].tolist() == first.versions["temperature"].tolist()
+
+    WITH_ARCHIVE.assign(y=WITH_ARCHIVE["y"] + 1).to_csv(workspace.raw / "load.csv", index=False)
+    assert parsed.parsed_raw(workspace, params).rows["y"].tolist() == pytest.approx((first.rows["y"] + 1).tolist())
+    (workspace.private / "parsed.parquet").write_text("damaged")
+    assert len(parsed.parsed_raw(workspace, params).rows) == len(first.rows)

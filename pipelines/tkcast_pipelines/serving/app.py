@@ -19,7 +19,7 @@ from tkcast import __version__
 from tkcast_pipelines.serving import messages
 from tkcast_pipelines.serving.champion import Champion
 from tkcast_pipelines.serving.guard import TOO_LONG, Guard
-from tkcast_pipelines.serving.messages import Description, Forecast, Health, Options, Refusal, RequestBody
+from tkcast_pipelines.serving.messages import Description, ForecastReply, Health, Options, Refusal, RequestBody
 from tkcast_pipelines.serving.metrics import Metrics
 from tkcast_pipelines.serving.replies import CSV, JSON, RawRequest, Reply, refusal
 from tkcast_pipelines.serving.workers import Workers
@@ -37,7 +37,7 @@ REFUSALS = {
     429: "Too many requests are waiting.",
 }
 REPLIES: dict[int | str, dict[str, Any]] = {
-    200: {"model": Forecast, "description": "The forecast; as CSV with `Accept: text/csv`.", "content": {CSV: {}}},
+    200: {"model": ForecastReply, "description": "The forecast; as CSV with `Accept: text/csv`.", "content": {CSV: {}}},
     **{status: {"model": Refusal, "description": meaning} for status, meaning in REFUSALS.items()},
 }
 # Declared by hand, since a worker reads the body and not FastAPI.
@@ -74,12 +74,12 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
 
     @app.get("/forecast", responses=REPLIES, dependencies=guarded)
     async def forecast(request: Request, options: Annotated[Options, Query()]) -> Response:
-        """Forecast from the workspace's own data, as `tkcast forecast` does."""
+        """ForecastReply from the workspace's own data, as `tkcast forecast` does."""
         return await answered(request, options)
 
     @app.post("/forecast", responses=REPLIES, dependencies=guarded, openapi_extra={"requestBody": {"content": BODY}})
     async def forecast_from_rows(request: Request, options: Annotated[Options, Query()]) -> Response:
-        """Forecast from rows or future covariates that you send. A CSV body is read as `rows`."""
+        """ForecastReply from rows or future covariates that you send. A CSV body is read as `rows`."""
         body, sent_as = await _body(request), request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if body and sent_as not in (JSON, CSV):
             raise HTTPException(415, f"send the body with `Content-Type: {JSON}` or `Content-Type: {CSV}`.")

@@ -56,7 +56,7 @@ class ForecastRow(BaseModel):
     forecast: float = Field(description="In the target's own units. The quantiles follow, as q0.1, q0.9 and so on.")
 
 
-class Forecast(BaseModel):
+class ForecastReply(BaseModel):
     model: str = Field(description="The registered model's name.")
     version: int | None = Field(description="Its version; null for a model that is not registered.")
     notices: list[str] = Field(description="What `tkcast forecast` would warn of, such as a series left out.")

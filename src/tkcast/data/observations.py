@@ -24,7 +24,7 @@ class Observations:
 
     @cached_property
     def faults(self) -> Faults:
-        return self.preparation.for_panel(self.recorded, self.recorded.end, self.params).cleaner.faults(self.recorded)
+        return self.preparation.faults(self.recorded, self.params)
 
     @cached_property
     def trusted(self) -> Panel:

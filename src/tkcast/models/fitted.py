@@ -65,7 +65,7 @@ class FittedModel:
         return Windows(panel, self.preparation.for_panel(panel, history_end, self.params), self.params)
 
     def faults(self, panel: Panel) -> Faults:
-        return self.preparation.for_panel(panel, panel.end, self.params).cleaner.faults(panel)
+        return self.preparation.faults(panel, self.params)
 
     def forecast_as_issued(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Forecast from the values that were known at the time."""

@@ -10,6 +10,7 @@ from tkcast.data.features.covariates import Encoding, fit_encoding
 from tkcast.data.features.decompose import Decomposition, fit_decomposition
 from tkcast.data.features.scale import Scaler, fit_scaler
 from tkcast.data.quality.clean import Cleaner, fit_cleaner
+from tkcast.data.quality.faults import Faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences
 from tkcast.data.series.panel import Panel
@@ -44,6 +45,9 @@ class Preparation(Stored):
             norms = fit_norms(panel.before(np.where(enough <= self.fitted_until, self.fitted_until, history_end)))
             return own.model_copy(update={"cleaner": own.cleaner.model_copy(update={"norms": norms})})
         return own
+
+    def faults(self, panel: Panel, params: Params) -> Faults:
+        return self.for_panel(panel, panel.end, params).cleaner.faults(panel)
 
     def _for_series(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
         place = pd.Index(self.series).get_indexer(panel.series)
