@@ -38,14 +38,14 @@ class Task:
         """Of forecasts [window, step, target]."""
         horizon, values = forecasts.shape[1], self.frame[self.targets].to_numpy()
         squared = absolute = 0.0
-        for first, forecast in zip(self.starts(horizon), forecasts, strict=True):
+        for first, forecast in zip(self.first_rows(horizon), forecasts, strict=True):
             error = forecast - values[first : first + horizon]
             squared, absolute = squared + np.square(error).sum(), absolute + np.abs(error).sum()
         return {"mse": squared / forecasts.size, "mae": absolute / forecasts.size}
 
     def quantile_errors(self, quantiles: np.ndarray) -> dict[str, float]:
         """Of the first target's test forecasts [window, step, level], at LEVELS."""
-        rows = self.starts(quantiles.shape[1])[:, None] + np.arange(quantiles.shape[1])
+        rows = self.first_rows(quantiles.shape[1])[:, None] + np.arange(quantiles.shape[1])
         above = self.frame[self.targets[0]].to_numpy()[rows, None] - quantiles
         return {
             "pinball": float(np.maximum(np.array(LEVELS) * above, (np.array(LEVELS) - 1) * above).mean()),

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from tests.support import drifting_load, tiny
-from tkcast.forecasting.correction import SAMPLED_SERIES
+from tkcast.forecasting.correction import SAMPLED_PAIRS
 
 FITTED_DAYS, DAYS = 60, 90
 ROWS = drifting_load(DAYS, changed_from=FITTED_DAYS)
 FAULTY = ROWS.assign(y=ROWS["y"].mask(ROWS.index % 211 == 0, -9999).mask(ROWS.index // 30 == 60, 101.0))
-MANY = pd.concat(ROWS.assign(site=str(n), y=ROWS["y"] + n) for n in range(SAMPLED_SERIES + 1))
+MANY = pd.concat(ROWS.assign(site=str(n), y=ROWS["y"] + n) for n in range(SAMPLED_PAIRS + 1))
 PLAIN = {"window.horizon": 24, "intervals.track": False, "ensemble.contenders": "linear"}
 
 
@@ -41,3 +41,24 @@ def test_a_later_revision_does_not_reach_back_into_the_correction():
     )
     pd.testing.assert_series_equal(before["forecast"], after["forecast"])
     assert not before["actual"].equals(after["actual"])
+
+
+def is_corrected(forecaster, rows, **options):
+    plain, corrected = (forecaster.predict(rows, correct=correct, **options) for correct in (False, True))
+    return (corrected["forecast"] != plain["forecast"]).groupby(corrected["series"]).all()
+
+
+def test_series_that_have_ended_or_are_new_do_not_keep_the_others_from_being_corrected():
+    forecaster = tiny(series="site", settings=PLAIN).fit(MANY[MANY.index < 24 * FITTED_DAYS])
+    ended = MANY[MANY.index < 24 * FITTED_DAYS]
+    corrected = is_corrected(forecaster, pd.concat([ended, MANY.assign(site="new " + MANY["site"])]))
+    assert corrected.filter(like="new").tolist() == [True] * (SAMPLED_PAIRS + 1)
+
+
+def test_rolled_steps_are_corrected_too_and_closed_hours_stay_at_zero():
+    rows = ROWS.assign(y=ROWS["y"].where(ROWS["time"].dt.hour >= 6, 0))
+    forecaster = tiny(settings=PLAIN).fit(rows[: 24 * FITTED_DAYS])
+    plain, corrected = (forecaster.predict(rows[:-48], horizon=48, correct=own)["forecast"] for own in (False, True))
+    errors = [(own - rows["y"][-48:].to_numpy())[24:].abs().mean() for own in (plain, corrected)]
+    assert errors[1] < 0.7 * errors[0]
+    assert set(corrected[plain == 0]) == {0}

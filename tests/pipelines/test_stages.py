@@ -83,5 +83,9 @@ def test_the_raw_data_is_parsed_once_until_it_changes_and_keeps_its_versions(tmp
 
     WITH_ARCHIVE.assign(y=WITH_ARCHIVE["y"] + 1).to_csv(workspace.raw / "load.csv", index=False)
     assert parsed.parsed_raw(workspace, params).rows["y"].tolist() == pytest.approx((first.rows["y"] + 1).tolist())
-    (workspace.private / "parsed.parquet").write_text("damaged")
-    assert len(parsed.parsed_raw(workspace, params).rows) == len(first.rows)
+    whole, kept = parsed.parsed_raw(workspace, params), workspace.private / "parsed.parquet"
+    for place in range(1000, 20_000, 4000):
+        content = bytearray(kept.read_bytes())
+        content[place] ^= 1
+        kept.write_bytes(content)
+        pd.testing.assert_frame_equal(parsed.parsed_raw(workspace, params).rows, whole.rows)

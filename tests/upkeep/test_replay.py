@@ -4,7 +4,8 @@ import pytest
 from tests.support import hourly_load, tiny_params
 from tests.upkeep.world import DRIFTING, FITTED_DAYS, SETTINGS
 from tkcast import InputError
-from tkcast.upkeep.replay import replay
+from tkcast.config.loading import make_params
+from tkcast.upkeep.replay import checked_policies, replay
 
 KEYS = ["series", "target", "origin", "time", "step"]
 START = DRIFTING["time"][24 * FITTED_DAYS]
@@ -49,3 +50,10 @@ def test_a_replayed_forecast_depends_on_nothing_after_its_origin():
 def test_bad_options_are_refused(start, policy, stride, message):
     with pytest.raises(InputError, match=message):
         replay(DRIFTING, tiny_params(), pd.Timestamp(start), [policy], stride)
+
+
+def test_a_contender_that_cannot_adapt_is_not_replayed_with_lora():
+    params = make_params({"ensemble.contenders": "linear"})
+    assert checked_policies([], params) == ["frozen", "corrected", "retrain", "default"]
+    with pytest.raises(InputError, match="Leave out the policy 'lora'"):
+        checked_policies(["frozen", "lora"], params)

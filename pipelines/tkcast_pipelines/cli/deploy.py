@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import joblib
 
 from tkcast.config.loading import load_params
-from tkcast.errors import blaming
 from tkcast.files import replacing
 from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file
@@ -50,8 +49,7 @@ def export(arguments: Namespace) -> None:
     model = open_model(workspace, params, arguments.model)[0].deployed
     model = replace(model, params=model.params.model_copy(update={"adapt": params.adapt}))
     frame, exports = read_raw(workspace, model.preparation.columns), []
-    with blaming(frame.source):
-        exporter = Exporter(model, frame)
+    exporter = Exporter(model, frame)
     wanted = ExportOptions(arguments.low_rank, arguments.cache_embeddings, arguments.int8)
     for options in dict.fromkeys([ExportOptions(), wanted]):
         log.info(

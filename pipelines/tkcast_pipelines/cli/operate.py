@@ -70,7 +70,7 @@ def replay(arguments: Namespace) -> None:
     check_out(arguments.out)
     params = load_params(workspace.params, parse_settings(arguments.set))
     policies = [name.strip().lower() for name in arguments.policy.split(",") if name.strip()]
-    policies, start = replaying.checked_policies(policies), _time(arguments.start, params.data)
+    policies, start = replaying.checked_policies(policies, params), _time(arguments.start, params.data)
     keep_freed_memory()
     frame = read_raw(workspace, params.data)
     with blaming(frame.source):

@@ -74,12 +74,12 @@ def build_app(champion: Champion, workers: Workers, token: str | None) -> ASGIAp
 
     @app.get("/forecast", responses=REPLIES, dependencies=guarded)
     async def forecast(request: Request, options: Annotated[Options, Query()]) -> Response:
-        """ForecastReply from the workspace's own data, as `tkcast forecast` does."""
+        """Forecast from the workspace's own data, as `tkcast forecast` does."""
         return await answered(request, options)
 
     @app.post("/forecast", responses=REPLIES, dependencies=guarded, openapi_extra={"requestBody": {"content": BODY}})
     async def forecast_from_rows(request: Request, options: Annotated[Options, Query()]) -> Response:
-        """ForecastReply from rows or future covariates that you send. A CSV body is read as `rows`."""
+        """Forecast from rows or future covariates that you send. A CSV body is read as `rows`."""
         body, sent_as = await _body(request), request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if body and sent_as not in (JSON, CSV):
             raise HTTPException(415, f"send the body with `Content-Type: {JSON}` or `Content-Type: {CSV}`.")

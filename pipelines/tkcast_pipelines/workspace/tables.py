@@ -56,10 +56,10 @@ def _write(path: Path, rows: pd.DataFrame, **notes: Any) -> None:
     rows = rows.copy(deep=False)
     rows.attrs = notes
     with replacing(path) as scratch:
-        rows.to_parquet(scratch)
+        rows.to_parquet(scratch, write_page_checksum=True)
 
 
 def _read(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
-    rows = pd.read_parquet(path)
+    rows = pd.read_parquet(path, page_checksum_verification=True)
     notes, rows.attrs = rows.attrs, {}
     return rows, notes

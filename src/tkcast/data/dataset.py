@@ -9,7 +9,7 @@ from tkcast.config.params import Params
 from tkcast.data.features.window_length import choose_lookback
 from tkcast.data.quality.validation.rules import USABLE, require
 from tkcast.data.reading.raw import Frame
-from tkcast.data.reading.table import SERIES, TIME, Table, parse_every_column, parse_table
+from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, parse_every_column, parse_table
 from tkcast.data.series.merge import resolved
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid
@@ -43,7 +43,8 @@ def with_roles_only(table: Table) -> Table:
     """Drop the columns that have no role."""
     columns = table.columns
     kept = [TIME, SERIES, *columns.target, *columns.covariates, *filter(None, [columns.baseline])]
-    return replace(table, rows=table.rows.filter(kept))
+    versions = None if table.versions is None else table.versions.filter([*kept, ISSUED])
+    return replace(table, rows=table.rows.filter(kept), versions=versions)
 
 
 def check_trainable(parsed: Table, params: Params) -> None:

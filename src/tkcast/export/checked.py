@@ -13,7 +13,7 @@ from tkcast import __version__
 from tkcast.data.features.pairs import every_target, sample_pairs
 from tkcast.data.reading.raw import Frame
 from tkcast.data.series.panel import Panel, with_targets
-from tkcast.errors import InputError
+from tkcast.errors import InputError, blaming
 from tkcast.export.graph import InOriginalUnits, traced
 from tkcast.export.runtime import Feed, feed_of, in_parts, notes_of, run, session_of, wanted_by
 from tkcast.models.contender import ExportOptions
@@ -64,10 +64,12 @@ class Exporter:
     """`frame` must hold the model's validation rows."""
 
     def __init__(self, model: FittedModel, frame: Frame) -> None:
-        self.model, panel = model, with_targets(model.observe(frame).recorded, model.split.test)[0]
+        observations = model.observe(frame)
+        self.model, panel = model, with_targets(observations.recorded, model.split.test)[0]
         self.together = len(panel.columns.target) if model.params.model.channel_attention else 1
         self.at_once = max(TIMED_WINDOWS // self.together, 2) * self.together
-        self.feed, self.actual, self.expected, self.spread = self._windows(panel)
+        with blaming(observations.source):
+            self.feed, self.actual, self.expected, self.spread = self._windows(panel)
         self._original = module = InOriginalUnits(model.contender.graph(None)[0])
         size = sum(weights.nbytes for weights in module.state_dict().values())
         with one_thread():

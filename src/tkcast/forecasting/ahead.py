@@ -5,10 +5,12 @@ import logging
 import numpy as np
 import pandas as pd
 
+from tkcast.config.params import WindowParams
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
 from tkcast.data.quality.faults import describe_faults, list_faults
 from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.errors import InputError, listing
 from tkcast.forecasting.future import Ready
 from tkcast.forecasting.tables import banded_table
@@ -41,9 +43,7 @@ def forecast_ahead(model: FittedModel, ready: Ready, horizon: int) -> pd.DataFra
     if len(faults := list_faults(windows.recorded, windows.faults, end - windows.lookback)):
         log.warning("Untrusted values are masked: %s.", describe_faults(faults))
     band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(rows, windows))
-    # A rolled step takes the band of one at the same point of the cycle.
-    cycle = next((period for period in panel.grid.periods if period <= window.horizon), window.horizon)
-    alike = np.where(steps < window.horizon, steps, window.horizon - cycle + (steps - window.horizon) % cycle)
+    alike = own_steps(steps, window, panel.grid)
     band = Band(*(values[:, alike] for values in vars(band).values()))
     panel = _rolled(model, windows, end, horizon) if horizon > window.horizon else panel
     origins, targets = every_target(panel.rows(np.arange(len(end)), end - 1), windows.sizes.targets)
@@ -56,6 +56,12 @@ def forecast_ahead(model: FittedModel, ready: Ready, horizon: int) -> pd.DataFra
     )
     table = banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
     return table.assign(rolled=table["step"] > window.lead)
+
+
+def own_steps(steps: np.ndarray, window: WindowParams, grid: TimeGrid) -> np.ndarray:
+    """Map steps, counted from 0, into the model's horizon. A rolled one goes to the same point of the cycle."""
+    cycle = next((period for period in grid.periods if period <= window.horizon), window.horizon)
+    return np.where(steps < window.horizon, steps, window.horizon - cycle + (steps - window.horizon) % cycle)
 
 
 def _rolled(model: FittedModel, first: Windows, end: np.ndarray, horizon: int) -> Panel:

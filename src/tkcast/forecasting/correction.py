@@ -5,9 +5,12 @@ is the same through every interface, and never corrects a new champion for the f
 Shapes are as in `residual_regression.py`.
 """
 
+import itertools
 import logging
 import math
-from dataclasses import replace
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,7 @@ from tkcast.data.features.windows import Windows
 from tkcast.data.quality.faults import is_masked
 from tkcast.data.series.panel import Panel, with_targets
 from tkcast.data.time_grid.cadence import WEEK, Cadence
+from tkcast.forecasting.ahead import own_steps
 from tkcast.forecasting.residual_regression import next_residuals
 from tkcast.models.fitted import FittedModel, in_chunks
 from tkcast.models.intervals import Band
@@ -27,8 +31,9 @@ from tkcast.significance import FEWEST_DAYS
 log = logging.getLogger(__name__)
 # The regression learns from eight weeks, and is used if it helped over the last three.
 DAYS, JUDGED_DAYS = 8 * WEEK, 3 * WEEK
-# Each series needs a forecast from each of those days. So the rest are tried only if it helps on a sample.
-SAMPLED_SERIES = 32
+# Each series needs a forecast from each of those days, and each step a regression. So a large table is first tried
+# on a sample of its pairs of series and target, and of its steps.
+SAMPLED_PAIRS, SAMPLED_STEPS = 32, 24
 # It bounds the memory of regressions that are run side by side.
 RESIDUALS_AT_ONCE = 200_000
 
@@ -44,14 +49,24 @@ def corrected(table: pd.DataFrame, model: FittedModel, panel: Panel, params: Ada
     if not expected:
         return table
     log.info("Corrected by recent residuals, which has lately helped.")
-    index = pd.MultiIndex.from_product([panel.series, panel.columns.target, range(window.gap + 1, window.lead + 1)])
-    added = pd.Series(expected[now].ravel(), index).reindex(
-        pd.MultiIndex.from_frame(table[["series", "target", "step"]])
-    )
-    is_latest = table["origin"] == table["origin"].max()
-    return table.assign(
-        forecast=np.maximum(table["forecast"] + np.where(is_latest, added.fillna(0), 0), table["floor"])
-    )
+    series = pd.Index(panel.series).get_indexer(table["series"])
+    targets = pd.Index(panel.columns.target).get_indexer(table["target"])
+    added = expected[now][series, targets, own_steps(table["step"].to_numpy() - window.gap - 1, window, panel.grid)]
+    added = np.where(table["origin"] == table["origin"].max(), added, 0)
+    return table.assign(forecast=_with_added(table["forecast"].to_numpy(), added, table["floor"].to_numpy()))
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """The series, targets and steps of one regression, each by its place."""
+
+    series: np.ndarray
+    targets: np.ndarray
+    steps: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return len(self.series), len(self.targets), len(self.steps)
 
 
 class Corrector:
@@ -60,10 +75,10 @@ class Corrector:
     def __init__(self, model: FittedModel, windows: Windows, day: int, *, replaying: bool = False) -> None:
         """Set up for one panel. While `replaying`, each origin sees values as they were then, and not as revised."""
         self.model, self.windows, self.day = model, windows, day
-        panel, known = windows.recorded, model.preparation.series
-        self._steps, self._every = np.arange(windows.gap + 1, windows.lead + 1), np.arange(len(panel.series))
-        sample = np.flatnonzero(np.isin(panel.series, known[:: -(-len(known) // SAMPLED_SERIES)]))
-        self._sample = sample if len(sample) and len(panel.series) > SAMPLED_SERIES else self._every
+        panel, self._steps = windows.recorded, np.arange(windows.gap + 1, windows.lead + 1)
+        self._every = _Cells(*map(np.arange, (len(panel.series), windows.sizes.targets, windows.horizon)))
+        # By a hash of the name, since every nth series might be the same item in each store.
+        self._shuffled = np.argsort([zlib.crc32(name.encode()) for name in panel.series], kind="stable")
         revised = panel.versions.rows.filter(panel.columns.target) if replaying and panel.versions else pd.DataFrame()
         self._has_revisions = bool(revised.notna().any(axis=None))
         self._forecasts: dict[int, np.ndarray] = {}
@@ -72,64 +87,93 @@ class Corrector:
     def correct(self, origins: np.ndarray, targets: np.ndarray, band: Band) -> Band:
         """Correct the model's own forecasts from those origins, which must be no earlier than the last ones."""
         panel = self.windows.panel
-        self._remember(origins, targets, band.forecast)
         positions, forecast = panel.positions[origins], band.forecast.copy()
+        # Unrelated series are backtested from their own times, which may be too early to bear on any correction.
+        needed = positions >= self.model.preparation.fitted_until - DAYS * self.day
+        self._remember(origins[needed], targets[needed], forecast[needed])
         for now, expected in self.expected(np.unique(positions)).items():
             own = positions == now
-            forecast[own] = np.maximum(
-                forecast[own] + expected[panel.series_of_row[origins[own]], targets[own]], band.floor[own]
-            )
+            added = expected[panel.series_of_row[origins[own]], targets[own]]
+            forecast[own] = _with_added(forecast[own], added, band.floor[own])
         return replace(band, forecast=forecast)
 
     def expected(self, origins: np.ndarray) -> dict[int, np.ndarray]:
         """Return the residuals [series, target, step] to expect, for each position at which correcting helps."""
         self._forecasts = {at: own for at, own in self._forecasts.items() if at >= origins.min() - DAYS * self.day}
-        found = self._expected(origins[_unseen_days(self.model, origins, self.day) >= FEWEST_DAYS], self._sample)
-        return found if self._sample is self._every else self._expected(np.array(list(found), int), self._every)
+        origins = origins[_unseen_days(self.model, origins, self.day) >= FEWEST_DAYS]
+        if math.prod(self._every.shape) > SAMPLED_PAIRS * SAMPLED_STEPS or len(self._shuffled) > SAMPLED_PAIRS:
+            origins = np.array([now for now, _ in self._screened(origins)], int)
+        return dict(self._helped(origins, self._every, screening=False))
 
-    def _expected(self, origins: np.ndarray, series: np.ndarray) -> dict[int, np.ndarray]:
-        shape, found = (len(series), self.windows.sizes.targets, len(self._steps)), dict[int, np.ndarray]()
-        size = 1 if self._has_revisions else max(RESIDUALS_AT_ONCE // (DAYS * math.prod(shape)), 1)
+    def _screened(self, origins: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Try each origin on a sample of the series that have lately had values."""
+        panel, every, order = self.windows.recorded, self._every, self._shuffled
+
+        def sampled_series(now: int) -> list[int]:
+            is_live = (panel.start[order] < now) & (panel.end[order] > now - JUDGED_DAYS * self.day)
+            return order[is_live][:SAMPLED_PAIRS].tolist()
+
+        # The last step of the first day is the freshest residual there is.
+        freshest = np.count_nonzero(self._delays(every) == self._delays(every)[0]) - 1
+        steps = every.steps[(every.steps - freshest) % math.ceil(len(every.steps) / SAMPLED_STEPS) == 0]
+        for series, alike in itertools.groupby(origins, sampled_series):
+            if series:
+                targets = every.targets[:: math.ceil(len(series) * len(every.targets) / SAMPLED_PAIRS)]
+                yield from self._helped(np.array(list(alike)), _Cells(np.array(series), targets, steps), screening=True)
+
+    def _helped(self, origins: np.ndarray, cells: _Cells, *, screening: bool) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield each origin at which correcting those cells helps, with the residuals to expect."""
+        size = 1 if self._has_revisions else max(RESIDUALS_AT_ONCE // (DAYS * math.prod(cells.shape)), 1)
         for part in (origins[start : start + size] for start in range(0, len(origins), size)):
             judged = np.minimum(_unseen_days(self.model, part, self.day), JUDGED_DAYS)
-            expected = next_residuals(self._residuals(part, series), -(-self._steps // self.day), judged)
-            found |= {int(now): own.reshape(shape) for now, own in zip(part, expected, strict=True) if own.any()}
-        return found
+            expected = next_residuals(self._residuals(part, cells), self._delays(cells), judged, screening=screening)
+            yield from (
+                (int(now), own.reshape(cells.shape)) for now, own in zip(part, expected, strict=True) if own.any()
+            )
 
-    def _residuals(self, origins: np.ndarray, series: np.ndarray) -> np.ndarray:
+    def _delays(self, cells: _Cells) -> np.ndarray:
+        """Count the days after its origin until each step's value is known."""
+        return -(-self._steps[cells.steps] // self.day)
+
+    def _residuals(self, origins: np.ndarray, chosen: _Cells) -> np.ndarray:
         """Gather the residuals [N, P, K, H]: NaN where the value had not come by that origin, or was not trusted."""
-        windows, panel = self.windows, self.windows.recorded
+        windows, panel, series, steps = self.windows, self.windows.recorded, chosen.series, self._steps[chosen.steps]
         earlier = origins[:, None] - self.day * np.arange(DAYS, -1, -1)
         positions, place = np.unique(earlier, return_inverse=True)
-        is_usable = (positions[:, None] >= windows.first_origins[series]) & (positions[:, None] < panel.end[series])
+        is_usable = (positions[:, None] >= panel.start[series]) & (positions[:, None] < panel.end[series])
         rows = np.where(is_usable, panel.rows(series, positions[:, None]), 0)
         is_wanted = is_usable & (positions[:, None] < origins.max())
         missing = is_wanted & np.isnan([self._forecasts_at(position)[series, 0, 0] for position in positions])
         for pairs in in_chunks(rows[missing], windows):
             self._remember(*pairs, self.model.forecast_as_issued(windows, *pairs))
-        forecasts = np.stack([self._forecasts[position][series] for position in positions])[place]
+        forecasts = np.stack(
+            [self._forecasts[position][np.ix_(series, chosen.targets, chosen.steps)] for position in positions]
+        )[place]
         if self._has_revisions:
             instant = issue_instants(panel.grid, self.model.params.window, origins)
             panel = panel.known_at(instant.repeat(len(panel.values)))
         # From here on the axes are [N, K, series, target, H].
-        cells = rows[place][..., None, None] + self._steps, np.arange(windows.sizes.targets)[:, None]
-        ages, faults = (origins[:, None] - earlier)[..., None, None, None] - self._steps, windows.faults
+        cells = rows[place][..., None, None] + steps, chosen.targets[:, None]
+        ages, faults = (origins[:, None] - earlier)[..., None, None, None] - steps, windows.faults
         is_known = is_usable[place][..., None, None] & (ages >= 0)
         is_known = is_known & ~is_masked(ages, faults.since[cells], faults.until[cells], faults.held[cells])
         residuals = np.where(is_known, panel.targets[cells] - forecasts, np.nan)
-        return residuals.reshape(*earlier.shape, -1, len(self._steps)).swapaxes(1, 2)
+        return residuals.reshape(*earlier.shape, -1, len(steps)).swapaxes(1, 2)
 
     def _forecasts_at(self, position: int) -> np.ndarray:
         if position not in self._forecasts:
-            self._forecasts[position] = np.full(
-                (len(self._every), self.windows.sizes.targets, len(self._steps)), np.nan
-            )
+            self._forecasts[position] = np.full(self._every.shape, np.nan)
         return self._forecasts[position]
 
     def _remember(self, origins: np.ndarray, targets: np.ndarray, forecast: np.ndarray) -> None:
         panel = self.windows.panel
         for position, own in pd.Series(origins).groupby(panel.positions[origins]).indices.items():
             self._forecasts_at(position)[panel.series_of_row[origins[own]], targets[own]] = forecast[own]
+
+
+def _with_added(forecast: np.ndarray, added: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Add a correction, except to a forecast at its floor, such as that of a closed hour."""
+    return np.where(forecast > floor, np.maximum(forecast + added, floor), forecast)
 
 
 def _unseen_days(model: FittedModel, origins: Any, day: int) -> Any:

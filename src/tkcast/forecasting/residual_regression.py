@@ -16,18 +16,22 @@ FEATURE_WEEKS = 4
 FORGETTING, PENALTY_DAYS = 0.98, 4
 # A smaller share of the error is not worth the risk.
 LEAST_GAIN = 0.03
+# A sample is noisier than the whole, so it need show only this share of that gain.
+SCREENING_SHARE = 0.5
 # In median absolute residuals: where a label starts to count less, and the most that an input counts for.
 ORDINARY, WILDEST = 1.5, 12
 
 
-def next_residuals(residuals: np.ndarray, delays: np.ndarray, judged_days: np.ndarray) -> np.ndarray:
+def next_residuals(
+    residuals: np.ndarray, delays: np.ndarray, judged_days: np.ndarray, *, screening: bool = False
+) -> np.ndarray:
     """Predict the last day's residuals [N, P, H] from [N, P, K, H]. They are 0 unless that has lately helped."""
     unit = _median(np.abs(residuals).reshape(*residuals.shape[:2], -1))[..., None, None]
     scaled = residuals / np.where(unit > 0, unit, np.nan)
     predicted = predict_recursively(scaled, delays)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         errors = np.nanmean(np.abs([scaled, scaled - predicted]).clip(max=WILDEST), axis=(2, 4))
-    helps = [_helps(*errors[:, n, -days - 1 :]) for n, days in enumerate(judged_days)]
+    helps = [_helps(*errors[:, n, -days - 1 :], screening=screening) for n, days in enumerate(judged_days)]
     return np.nan_to_num(predicted[:, :, -1] * unit[:, :, 0]) * np.array(helps)[:, None, None]
 
 
@@ -49,10 +53,13 @@ def predict_recursively(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray
     return predicted
 
 
-def _helps(before: np.ndarray, after: np.ndarray) -> bool:
+def _helps(before: np.ndarray, after: np.ndarray, *, screening: bool) -> bool:
     """Tell whether daily errors fell by more than chance, and by enough to matter."""
     before, gains = before[~np.isnan(before)], (before - after)[~np.isnan(before)]
-    return len(gains) >= FEWEST_DAYS and bool(gains.mean() > max(chance_difference(gains), LEAST_GAIN * before.mean()))
+    if len(gains) < FEWEST_DAYS:
+        return False
+    least = LEAST_GAIN * before.mean()
+    return bool(gains.mean() > (SCREENING_SHARE * least if screening else max(chance_difference(gains), least)))
 
 
 def _features(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import KEY, ForecastLog, actuals
 from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.forecasting.tables import coverage, mae_by_target
+from tkcast.models.contenders import chosen_contender
 from tkcast.models.fitted import FittedModel
 from tkcast.processes import cpu_seconds
 from tkcast.progress import only_from
@@ -61,17 +62,20 @@ class Played:
         return coverage(self.table) if {"q0.1", "q0.9"} <= set(self.table) else None
 
 
-def checked_policies(names: Sequence[str]) -> list[str]:
-    """Check the names of policies. If there are none, return all of them."""
+def checked_policies(names: Sequence[str], params: Params) -> list[str]:
+    """Check the names of policies. If there are none, return all that the contender allows."""
     for name in (name for name in names if name not in POLICIES):
         raise InputError(f"there is no policy {name!r}. Give some of {listing(POLICIES)}.")
-    return list(dict.fromkeys(names or POLICIES))
+    contender = chosen_contender(params)
+    if "lora" in names and not contender.adapts:
+        raise InputError(f"the contender {contender.name!r} cannot be adapted. Leave out the policy 'lora'.")
+    return list(dict.fromkeys(names)) or [name for name in POLICIES if contender.adapts or name != "lora"]
 
 
 def replay(
     frame: Frame, params: Params, start: pd.Timestamp, policies: Sequence[str], stride: int | None = None
 ) -> list[Played]:
-    policies = checked_policies(policies)
+    policies = checked_policies(policies, params)
     if stride is not None and stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
     history = _History(frame, params, start, stride)
