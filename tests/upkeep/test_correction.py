@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,7 +7,7 @@ from tests.upkeep.world import DRIFTING, STEADY
 from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import ForecastLog
 from tkcast.forecasting.request import ForecastRequest
-from tkcast.forecasting.residual_regression import next_residuals, predict_recursively
+from tkcast.forecasting.residual_regression import _median, next_residuals, predict_recursively
 
 NEXT_DAY = np.ones(24, int)
 
@@ -42,3 +43,10 @@ def test_a_forecast_is_corrected_after_drift_and_left_alone_without(champion):
     assert logged["forecast"][:24].tolist() == logged["uncorrected"][:24].tolist()
     errors = logged[["forecast", "uncorrected"]].sub(logged["actual"], axis=0)[24:].abs().mean()
     assert errors["forecast"] < 0.5 * errors["uncorrected"]
+
+
+@given(seed=st.integers(0, 100), count=st.integers(1, 7))
+def test_the_quick_median_is_that_of_pandas(seed, count):
+    random = np.random.default_rng(seed)
+    values = np.where(random.random((count, 50)) < 0.4, np.nan, random.normal(size=(count, 50)))
+    np.testing.assert_allclose(_median(list(values)), pd.DataFrame(values).median())

@@ -3,6 +3,7 @@
 Shapes: N separate regressions, P pairs of series and target, K origins a day apart with the present one last, H steps.
 """
 
+import itertools
 import warnings
 
 import numpy as np
@@ -26,10 +27,10 @@ def next_residuals(
     residuals: np.ndarray, delays: np.ndarray, judged_days: np.ndarray, *, screening: bool = False
 ) -> np.ndarray:
     """Predict the last day's residuals [N, P, H] from [N, P, K, H]. They are 0 unless that has lately helped."""
-    unit = _median(np.abs(residuals).reshape(*residuals.shape[:2], -1))[..., None, None]
-    scaled = residuals / np.where(unit > 0, unit, np.nan)
-    predicted = predict_recursively(scaled, delays)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        unit = np.nanmedian(np.abs(residuals), axis=(2, 3), keepdims=True)
+        scaled = residuals / np.where(unit > 0, unit, np.nan)
+        predicted = predict_recursively(scaled, delays)
         errors = np.nanmean(np.abs([scaled, scaled - predicted]).clip(max=WILDEST), axis=(2, 4))
     helps = [_helps(*errors[:, n, -days - 1 :], screening=screening) for n, days in enumerate(judged_days)]
     return np.nan_to_num(predicted[:, :, -1] * unit[:, :, 0]) * np.array(helps)[:, None, None]
@@ -37,7 +38,8 @@ def next_residuals(
 
 def predict_recursively(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:
     """Predict each day's residuals [N, P, K, H] from those known by then. Step h's comes `delays[h]` days later."""
-    features = np.nan_to_num(_features(residuals.clip(-WILDEST, WILDEST), delays))
+    features = _features(residuals.clip(-WILDEST, WILDEST), delays)
+    features[np.isnan(features)] = 0
     count, size, steps = len(features), features.shape[-1], np.arange(len(delays))
     gram, cross, predicted = np.zeros((count, size, size)), np.zeros((count, size, 1)), np.zeros_like(residuals)
     for now in range(residuals.shape[2]):
@@ -69,15 +71,21 @@ def _features(residuals: np.ndarray, delays: np.ndarray) -> np.ndarray:
         origins = np.arange(residuals.shape[2])[:, None] - lags
         return np.where(origins >= 0, residuals[:, :, origins.clip(min=0), np.arange(len(lags))], np.nan)
 
-    days = np.stack([lagged(delays + back) for back in range(WEEK)], -1)
-    weeks = np.stack([lagged(WEEK * (-(-delays // WEEK) + back)) for back in range(FEATURE_WEEKS)], -1)
-    freshest = days[..., 0][..., delays == delays.min()]
+    days = [lagged(delays + back) for back in range(WEEK)]
+    weeks = [lagged(WEEK * (-(-delays // WEEK) + back)) for back in range(FEATURE_WEEKS)]
+    freshest = days[0][..., delays == delays.min()]
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         shared = [np.nanmean(part, axis=-1, keepdims=True) for part in (freshest, freshest[..., -2:])]
-    return np.stack(np.broadcast_arrays(days[..., 0], weeks[..., 0], _median(days), _median(weeks), *shared), -1)
+    return np.stack(np.broadcast_arrays(days[0], weeks[0], _median(days), _median(weeks), *shared), -1)
 
 
-def _median(values: np.ndarray) -> np.ndarray:
-    """Take the median of the last axis, without NaN. On many short rows, np.nanmedian is several times slower."""
-    count = np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True)
-    return np.take_along_axis(np.sort(values), np.concatenate([(count - 1) // 2, count // 2], -1), -1).mean(-1)
+def _median(arrays: list[np.ndarray]) -> np.ndarray:
+    """Take the median across a few arrays, without NaN. Sorting by whole arrays is far quicker than np.nanmedian."""
+    ordered, count = list(arrays), sum(~np.isnan(array) for array in arrays)
+    for first, second in itertools.combinations(range(len(ordered)), 2):
+        # This pair of functions sends NaN to the end.
+        ordered[first], ordered[second] = (
+            np.fmin(ordered[first], ordered[second]),
+            np.maximum(ordered[first], ordered[second]),
+        )
+    return (np.choose(np.maximum(count - 1, 0) // 2, ordered) + np.choose(count // 2, ordered)) / 2
