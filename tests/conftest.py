@@ -1,5 +1,6 @@
 import logging
 import os
+import random
 
 import pytest
 from hypothesis import settings
@@ -16,6 +17,22 @@ for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "PREFECT_HOME", "PREF
 collect_less_often()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--reverse", action="store_true", help="run the tests from last to first")
+    parser.addoption("--shuffle", type=int, metavar="SEED", help="shuffle the modules, and the tests within each")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """A module's tests stay together, so that its fixtures are built once."""
+    if (seed := config.getoption("shuffle")) is not None:
+        shuffler = random.Random(seed)
+        places = {module: shuffler.random() for module in dict.fromkeys(item.path for item in items)}
+        items.sort(key=lambda item: (places[item.path], shuffler.random()))
+    if config.getoption("reverse"):
+        items.reverse()
 
 
 @pytest.fixture
