@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 from mlflow import MlflowClient
@@ -19,9 +20,11 @@ class User:
         self.env["DVC_SITE_CACHE_DIR"] = str(folder / "dvc-site")
         self.env.pop("MLFLOW_TRACKING_URI", None)
 
-    def copied(self, name):
+    def copied(self, name="copy"):
+        """The same user in a new copy of the workspace, beside this one."""
         other = copy.copy(self)
-        other.root = Path(shutil.copytree(self.root, self.root.with_name(name)))
+        other.root, other.env = Path(tempfile.mkdtemp(prefix=f"{name} ", dir=self.root.parent)), self.env.copy()
+        shutil.copytree(self.root, other.root, dirs_exist_ok=True)
         return other
 
     def tries(self, *command, cwd=None, **variables):
