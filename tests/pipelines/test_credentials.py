@@ -42,8 +42,13 @@ def test_other_addresses_stay_as_they_are():
 
 
 @pytest.fixture(scope="module")
-def user(tmp_path_factory):
+def untrained(tmp_path_factory):
     return make_workspace(tmp_path_factory.mktemp("credentials"))
+
+
+@pytest.fixture
+def user(untrained):
+    return untrained.copied()
 
 
 def test_libraries_logs_and_tracebacks_are_redacted_and_logins_leave_web_addresses(user):

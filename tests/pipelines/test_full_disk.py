@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.pipelines.steady_workspace import ROWS, make_workspace
+from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS, make_workspace
+from tests.pipelines.user import User
 from tkcast.config.params import DataParams
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -26,13 +27,13 @@ exit $status
 """
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 CAN_MOUNT = shutil.which("unshare") and not subprocess.call([*UNSHARE, "mount", "-t", "tmpfs", "tmpfs", sys.prefix])
-pytestmark = [pytest.mark.skipif(not CAN_MOUNT, reason="it cannot mount a disk"), pytest.mark.xdist_group("disk")]
+pytestmark = pytest.mark.skipif(not CAN_MOUNT, reason="it cannot mount a disk")
 
 
-@pytest.fixture(scope="module")
-def user(tmp_path_factory):
-    (folder := tmp_path_factory.mktemp("full") / "disk").mkdir()
-    return make_workspace(folder)
+@pytest.fixture
+def disk(tmp_path):
+    (folder := tmp_path / "disk").mkdir()
+    return folder
 
 
 def run_out_of_space(user, most_kib, *command, inside="load site"):
@@ -47,25 +48,27 @@ def run_out_of_space(user, most_kib, *command, inside="load site"):
     return True
 
 
-def test_init_leaves_nothing_in_the_way(user):
+def test_init_leaves_nothing_in_the_way(disk):
+    user = User(disk)
+    ROWS[: 24 * FIRST_DAYS].to_csv(disk / "load.csv", index=False)
     run_out_of_space(user, 160, "init", "other", "--data", "load.csv", "--target", "y", inside=".")
-    assert FILLS > 1 or not (user.root.parent / "other").exists()
+    assert FILLS > 1 or not (disk / "other").exists()
 
 
-def test_a_run_carries_on_once_there_is_room(user):
+def test_a_run_and_a_dropped_file_wait_for_room_and_a_forecast_is_written_whole_or_not_at_all(disk):
+    user = make_workspace(disk)
     run_out_of_space(user, 10_400, "run")
     user.types("tkcast", "run")
     assert (user.registry(), len(user.runs("run"))) == (([1], 1), 1)
 
-
-def test_a_dropped_file_waits_and_a_forecast_is_written_whole_or_not_at_all(user):
-    shutil.copy(user.root.parent / "new.csv", user.root / "data/inbox")
+    shutil.copy(disk / "new.csv", user.root / "data/inbox")
     run_out_of_space(user, 60, "ingest")
     user.types("tkcast", "ingest")
     assert (
         read_raw(Workspace(user.root), DataParams(target=["y"])).rows["y"].astype(float).tolist() == ROWS["y"].tolist()
     )
     user.types("dvc", "status", "--quiet", "data/raw.dvc")
+
     (user.root / "out.csv").write_text("yesterday's")
     if run_out_of_space(user, 60, "forecast", "--out", "out.csv"):
         assert (user.root / "out.csv").read_text() == "yesterday's"
