@@ -1,6 +1,6 @@
-"""One workspace through the real DVC, Prefect, Optuna, MLflow and Great Expectations, as a user drives them.
+"""A workspace through the real DVC, Prefect, Optuna, MLflow and Great Expectations, as a user drives them.
 
-The tests run in order, and each leaves the workspace as the next expects it.
+Each fixture takes a copy of the last one's workspace a step further. A test that changes one works on a copy.
 """
 
 import io
@@ -26,14 +26,45 @@ def stages_run(done):
 
 
 @pytest.fixture(scope="module")
-def user(tmp_path_factory):
+def first(tmp_path_factory):
+    """After the first run."""
     folder = tmp_path_factory.mktemp("user")
     ROWS.to_csv(folder / "load.csv", index=False)
     user = User(folder)
     settings = [f"--set={key}={value}" for key, value in SETTINGS.items()]
     columns = ["--target", "y", "--known", "temperature,open"]
     user.types("tkcast", "init", user.root.name, "--data", "load.csv", *columns, *settings, cwd=folder)
-    user.first = user.types("tkcast", "run")
+    user.run = user.types("tkcast", "run")
+    return user
+
+
+@pytest.fixture
+def user(first):
+    return first.copied()
+
+
+@pytest.fixture(scope="module")
+def experimented(first):
+    """After a commit, and a DVC experiment with longer training."""
+    user = first.copied("experimented")
+    user.types("git", "add", "--all")
+    user.types("git", "commit", "--message", "First run")
+    user.experiment = user.types("dvc", "exp", "run", "--set-param", "train.steps=200")
+    return user
+
+
+@pytest.fixture(scope="module")
+def contested(experimented):
+    """After a run with that longer training, and one with hardly any on other rows.
+
+    It is then moved, so that the paths which it has stored lead nowhere, and given a remote that is out of reach.
+    """
+    user = experimented.copied("contested")
+    user.better = user.types("tkcast", "run")
+    ROWS[:-40].to_csv(user.root / "data/raw/load.csv", index=False)
+    user.worse = user.types("tkcast", "run", "--set", "train.steps=1", "--set", "tune.enabled=false")
+    user.root = user.root.rename(user.root.with_name("moved"))
+    user.types("dvc", "remote", "add", "--default", "tkcast", "/dev/null/out-of-reach")
     return user
 
 
@@ -42,8 +73,8 @@ def test_a_run_is_a_flow_with_a_task_for_each_stage_and_ends_with_a_summary(user
     stages = ["validate", "clean", "decompose", "scale", "tune", "train", "refit", "evaluate", "register"]
     assert [name.rpartition("-")[0] for (name,) in tasks] == ["version data", "configure", *stages]
     for text in ("seasonal naive", "linear", "learning_rate=", "offsets=", "kan_grid=", "version 1", "tkcast forecast"):
-        assert text in user.first.stdout
-    assert "Warning" not in user.first.stderr
+        assert text in user.run.stdout
+    assert "Warning" not in user.run.stderr
     assert json.loads((user.root / "reports/validation.json").read_text())["success"]
 
 
@@ -65,7 +96,7 @@ def test_mlflow_has_a_parent_run_with_stages_and_trials_under_it(user):
         assert len(user.mlflow.get_metric_history(run.info.run_id, "training_loss")) == 2
 
 
-def test_the_command_the_registered_model_and_the_library_agree(user):
+def test_the_command_the_registered_model_and_the_library_agree(user, tmp_path):
     forecast = pd.read_csv(io.StringIO(user.types("tkcast", "forecast").stdout))
     script = (
         "import mlflow, pandas as pd\n"
@@ -78,23 +109,23 @@ def test_the_command_the_registered_model_and_the_library_agree(user):
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(user.types(sys.executable, "-c", script).stdout)), forecast)
     library = Forecaster("y", known=["temperature", "open"], settings=SETTINGS).fit(ROWS)
     pd.testing.assert_series_equal(library.predict(ROWS)["forecast"], forecast["forecast"])
-    user.types("tkcast", "backtest", "--stride", "12", "--out", "../backtest.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(user.root.parent / "backtest.parquet"), library.backtest(ROWS, 12))
+    user.types("tkcast", "backtest", "--stride", "12", "--out", tmp_path / "backtest.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "backtest.parquet"), library.backtest(ROWS, 12))
 
 
-def test_the_run_logs_its_report_and_the_commands_add_anomalies_and_a_picture(user):
-    logged = user.mlflow.download_artifacts(user.runs("run")[0].info.run_id, "report.html", user.root.parent)
+def test_the_run_logs_its_report_and_the_commands_add_anomalies_and_a_picture(user, tmp_path):
+    logged = user.mlflow.download_artifacts(user.runs("run")[0].info.run_id, "report.html", tmp_path)
     assert "Search 3: KAN" in Path(logged).read_text()
     page = Path(user.types("tkcast", "report").stdout.strip()).read_text()
     assert all(text in page for text in ("The gain is beyond noise", "The champion is version 1.", "Anomaly score"))
     # The rows end before a hot spell, which so small a model misses.
-    ROWS.assign(y=ROWS["y"] + 50 * (ROWS.index == 1020))[900:1060].to_csv(user.root.parent / "spike.csv", index=False)
-    done = user.types("tkcast", "anomalies", "--data", "../spike.csv", "--out", "../anomalies.csv")
-    assert pd.read_csv(user.root.parent / "anomalies.csv").query("flag")["time"].tolist() == [str(ROWS["time"][1020])]
+    ROWS.assign(y=ROWS["y"] + 50 * (ROWS.index == 1020))[900:1060].to_csv(user.root / "spike.csv", index=False)
+    done = user.types("tkcast", "anomalies", "--data", "spike.csv", "--out", "anomalies.csv")
+    assert pd.read_csv(user.root / "anomalies.csv").query("flag")["time"].tolist() == [str(ROWS["time"][1020])]
     assert "Events: 1" in done.stdout
-    done = user.types("tkcast", "forecast", "--quantiles", "0.05,0.95", "--plot", "../forecast.png")
+    done = user.types("tkcast", "forecast", "--quantiles", "0.05,0.95", "--plot", "forecast.png")
     assert done.stdout.startswith("series,target,origin,time,step,forecast,q0.05,q0.95\n")
-    assert (user.root.parent / "forecast.png").read_bytes().startswith(b"\x89PNG")
+    assert (user.root / "forecast.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_a_second_run_trains_nothing_and_registers_nothing(user):
@@ -106,8 +137,8 @@ def test_a_second_run_trains_nothing_and_registers_nothing(user):
 
 def test_bad_input_is_refused_before_anything_changes(user):
     raw, pointer = user.root / "data/raw/load.csv", (user.root / "data/raw.dvc").read_text()
-    ROWS.dropna().to_csv(user.root.parent / "past.csv", index=False)
-    assert "'temperature' has no value" in user.types("tkcast", "forecast", "--data", "../past.csv", status=2).stderr
+    ROWS.dropna().to_csv(user.root / "past.csv", index=False)
+    assert "'temperature' has no value" in user.types("tkcast", "forecast", "--data", "past.csv", status=2).stderr
     assert "Did you mean" in user.types("tkcast", "run", "--set", "train.stps=5", status=2).stderr
     good = raw.read_text()
     raw.write_text(good + "2024-03-01 00:00:00,inf,1,1,1\n")
@@ -116,10 +147,8 @@ def test_bad_input_is_refused_before_anything_changes(user):
     assert (user.registry(), (user.root / "data/raw.dvc").read_text()) == (([1], 1), pointer)
 
 
-def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(user):
-    user.types("git", "add", "--all")
-    user.types("git", "commit", "--message", "First run")
-    done = user.types("dvc", "exp", "run", "--set-param", "train.steps=200")
+def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(experimented):
+    user, done = experimented.copied(), experimented.experiment
     assert stages_run(done) == ["configure", "tune", "train", "refit", "evaluate"]
     assert done.stderr.count("from the journal") == 8
     assert stages_run(user.types("dvc", "repro")) == ["configure"]
@@ -132,18 +161,15 @@ def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(user)
     assert (user.registry(), len(user.runs("run"))) == (([1], 1), 2)
 
 
-def test_a_better_model_is_promoted_and_a_worse_one_is_not(user):
-    assert "Promoted trained version 2: validation MAE" in user.types("tkcast", "run").stdout
-    params = (user.root / "params.yaml").read_text()
-    ROWS[:-40].to_csv(user.root / "data/raw/load.csv", index=False)
-    done = user.types("tkcast", "run", "--set", "train.steps=1", "--set", "tune.enabled=false")
-    assert "Refused trained version 3" in done.stdout
-    assert (user.registry(), (user.root / "params.yaml").read_text()) == (([1, 2, 3], 2), params)
+def test_a_better_model_is_promoted_and_a_worse_one_is_not(experimented, contested):
+    assert "Promoted trained version 2: validation MAE" in contested.better.stdout
+    assert "Refused trained version 3" in contested.worse.stdout
+    assert contested.registry() == ([1, 2, 3], 2)
+    assert (contested.root / "params.yaml").read_text() == (experimented.root / "params.yaml").read_text()
 
 
-def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_changed(user):
-    user.root = user.root.rename(user.root.with_name("moved é"))
-    user.types("dvc", "remote", "add", "--default", "tkcast", "/dev/null/out-of-reach")
+def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_changed(contested):
+    user = contested.copied("moved é")
     before = user.types("git", "status", "--porcelain").stdout, (user.root / "dvc.lock").read_text()
     done = user.types("tkcast", "reproduce", user.runs("run")[0].info.run_id)
     assert "every metric is the same" in done.stdout
@@ -153,7 +179,8 @@ def test_a_moved_workspace_reproduces_a_run_after_its_data_and_params_have_chang
     assert "Using version 1" in user.types("tkcast", "forecast", "--data", "../load.csv", "--model", "1").stderr
 
 
-def test_another_preset_and_horizon_stand_beside_the_first_and_take_over_only_from_params_yaml(user):
+def test_another_preset_and_horizon_stand_beside_the_first_and_take_over_only_from_params_yaml(contested):
+    user = contested.copied("moved é")
     done = user.types("tkcast", "run", "--set=model.preset=emaformer", "--set=train.steps=2", "--set=window.horizon=6")
     assert "Nothing was pushed" in done.stderr
     assert user.registry() == ([1, 2, 3, 4], 2)
