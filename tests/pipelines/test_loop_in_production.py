@@ -1,4 +1,8 @@
-"""`tkcast up` with a real Prefect server, worker and MLflow UI. The tests run in order, on one workspace."""
+"""`tkcast up` with a real Prefect server, worker and MLflow UI.
+
+It is started once. Each fixture takes it a step further than the last and keeps what it saw, and the tests read only
+that: by the time one runs, the workspace may have gone on, or the servers stopped.
+"""
 
 import contextlib
 import http.server
@@ -12,6 +16,7 @@ import time
 import urllib.error
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
@@ -88,85 +93,162 @@ def status(user):
     return json.loads(user.types("tkcast", "status", "--json").stdout)
 
 
-def test_plain_deploy_registers_four_schedules_in_the_workspaces_zone(user):
+def answer_to(request):
+    try:
+        with DIRECT.open(request) as answer:
+            return answer.status
+    except urllib.error.HTTPError as error:
+        return error.code
+
+
+@pytest.fixture(scope="module")
+def deployed(user):
     rows = user.prefect("select name, schedule from deployment d join deployment_schedule s on s.deployment_id = d.id")
-    assert {name: json.loads(schedule)["timezone"] for name, schedule in rows} == dict.fromkeys(
-        ["ingest", "forecast", "adapt", "retrain"], "Asia/Tokyo"
-    )
-    assert user.prefect_url in user.types("prefect", "config", "view").stdout
     # The clock must not start runs of its own among those below.
     user.types("prefect", "--no-prompt", "deployment", "schedule", "pause", "--all")
-    assert DIRECT.open(f"{user.mlflow_url}/health").status == 200
-    assert "already running" in user.types("tkcast", "up", status=2).stderr
-
-
-def test_a_web_page_cannot_drive_the_server(user):
     headers = {"Origin": "http://page.invalid", "Content-Type": "application/json"}
-    with pytest.raises(urllib.error.HTTPError, match="403"):
-        DIRECT.open(urllib.request.Request(f"{user.prefect_url}/api/flows/", b'{"name": "x"}', headers))
+    return SimpleNamespace(
+        zones={name: json.loads(schedule)["timezone"] for name, schedule in rows},
+        config=user.types("prefect", "config", "view").stdout,
+        mlflow_health=answer_to(f"{user.mlflow_url}/health"),
+        second_up=user.types("tkcast", "up", status=2).stderr,
+        answer_to_a_page=answer_to(urllib.request.Request(f"{user.prefect_url}/api/flows/", b'{"name": "x"}', headers)),
+    )
 
 
-def test_retraining_makes_the_first_champion(user):
-    assert ended(user, start(user, "retrain"))[0] == "COMPLETED"
-    assert user.registry() == ([1], 1)
+def test_plain_deploy_registers_four_schedules_in_the_workspaces_zone(user, deployed):
+    assert deployed.zones == dict.fromkeys(["ingest", "forecast", "adapt", "retrain"], "Asia/Tokyo")
+    assert user.prefect_url in deployed.config
+    assert deployed.mlflow_health == 200
+    assert "already running" in deployed.second_up
 
 
-def test_writers_wait_for_each_other_and_a_forecast_waits_for_none(user):
+def test_a_web_page_cannot_drive_the_server(deployed):
+    assert deployed.answer_to_a_page == 403
+
+
+@pytest.fixture(scope="module")
+def retrained(user, deployed):
+    state, message = ended(user, start(user, "retrain"))
+    assert state == "COMPLETED", message
+    return SimpleNamespace(registry=user.registry())
+
+
+def test_retraining_makes_the_first_champion(retrained):
+    assert retrained.registry == ([1], 1)
+
+
+@pytest.fixture(scope="module")
+def ingested(user, retrained):
+    """A good file and one in the wrong unit are dropped. An ingest and a forecast start while the lock is held."""
     ROWS[24 * FIRST_DAYS :].to_csv(user.root / "data/inbox/new.csv", index=False)
     ROWS[-48:].assign(y=1000 * ROWS["y"]).to_csv(user.root / "data/inbox/watts.csv", index=False)
     with FileLock(user.root / ".tkcast/lock"):
         ingest = start(user, "ingest")
-        assert ended(user, start(user, "forecast"))[0] == "COMPLETED"
-        assert state_of(user, ingest)["type"] == "RUNNING"
-        assert not (user.root / "data/raw/ingested").exists()
-    state, message = ended(user, ingest)
+        while_locked = {
+            "forecast": ended(user, start(user, "forecast"))[0],
+            "ingest": state_of(user, ingest)["type"],
+            "stored": (user.root / "data/raw/ingested").exists(),
+        }
+    return SimpleNamespace(
+        while_locked=while_locked,
+        end=ended(user, ingest),
+        inbox=[path.name for path in (user.root / "data/inbox").iterdir()],
+        outbox=[pd.read_csv(path) for path in user.root.glob("outbox/*.csv")],
+    )
+
+
+def test_writers_wait_for_each_other_and_a_forecast_waits_for_none(ingested):
+    assert ingested.while_locked == {"forecast": "COMPLETED", "ingest": "RUNNING", "stored": False}
+    state, message = ingested.end
     assert state == "FAILED"
     assert "watts.csv was set aside" in message
-    assert [path.name for path in (user.root / "data/inbox").iterdir()] == ["done"]
-    assert len(pd.read_csv(next((user.root / "outbox").iterdir()))) == 24
+    assert ingested.inbox == ["done"]
+    assert [len(forecast) for forecast in ingested.outbox] == [24]
 
 
-def test_drift_brought_a_new_champion_whose_lineage_leads_back_to_its_data(user):
-    assert ended(user, start(user, "adapt"))[0] == "COMPLETED"
+@pytest.fixture(scope="module")
+def adapted(user, ingested):
+    state, message = ended(user, start(user, "adapt"))
+    assert state == "COMPLETED", message
     facts = status(user)
+    logged = user.mlflow.download_artifacts(facts["champion"]["run_id"], "raw.dvc", str(user.root.parent))
+    return SimpleNamespace(
+        facts=facts,
+        runs={kind: user.runs(kind) for kind in ("run", "ingest", "decision")},
+        logged_pointer=Path(logged).read_text(),
+        pointer=(user.root / "data/raw.dvc").read_text(),
+    )
+
+
+def test_drift_brought_a_new_champion_whose_lineage_leads_back_to_its_data(adapted):
+    facts, runs = adapted.facts, adapted.runs
     champion, decision = facts["champion"], facts["decisions"][-1]
     assert (champion["version"], champion["kind"], champion["parent"]) == (2, "adapted", 1)
     assert facts["live_error"]["y"]["values"] == 24
     assert "unit" in facts["set_aside"][0]["reason"]
-    (ingest,), recorded = user.runs("ingest"), user.runs("decision")[-1]
-    assert champion["data_hash"] == ingest.data.tags["data_hash"] != user.runs("run")[0].data.tags["data_hash"]
+    (ingest,), recorded = runs["ingest"], runs["decision"][-1]
+    assert champion["data_hash"] == ingest.data.tags["data_hash"] != runs["run"][0].data.tags["data_hash"]
     assert recorded.data.metrics == decision["figures"]
     assert decision["figures"]["gain"] > 0.1
-    pointer = user.mlflow.download_artifacts(champion["run_id"], "raw.dvc", str(user.root.parent))
-    assert Path(pointer).read_text() == (user.root / "data/raw.dvc").read_text()
+    assert adapted.logged_pointer == adapted.pointer
 
 
-def test_rollback_is_one_step(user):
-    assert "Rolled back from version 2 to 1" in user.types("tkcast", "rollback").stdout
-    assert user.registry() == ([1, 2], 1)
-    assert "Rolled back" in user.types("tkcast", "status", "--out", "../log.csv").stdout
-    assert pd.read_csv(user.root.parent / "log.csv")["actual"].tolist() == ROWS["y"][24 * FIRST_DAYS :][:24].tolist()
+@pytest.fixture(scope="module")
+def rolled_back(user, adapted):
+    return SimpleNamespace(
+        said=user.types("tkcast", "rollback").stdout,
+        registry=user.registry(),
+        status=user.types("tkcast", "status", "--out", "../log.csv").stdout,
+        log=pd.read_csv(user.root.parent / "log.csv"),
+    )
 
 
-def test_a_day_long_after_the_readings_still_gets_a_file_and_the_webhook_has_heard_it_all(user):
+def test_rollback_is_one_step(rolled_back):
+    assert "Rolled back from version 2 to 1" in rolled_back.said
+    assert rolled_back.registry == ([1, 2], 1)
+    assert "Rolled back" in rolled_back.status
+    assert rolled_back.log["actual"].tolist() == ROWS["y"][24 * FIRST_DAYS :][:24].tolist()
+
+
+@pytest.fixture(scope="module")
+def submitted(user, rolled_back):
+    """An issue time is set, so the forecast is of the real tomorrow."""
     params = user.root / "params.yaml"
     params.write_text(params.read_text().replace("  issue_time:", '  issue_time: "23:59"'))
     run_id = start(user, "forecast")
-    assert (ended(user, run_id)[0], state_of(user, run_id)["name"]) == ("COMPLETED", "Degraded")
-    (sent,) = user.root.glob("outbox/forecast-????-??-??.csv")
-    crons = user.prefect("select schedule from deployment_schedule where not active")
-    assert "44 22,23 * * *" in [json.loads(schedule)["cron"] for (schedule,) in crons]
-    assert 'cron: "44 22,23 * * *"' in (user.root / "prefect.yaml").read_text()
-    assert pd.read_csv(sent)["fallback"].tolist() == ["seasonal naive"] * 24
-    assert user.notices.keys() == {"promotion", "drift", "failure", "fallback", "stale-data"}
-    assert "watts.csv was set aside" in user.notices["failure"]
-    assert "too long before" in user.notices["fallback"]
+    return SimpleNamespace(
+        state=(ended(user, run_id)[0], state_of(user, run_id)["name"]),
+        sent=[pd.read_csv(path) for path in user.root.glob("outbox/forecast-????-??-??.csv")],
+        schedules=user.prefect("select schedule from deployment_schedule where not active"),
+        prefect_yaml=(user.root / "prefect.yaml").read_text(),
+        notices=user.notices.copy(),
+    )
 
 
-def test_ctrl_c_stops_everything(user):
+def test_a_day_long_after_the_readings_still_gets_a_file_and_the_webhook_has_heard_it_all(submitted):
+    assert submitted.state == ("COMPLETED", "Degraded")
+    assert [sent["fallback"].tolist() for sent in submitted.sent] == [["seasonal naive"] * 24]
+    assert "44 22,23 * * *" in [json.loads(schedule)["cron"] for (schedule,) in submitted.schedules]
+    assert 'cron: "44 22,23 * * *"' in submitted.prefect_yaml
+    assert submitted.notices.keys() == {"promotion", "drift", "failure", "fallback", "stale-data"}
+    assert "watts.csv was set aside" in submitted.notices["failure"]
+    assert "too long before" in submitted.notices["fallback"]
+
+
+@pytest.fixture(scope="module")
+def stopped(user, submitted):
     children = psutil.Process(user.up.pid).children(recursive=True)
     user.up.send_signal(signal.SIGINT)
-    assert user.up.wait(90) == 0
-    assert len(children) >= 6
-    assert user.prefect_url not in user.types("prefect", "config", "view").stdout
-    assert not [child for child in psutil.wait_procs(children, 10)[1] if child.status() != "zombie"]
+    return SimpleNamespace(
+        children=children,
+        status=user.up.wait(90),
+        config=user.types("prefect", "config", "view").stdout,
+        left=[child for child in psutil.wait_procs(children, 10)[1] if child.status() != "zombie"],
+    )
+
+
+def test_ctrl_c_stops_everything(user, stopped):
+    assert (stopped.status, stopped.left) == (0, [])
+    assert len(stopped.children) >= 6
+    assert user.prefect_url not in stopped.config
