@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import socket
 import sys
 
@@ -41,6 +42,32 @@ def test_an_experiment_leaves_the_champion_its_job_its_report_and_its_data(train
 
     user.types("dvc", "gc", "--workspace", "--force")
     assert "Reproduced" in user.types("tkcast", "reproduce", first_run).stdout
+
+
+LAST_STEP_OF_A_RUN = """
+from pathlib import Path
+from tkcast.config.loading import load_params
+from tkcast_pipelines.cli.summaries import describe_run
+from tkcast_pipelines.production.upkeep import register
+from tkcast_pipelines.workspace.layout import Workspace
+
+site = Workspace(Path.cwd())
+print(describe_run(site, register(site, load_params(site.params, {"window.horizon": 24}))))
+"""
+
+
+def test_an_experiment_is_not_promoted_even_where_there_is_no_champion(trained):
+    # As if params.yaml had always said 48, and the stages had been run with `--set window.horizon=24`.
+    user = trained.copied("first experiment")
+    params = user.root / "params.yaml"
+    params.write_text(re.sub(r"(?m)^  horizon: 24", "  horizon: 48", params.read_text()))
+    (user.root / "mlflow.db").unlink()
+    for folder in ("mlartifacts", ".tkcast/serving"):
+        shutil.rmtree(user.root / folder)
+    said = user.types(sys.executable, "-c", LAST_STEP_OF_A_RUN).stdout
+    assert "It is an experiment, since it differs from params.yaml in window.horizon, so there is no champion" in said
+    assert [int(version.version) for version in user.mlflow.search_model_versions()] == [1]
+    assert (user.mlflow.get_registered_model("load-site").aliases, user.runs("decision")) == ({}, [])
 
 
 def test_rules_and_faults_reach_ingest_status_and_run_and_the_last_forecast_in_time_is_scored(trained):
@@ -84,11 +111,20 @@ def test_a_forecast_made_after_the_raw_file_brought_its_actuals_is_not_scored(tr
     assert facts["live_error"]["y"]["mae"] == pytest.approx(error.mean())
 
 
+@pytest.fixture
+def own_mlflow(tmp_path, monkeypatch):
+    """MLflow keeps its address in the environment, and puts a loaded model's code on the path. Both are undone."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/mlflow.db")
+    yield
+    mlflow.set_tracking_uri(None)
+
+
+@pytest.mark.usefixtures("own_mlflow")
 def test_the_mlflow_model_reads_the_latest_issue_of_the_weather(tmp_path):
     rows = hourly_load()
     forecaster = tiny(known="temperature", settings={"data.issued": "issued"}).fit(rows)
     forecaster.save(tmp_path / "model")
-    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/mlflow.db")
     with mlflow.start_run(experiment_id=mlflow.create_experiment("issues", str(tmp_path / "artifacts"))):
         model = mlflow.pyfunc.load_model(log_model(tmp_path / "model", forecaster.deployed, AdaptParams(correct=False)))
     history, ahead = rows[:1100], rows[1100:1112].assign(y=None)
@@ -126,7 +162,7 @@ import sys
 from pathlib import Path
 import pandas as pd
 from tkcast.config.loading import load_params
-from tkcast.forecasting.day import parse_day
+from tkcast.forecasting.request import parse_day
 from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
 
