@@ -21,7 +21,8 @@ SECRET = "s3cret-of-the-remote"
 
 
 @pytest.fixture(scope="module")
-def user(tmp_path_factory):
+def deployed(tmp_path_factory):
+    """A workspace with a champion and deployments. A test that changes it works on a copy."""
     folder = tmp_path_factory.mktemp("installed") / "Prévisions d'été"
     folder.mkdir()
     user = User(folder)
@@ -39,21 +40,20 @@ def started(user, *command):
     return subprocess.Popen(["tkcast", *command], cwd=user.root, env=user.env, stdout=subprocess.PIPE, text=True)
 
 
-def test_it_runs_and_deploys_from_its_own_environment_under_a_path_with_spaces_and_accents(user):
-    where = user.types("python", "-c", "import tkcast_pipelines as p; print(p.__file__)").stdout
+def test_it_runs_and_deploys_from_its_own_environment_under_a_path_with_spaces_and_accents(deployed):
+    where = deployed.types("python", "-c", "import tkcast_pipelines as p; print(p.__file__)").stdout
     assert Path(where).is_relative_to(INSTALLED)
-    deployed = [
-        json.loads(parameters)["workspace"] for (parameters,) in user.prefect("select parameters from deployment")
-    ]
-    assert (deployed, user.registry()) == ([str(user.root)] * 4, ([1], 1))
+    folders = [json.loads(text)["workspace"] for (text,) in deployed.prefect("select parameters from deployment")]
+    assert (folders, deployed.registry()) == ([str(deployed.root)] * 4, ([1], 1))
 
 
-def test_the_password_of_a_git_remote_is_recorded_nowhere(user):
-    holders = [path for path in user.root.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
-    assert holders == [user.root / ".git/config"]
+def test_the_password_of_a_git_remote_is_recorded_nowhere(deployed):
+    holders = [path for path in deployed.root.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
+    assert holders == [deployed.root / ".git/config"]
 
 
-def test_once_moved_and_renamed_it_serves_and_its_deployments_follow_it(user):
+def test_once_moved_and_renamed_it_serves_and_its_deployments_follow_it(deployed):
+    user = deployed.copied()
     before = user.types("tkcast", "forecast").stdout
     user.types("prefect", "--no-prompt", "deployment", "schedule", "pause", "--all")
     user.root = user.root.rename(user.root.parent.with_name("größer & 100% [neu]"))
@@ -74,6 +74,7 @@ def test_once_moved_and_renamed_it_serves_and_its_deployments_follow_it(user):
     assert (serve.returncode, up.returncode) == (0, 0)
 
 
-def test_without_the_extra_a_ray_address_is_answered_with_its_name(user):
+def test_without_the_extra_a_ray_address_is_answered_with_its_name(deployed):
+    user = deployed.copied()
     user.env["RAY_ADDRESS"] = "127.0.0.1:1"
     assert "the extra `ray`" in user.types("tkcast", "run", "--set=tune.enabled=true", status=1).stderr
