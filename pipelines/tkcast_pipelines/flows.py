@@ -24,7 +24,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.repository import push, reproduce, version_raw_data
 
 if TYPE_CHECKING:
-    from tkcast.upkeep.loop import Pass
+    from tkcast.upkeep.loop import LoopResult
 
 log = logging.getLogger(__name__)
 # A worker runs these flows without the command line.
@@ -119,7 +119,7 @@ def forecast(workspace: str = ".", day: str = "tomorrow") -> State | None:
     return Completed(name="Degraded", message=submission.describe())
 
 
-def _report(place: Workspace, done: "Pass") -> None:
+def _report(place: Workspace, done: "LoopResult") -> None:
     get_run_logger().info(done.describe())
     # Drift lasts for days, and is told only when the loop acts on it.
     if any(decision.drift for decision in done.decisions):

@@ -54,7 +54,7 @@ LABELS = {
 }
 
 
-def with_values(columns):
+def with_target_values(columns):
     rows = pd.DataFrame(columns)
     return rows.assign(y=100.0 + np.arange(len(rows)))
 
@@ -62,19 +62,19 @@ def with_values(columns):
 @pytest.mark.parametrize("name", LABELS)
 def test_labels_are_read_as_the_times_that_they_begin(name):
     columns, times = LABELS[name]
-    assert inspected(with_values(columns)).cleaned_table()["time"].tolist() == times.tolist()
+    assert inspected(with_target_values(columns)).cleaned_table()["time"].tolist() == times.tolist()
 
 
 @pytest.mark.parametrize(("name", "rows"), [("2020-53", 53), ("2001-02", 10), ("13 periods", 27)])
 def test_one_later_label_is_read_as_the_earlier_ones_were(name, rows):
-    frame = with_values(LABELS[name][0])
+    frame = with_target_values(LABELS[name][0])
     columns = inspected(frame[:rows]).panel.columns
     assert checked_batch(frame[:rows], frame[rows : rows + 1], columns, plausible=True).end == LABELS[name][1][rows]
 
 
 def test_weeks_counted_from_new_year_are_refused_by_name():
     with pytest.raises(InputError, match="2019 has no ISO week 53"):
-        inspected(with_values({"year": np.repeat([2019, 2020], 53), "week": np.tile(np.arange(1, 54), 2)}))
+        inspected(with_target_values({"year": np.repeat([2019, 2020], 53), "week": np.tile(np.arange(1, 54), 2)}))
 
 
 @pytest.mark.parametrize("steps", [np.arange(2100), 7 * np.arange(1, 201), [f"d_{n}" for n in range(1, 201)]])
@@ -94,7 +94,7 @@ def test_of_two_times_the_first_is_taken_unless_the_second_is_the_same_but_finer
     orders["date"] = orders["ordered"] + pd.to_timedelta(random.integers(24, 200, 300), "h")
     assert inspected(orders, {"data.aggregate": "sum"}).facts["columns"]["time"] == ["ordered"]
     hours = pd.date_range("2024", periods=200, freq="h")
-    assert inspected(with_values({"date": hours.date, "stamp": hours})).facts["freq"] == "h"
+    assert inspected(with_target_values({"date": hours.date, "stamp": hours})).facts["freq"] == "h"
 
 
 def test_publishers_marks_among_numbers():
@@ -116,7 +116,8 @@ def test_publishers_marks_among_numbers():
 @pytest.mark.parametrize("layout", ["%Y-%m-%d", "%b %Y", "%Y-%m", "%d.%m.%Y"])
 def test_times_across_the_header_give_the_same_table(tmp_path, layout):
     long = pd.concat(
-        with_values({"time": MONTHS}).assign(shop=shop, y=lambda r, n=n: n * r["y"]) for n, shop in enumerate("ab", 1)
+        with_target_values({"time": MONTHS}).assign(shop=shop, y=lambda r, n=n: n * r["y"])
+        for n, shop in enumerate("ab", 1)
     )
     wide = long.pivot(index="shop", columns="time", values="y").rename(columns=lambda time: f"{time:{layout}}")
     wide = (
@@ -133,7 +134,7 @@ def test_times_across_the_header_give_the_same_table(tmp_path, layout):
 
 @pytest.mark.parametrize(("freq", "side", "top"), [("MS", "%Y", "%b"), ("h", "%Y-%m-%d", "%H:%M")])
 def test_a_time_split_between_the_side_and_the_header(freq, side, top):
-    long = with_values({"time": pd.date_range("2001", periods=96, freq=freq)})
+    long = with_target_values({"time": pd.date_range("2001", periods=96, freq=freq)})
     stamps = long["time"].dt
     wide = long.pivot_table(
         "y", stamps.strftime(side).rename("year" if freq == "MS" else "date"), stamps.strftime(top), sort=False
@@ -143,7 +144,7 @@ def test_a_time_split_between_the_side_and_the_header(freq, side, top):
 
 def test_a_calendar_month_beside_a_fiscal_year_is_asked_about():
     with pytest.raises(InputError, match="nothing says when the year begins"):
-        inspected(with_values({"fiscal year": MONTHS.year, "month": MONTHS.month}))
+        inspected(with_target_values({"fiscal year": MONTHS.year, "month": MONTHS.month}))
 
 
 def test_measures_down_the_side_become_columns():

@@ -1,4 +1,4 @@
-"""`make test-infra`: a workspace moves to real shared servers. The tests run in order."""
+"""`make test-infra`: a workspace moves to real shared servers."""
 
 import copy
 import io
@@ -61,7 +61,16 @@ def test_the_compose_file_has_no_default_password_and_keeps_to_loopback(stack, t
     assert len(set(stack.secrets)) == 6
 
 
-def test_every_server_asks_who_is_there(stack):
+def test_a_workspace_lives_on_the_shared_servers(stack):
+    """One story, since each step needs what the ones before it left on the servers."""
+    every_server_asks_who_is_there(stack)
+    the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack)
+    a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack)
+    the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack)
+    no_password_is_in_a_log_a_database_or_the_workspace(stack)
+
+
+def every_server_asks_who_is_there(stack):
     team = stack.team
     assert status_of(f"{team['MLFLOW_TRACKING_URI']}/api/2.0/mlflow/experiments/search?max_results=1") == 401
     assert status_of(f"{team['PREFECT_API_URL']}/admin/settings") == 401
@@ -75,7 +84,7 @@ def test_every_server_asks_who_is_there(stack):
     assert "password authentication failed" in stranger.types("dvc", "repro", "tune", status=255).stderr
 
 
-def test_the_database_crashes_during_the_search_and_again_while_the_run_is_logged_and_nothing_is_lost(stack):
+def the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack):
     user, output = stack.user, stack.folder / "run.log"
 
     def restart_when(is_time):
@@ -109,7 +118,7 @@ def test_the_database_crashes_during_the_search_and_again_while_the_run_is_logge
     assert not [name for name in ("mlflow.db", "mlartifacts", ".tkcast/search") if (user.root / name).exists()]
 
 
-def test_a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack):
+def a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack):
     first, second = stack.user, copy.copy(stack.user)
     first.types("git", "add", "--all")
     first.types("git", "commit", "--message", "First run")
@@ -124,7 +133,7 @@ def test_a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack):
     assert "Nothing new" in second.types("tkcast", "run").stdout
 
 
-def test_the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack):
+def the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack):
     user = stack.user
     stack.start("worker", "serve")
     user.types("prefect", "--no-prompt", "deploy", "--all")
@@ -146,7 +155,7 @@ def test_the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack
     assert [row["forecast"] for row in reply["forecasts"]] == pytest.approx(expected["forecast"].tolist(), rel=1e-12)
 
 
-def test_no_password_is_in_a_log_a_database_or_the_workspace(stack):
+def no_password_is_in_a_log_a_database_or_the_workspace(stack):
     texts = [stack.output(name) for name in (*stack.processes, "run")]
     for database in ("mlflow", "prefect", "optuna"):
         dump = subprocess.run(["pg_dump", database], env=stack.variables("prefect"), capture_output=True, check=True)

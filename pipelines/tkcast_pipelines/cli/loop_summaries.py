@@ -13,7 +13,7 @@ from tkcast.upkeep.decision import Decision
 from tkcast_pipelines.cli.tables import format_table
 
 if TYPE_CHECKING:
-    from tkcast.upkeep.replay import Played
+    from tkcast.upkeep.replay import PolicyRun
 
 MOST_TARGETS = 6  # more would not fit on a line
 
@@ -54,7 +54,7 @@ def describe_status(facts: dict[str, Any]) -> str:
     return "\n".join(text)
 
 
-def describe_replay(plays: Sequence["Played"]) -> str:
+def describe_replay(plays: Sequence["PolicyRun"]) -> str:
     targets = list(plays[0].errors.index[:MOST_TARGETS])
     header = ["policy", *(f"MAE of {target}" for target in targets), "in the band", "CPU s", "updates"]
     rows = []

@@ -15,7 +15,7 @@ from tkcast.config.loading import load_params, make_params, parse_settings
 from tkcast.config.params import LONGEST_MODEL_NAME, DataParams, Params
 from tkcast.data import inspection, sample
 from tkcast.data.batches.checks import CheckedBatch, checked_batch
-from tkcast.data.dataset import check_own_rules, read_table, split_panel
+from tkcast.data.dataset import check_user_rules, read_table, split_panel
 from tkcast.data.reading.files import read_file
 from tkcast.data.reading.keys import infer_time_columns
 from tkcast.data.reading.names import find_column, has_column
@@ -40,7 +40,7 @@ def inspect(arguments: Namespace) -> None:
     params = make_params(_column_settings(arguments, raw.rows) | parse_settings(arguments.set))
     with blaming(arguments.file):
         table, names = read_table(raw, params), list(raw.rows.columns)
-        check_own_rules(raw, params)
+        check_user_rules(raw, params)
         del raw  # as text, the largest thing in memory
         found = inspection.inspect(table, params)
     facts = found.facts | {"problem": None}
@@ -72,7 +72,7 @@ def init(arguments: Namespace) -> None:
         params = resolved(settings)
         with blaming(data.name if arguments.sample else data):
             found = inspection.inspect(read_table(raw, params), params)
-            check_own_rules(raw, params)
+            check_user_rules(raw, params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
         settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}

@@ -15,7 +15,7 @@ from tkcast.forecasting.forecast import Forecast, issue_forecast
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.upkeep.decision import Decision
 from tkcast.upkeep.live_data import LiveData
-from tkcast.upkeep.loop import Loop, Pass
+from tkcast.upkeep.loop import Loop, LoopResult
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.tracking.model_cache import LoadedModel, cache_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
@@ -50,7 +50,7 @@ def register(workspace: Workspace, params: Params) -> Registration:
     return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
 
 
-def run_loop(workspace: Workspace, *, due: bool) -> Pass:
+def run_loop(workspace: Workspace, *, due: bool) -> LoopResult:
     with _writing(workspace) as registry:
         version_raw_data(workspace)
         data = champions_live_data(workspace, registry)

@@ -15,10 +15,10 @@ def run_params(workspace: Workspace, settings: Settings | None = None) -> Params
     if not times or not workspace.ingested.is_dir() or any(key.startswith("split") for key in settings or {}):
         return params
     # Imported only now: the stage `configure` always runs, and should not pay for pandas.
-    from tkcast.data.series.split import rolled
+    from tkcast.data.series.split import shift_split
     from tkcast_pipelines.workspace.batches import ingested_span
 
     span = ingested_span(workspace)
     if not span or max(times)[: len("2024-06-01T00:00:00")] > span[0].isoformat():
         return params
-    return changed(params, {"split": rolled(params.split, span[1] - span[0]).model_dump()})
+    return changed(params, {"split": shift_split(params.split, span[1] - span[0]).model_dump()})

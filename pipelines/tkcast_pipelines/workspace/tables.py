@@ -9,7 +9,7 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.reading.table import VERSION, Table
-from tkcast.data.series.merge import resolved
+from tkcast.data.series.merge import split_versions
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import TimeGrid
@@ -28,7 +28,7 @@ def save_table(path: Path, table: Table, **notes: str) -> None:
 def load_table(path: Path) -> tuple[Table, dict[str, Any]]:
     """Return the table, and the notes that it was saved with."""
     rows, notes = _read(path)
-    return resolved(Table(rows, DataParams(**notes["columns"]), *notes["notes"])), notes
+    return split_versions(Table(rows, DataParams(**notes["columns"]), *notes["notes"])), notes
 
 
 def save_panel(workspace: Workspace, panel: Panel) -> None:

@@ -10,7 +10,7 @@ from tkcast.data.features.window_length import choose_lookback
 from tkcast.data.quality.validation.rules import USABLE, require
 from tkcast.data.reading.raw import Frame
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, parse_every_column, parse_table
-from tkcast.data.series.merge import resolved
+from tkcast.data.series.merge import split_versions
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid
 from tkcast.data.series.split import Split, bounds, check_split, locate_split
@@ -28,7 +28,7 @@ def check_target_named(params: Params) -> None:
 def read_table(frame: Frame, params: Params) -> Table:
     """Type the columns that have a role, set earlier versions apart, and refuse rows that cannot be used."""
     check_target_named(params)
-    table = resolved(parse_table(frame, params.data))
+    table = split_versions(parse_table(frame, params.data))
     require(USABLE, table)
     return table
 
@@ -36,7 +36,7 @@ def read_table(frame: Frame, params: Params) -> Table:
 def parse_dataset(frame: Frame, params: Params) -> Table:
     """Type the rows for a fit. Columns without a role come along if a rule may be about them."""
     check_target_named(params)
-    return resolved((parse_every_column if params.validate.rules else parse_table)(frame, params.data))
+    return split_versions((parse_every_column if params.validate.rules else parse_table)(frame, params.data))
 
 
 def with_roles_only(table: Table) -> Table:
@@ -53,12 +53,12 @@ def check_trainable(parsed: Table, params: Params) -> None:
     split_panel(place_on_grid(table)[0], params)
 
 
-def check_own_rules(frame: Frame, params: Params) -> None:
+def check_user_rules(frame: Frame, params: Params) -> None:
     """Check a table against the user's `validate.rules`. Great Expectations is imported only if there are any."""
     if params.validate.rules:
         from tkcast.data.quality.validation.suite import run_suite
 
-        run_suite([], params.validate.rules, resolved(parse_every_column(frame, params.data))).enforce()
+        run_suite([], params.validate.rules, split_versions(parse_every_column(frame, params.data))).enforce()
 
 
 def split_panel(panel: Panel, params: Params) -> Split:

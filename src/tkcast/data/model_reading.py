@@ -13,7 +13,7 @@ from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.names import has_column
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.reading.table import SERIES, TIME, Table, parse_table
-from tkcast.data.series.merge import resolved
+from tkcast.data.series.merge import split_versions
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid, zoned_times
 from tkcast.data.time_grid.grid import DAY, LAST_CLOCK_CHANGE_HOUR, TimeGrid
@@ -104,4 +104,4 @@ def _parse(frame: Frame, preparation: Preparation, columns: DataParams, near: pd
     usual = np.abs(scaler.centre) + scaler.spread
     sizes |= {name: (own.min(), own.max()) for name, own in zip(preparation.columns.target, usual.T, strict=True)}
     categorical = [covariate.name for covariate in covariates if covariate.categories is not None]
-    return resolved(parse_table(frame, columns, FormatHints(categorical, near, sizes)))
+    return split_versions(parse_table(frame, columns, FormatHints(categorical, near, sizes)))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.errors import InputError
 from tkcast.models.fitted import FittedModel, windows_at_once
 
@@ -17,7 +17,7 @@ OFFSETS, MOST_WINDOWS = 4, 400_000
 
 class Hindcasts:
     def __init__(self, model: FittedModel, panel: Panel) -> None:
-        self._model, self._rows = model, with_targets(panel)[0]
+        self._model, self._rows = model, drop_empty_series(panel)[0]
         windows = model.windows(self._rows, self._rows.end)
         self._windows, self.panel, count = windows, windows.recorded, windows.sizes.targets
         first, end = (bound[self.panel.series_of_row] for bound in self.panel.observed_span)
@@ -43,7 +43,7 @@ class Hindcasts:
 
     def hide(self, cells: np.ndarray) -> None:
         """Forecast again, without those values [row, target] in any look-back."""
-        rows = self.panel.with_values(np.where(cells, np.nan, self.panel.targets))
+        rows = self.panel.with_target_values(np.where(cells, np.nan, self.panel.targets))
         rows = rows.reframed(self._rows.first, self._rows.first + self._rows.lengths)
         windows = Windows(rows, self._windows.preparation, self._model.params)
         again = self._count_behind(cells, self._origins, self._targets, windows.lookback) > 0

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.features.windows import Windows
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.backtest import issued_ahead, joined_table, reads_forecasts
 from tkcast.evaluation.baselines import Baselines, mase_unit, present_forecast
@@ -140,7 +140,7 @@ def _history(windows: Windows, model: FittedModel) -> Panel:
 
 def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, period: int) -> dict[str, dict]:
     part = model.split.validation_part
-    panel = with_targets(panel.before(bounds(part, panel)[1]))[0]
+    panel = drop_empty_series(panel.before(bounds(part, panel)[1]))[0]
     windows = Windows.for_scoring(panel, model.preparation, model.params, bounds(part, panel)[0])
     rolling = on_schedule(Rolling(windows, windows.scored_origins(part), []), model.params.window, part)
     errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(windows, model), period)

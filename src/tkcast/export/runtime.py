@@ -18,7 +18,7 @@ from tkcast.data.reading.raw import Frame
 from tkcast.data.series.split import Split
 from tkcast.errors import InputError, blaming
 from tkcast.forecasting.forecast import forecast
-from tkcast.forecasting.future import ready_to_forecast
+from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import banded_table
 from tkcast.models.contender import Contender, Prediction
@@ -74,7 +74,7 @@ class OnnxForecaster:
     def inputs(self, frame: Frame, future: Frame | None = None) -> Inputs:
         """Build the file's inputs for the next forecast. The rows are read as `Forecaster.predict` reads them."""
         model, window = self._model, self.params.window
-        ready = ready_to_forecast(model, model.observe(frame).recorded, future, window.horizon)
+        ready = gather_inputs(model, model.observe(frame).recorded, future, window.horizon)
         windows, series = model.windows(ready.panel, ready.origins + 1), np.arange(len(ready.origins))
         origins, targets = every_target(windows.panel.rows(series, ready.origins), windows.sizes.targets)
         steps, blank = np.arange(window.gap + 1, window.lead + 1), np.zeros((len(origins), window.horizon))

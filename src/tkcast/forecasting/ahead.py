@@ -12,7 +12,7 @@ from tkcast.data.quality.faults import describe_faults, list_faults
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.errors import InputError, listing
-from tkcast.forecasting.future import Ready
+from tkcast.forecasting.future import ForecastInputs
 from tkcast.forecasting.tables import banded_table
 from tkcast.models.fitted import FittedModel, in_chunks
 from tkcast.models.intervals import Band
@@ -35,7 +35,7 @@ def checked_horizon(model: FittedModel, horizon: int | None) -> int:
     return horizon or own
 
 
-def forecast_ahead(model: FittedModel, ready: Ready, horizon: int) -> pd.DataFrame:
+def forecast_ahead(model: FittedModel, ready: ForecastInputs, horizon: int) -> pd.DataFrame:
     """Forecast each series from its origin, as a banded table."""
     window, end, steps = model.params.window, ready.origins + 1, np.arange(horizon)
     windows = model.windows(ready.panel, end)
@@ -78,7 +78,7 @@ def _rolled(model: FittedModel, first: Windows, end: np.ndarray, horizon: int) -
     later = [min(shift, horizon - window.horizon) for shift in range(window.horizon, horizon, window.horizon)]
     shifts = [*range(0, -window.lead, -window.horizon), *later]
     for shift in shifts:
-        known = whole.with_values(values) if shift > 0 else whole
+        known = whole.with_target_values(values) if shift > 0 else whole
         windows = Windows(known.reframed(end + shift - history, end + shift + window.lead), preparation, model.params)
         origins = windows.panel.rows(np.arange(len(end)), end - 1 + shift)
         forecast = np.concatenate([model.forecast(windows, *chunk) for chunk in in_chunks(origins, windows)])
@@ -86,4 +86,4 @@ def _rolled(model: FittedModel, first: Windows, end: np.ndarray, horizon: int) -
         steps = shift + np.arange(window.gap + 1, window.lead + 1)
         rows = whole.rows(np.arange(len(end)), end - 1)[:, None] + steps[steps > 0]
         values[rows] = np.where(np.isnan(values[rows]), forecast[:, steps > 0], values[rows])
-    return whole.with_values(values)
+    return whole.with_target_values(values)

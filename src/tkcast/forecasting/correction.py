@@ -20,7 +20,7 @@ from tkcast.config.params import AdaptParams
 from tkcast.data.features.as_issued import issue_instants
 from tkcast.data.features.windows import Windows
 from tkcast.data.quality.faults import is_masked
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.time_grid.cadence import WEEK, Cadence
 from tkcast.forecasting.ahead import own_steps
 from tkcast.forecasting.residual_regression import next_residuals
@@ -44,7 +44,7 @@ def corrected(table: pd.DataFrame, model: FittedModel, panel: Panel, params: Ada
     day = Cadence.of(panel.grid, model.params.window, params).day
     if not params.correct or _unseen_days(model, now, day) < FEWEST_DAYS or panel.end.max() <= now - DAYS * day:
         return table
-    panel, window = with_targets(panel)[0], model.params.window
+    panel, window = drop_empty_series(panel)[0], model.params.window
     expected = Corrector(model, model.windows(panel, panel.end), day).expected(np.array([now]))
     if not expected:
         return table

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.table import ISSUED, SERIES, TIME
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.local_days import usual_origin
 from tkcast.errors import InputError
 from tkcast.forecasting.ahead import LONGEST_HORIZON, forecast_ahead
-from tkcast.forecasting.future import Ready, carried_past, note_unknowns, with_future, with_known_filled
+from tkcast.forecasting.future import ForecastInputs, carried_past, note_unknowns, with_future, with_known_filled
 from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.models.fitted import FittedModel
 
@@ -46,7 +46,7 @@ def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.Dat
         panel, model.preparation.encoding, end + window.gap, end + window.gap + horizon, day
     )
     note_unknowns(panel, model.preparation)
-    table = forecast_ahead(model, Ready(panel, end - 1), horizon)
+    table = forecast_ahead(model, ForecastInputs(panel, end - 1), horizon)
     table = table[pd.Series(grid.positions(pd.DatetimeIndex(table["time"]))).between(day.start, day.stop - 1)]
     late = usual - grid.positions(pd.DatetimeIndex(table["origin"]))
     if late.any():
@@ -67,7 +67,7 @@ def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.Dat
 
 def current_series(panel: Panel, day: range) -> Panel:
     """Keep the series whose readings end within a fortnight of the latest, which must not be long before the day."""
-    panel = with_targets(panel)[0]
+    panel = drop_empty_series(panel)[0]
     end, steps_a_day = panel.end, panel.grid.steps_a_day
     if not len(end):
         raise InputError(f"there is no reading from before {panel.grid.time(day.start)}. Give a later day.")

@@ -12,7 +12,7 @@ from tkcast.config.params import Params
 from tkcast.data.dataset import read_table
 from tkcast.data.features.window_length import choose_lookback
 from tkcast.data.reading.raw import Frame
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.placement import place_on_grid
 from tkcast.data.series.related import are_related
 from tkcast.data.time_grid.local_days import deadline_for, with_lead
@@ -91,7 +91,7 @@ def due_next(
         made = forecast(model, model.observe(raw), request, past)
     except Exception as error:
         version, failure, panel = None, _noted(error), place_on_grid(read_table(raw, request.params))[0]
-        made = replace(_naive_next(with_targets(panel)[0], request.params), panel=panel)
+        made = replace(_naive_next(drop_empty_series(panel)[0], request.params), panel=panel)
     if deliver(due := DueForecast(made.table, made.panel, failure, [])):
         past.append(made.record(), version, inputs_hash(made.panel))
     return due

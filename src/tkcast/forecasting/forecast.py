@@ -17,7 +17,7 @@ from tkcast.errors import blaming
 from tkcast.forecasting.ahead import checked_horizon, forecast_ahead
 from tkcast.forecasting.correction import corrected
 from tkcast.forecasting.day import day_bands, with_days_future
-from tkcast.forecasting.future import ready_to_forecast
+from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.log import KEY, ForecastLog, actuals, inputs_hash
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import WIDTHS, band_of, quantiles_of, with_quantiles
@@ -55,7 +55,7 @@ def forecast(
             own = day_bands(model, panel, day)
         else:
             panel, horizon = observations.recorded, checked_horizon(model, request.horizon)
-            own = forecast_ahead(model, ready_to_forecast(model, panel, request.future, horizon), horizon)
+            own = forecast_ahead(model, gather_inputs(model, panel, request.future, horizon), horizon)
             if horizon > window.horizon:
                 log.warning(
                     "Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead

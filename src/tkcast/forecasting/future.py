@@ -13,7 +13,7 @@ from tkcast.data.model_reading import read_future
 from tkcast.data.reading.placeholders import is_code
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.calendar import check_holidays_ahead
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.time_grid.grid import DAY
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.origins import choose_origins
@@ -28,16 +28,16 @@ FAR = 10
 
 
 @dataclass(frozen=True)
-class Ready:
+class ForecastInputs:
     panel: Panel
     origins: np.ndarray
     """The position that each series is forecast from."""
 
 
-def ready_to_forecast(model: FittedModel, history: Panel, future: Frame | None, horizon: int) -> Ready:
+def gather_inputs(model: FittedModel, history: Panel, future: Frame | None, horizon: int) -> ForecastInputs:
     """Choose the series to forecast and their origins, and add the covariates of the raw `future` rows."""
     preparation, params, related = model.preparation, model.params, model.split.related
-    panel, empty = with_targets(history)
+    panel, empty = drop_empty_series(history)
     if empty:
         log.warning("No forecast for series without a target value: %s.", listing(empty))
     window, plan = params.window.model_copy(update={"horizon": horizon}), None
@@ -61,7 +61,7 @@ def ready_to_forecast(model: FittedModel, history: Panel, future: Frame | None, 
     panel = carried_past(panel, origins + window.lead + 1, origins + params.window.lead + 1)
     check_holidays_ahead(panel, origins + window.gap + 1, origins + window.lead + 1)
     note_unknowns(panel, preparation)
-    return Ready(panel, origins)
+    return ForecastInputs(panel, origins)
 
 
 def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: range) -> Panel:

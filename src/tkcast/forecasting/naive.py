@@ -6,7 +6,7 @@ import pandas as pd
 from tkcast.config.params import CleanParams
 from tkcast.data.features.scale import ASSUMED_SPREAD
 from tkcast.data.quality.clean import without_faults
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.time_grid.grid import DAY
 from tkcast.forecasting.tables import banded_table
 from tkcast.models.intervals import TAIL, Band
@@ -17,7 +17,7 @@ WEEKS_FOR_THE_BAND, RETIRED_AFTER = 4, 14 * DAY
 
 
 def still_read(panel: Panel) -> Panel:
-    panel = with_targets(panel)[0]
+    panel = drop_empty_series(panel)[0]
     end = panel.end
     return panel.only(end >= end.max(initial=0) - max(RETIRED_AFTER // panel.grid.step, 1))
 

@@ -8,7 +8,7 @@ import numpy as np
 from tkcast.config.params import AdaptParams, WindowParams
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.windows import Windows
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.data.time_grid.cadence import Cadence
 from tkcast.errors import InputError
@@ -55,7 +55,7 @@ def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) ->
     """Choose every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
     if stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
-    usable, _ = with_targets(panel, bounds(stretch, panel)[1])
+    usable, _ = drop_empty_series(panel, bounds(stretch, panel)[1])
     start = bounds(stretch, usable)[0]
     if not (usable.end > start).any():
         raise InputError(

@@ -10,7 +10,7 @@ from tkcast.config.params import ModelParams, Params
 from tkcast.data.features.pairs import every_target, sample_pairs
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.errors import InputError
 from tkcast.models.linear.ridge import fit_ridge
@@ -45,7 +45,7 @@ class Examples:
 
 def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
     """Gather training windows from before `validation`, and validation windows from it. Later rows are cut off."""
-    panel = with_targets(panel.before(bounds(validation, panel)[1]))[0]
+    panel = drop_empty_series(panel.before(bounds(validation, panel)[1]))[0]
     windows = Windows.for_scoring(panel, preparation, recipe, bounds(validation, panel)[0])
     training = windows.training_origins()
     if not len(training):

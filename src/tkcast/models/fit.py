@@ -6,7 +6,7 @@ import numpy as np
 
 from tkcast.config.params import AdaptParams, Params
 from tkcast.data.features.preparation import Preparation, prepare
-from tkcast.data.series.panel import Panel, with_targets
+from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Split, training_rows
 from tkcast.models.contenders import chosen_contender
 from tkcast.models.examples import gather_examples
@@ -43,7 +43,7 @@ def adapt_model(
 
     A `refit` only takes in the rows that were held back from a trial.
     """
-    panel = with_targets(panel.before(until))[0]
+    panel = drop_empty_series(panel.before(until))[0]
     windows, recipe = (
         model.windows(panel, np.full(len(panel.series), until)),
         model.params.model_copy(update={"adapt": params}),

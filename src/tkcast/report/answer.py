@@ -61,7 +61,9 @@ def answer_section(model: FittedModel, scores: Scores) -> PageSection:
     ]
     shown = {key: name for key, name in COLUMNS.items() if key in own}
     rows = [[name, *(figure_text(test[key].get(m)) for m in shown)] for key, (name, _) in methods_of(scores).items()]
-    start, end = (grid.spelled(time, "%d %B %Y").lstrip("0") for time in scores.by_time["start"].agg(["min", "max"]))
+    start, end = (
+        grid.format_time(time, "%d %B %Y").lstrip("0") for time in scores.by_time["start"].agg(["min", "max"])
+    )
     notes = [
         f"Tested from {start} to {end}, on rows that played no part in fitting or tuning.",
         *_caveats(model, scores),

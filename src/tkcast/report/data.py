@@ -31,7 +31,7 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
         [c["column"], c["role"], f"{c['values']:,}", share_text(c["missing_share"], 1), f"{c['distinct']:,}"]
         for c in validation["columns"][:MOST_COLUMNS]
     ]
-    start, end = (panel.grid.spelled(pd.Timestamp(cleaning[key])) for key in ("start", "end"))
+    start, end = (panel.grid.format_time(pd.Timestamp(cleaning[key])) for key in ("start", "end"))
     known = panel.only(np.isin(panel.series, model.preparation.series))
     preparation = model.preparation.for_panel(known, known.end, model.params)
     repairs = preparation.cleaner.repair(known)
@@ -81,7 +81,7 @@ def _spikes(panel: Panel, repaired: np.ndarray, spikes: np.ndarray) -> TableBloc
         text_columns=3,
         rows=[
             [
-                panel.grid.spelled(panel.grid.time(panel.positions[row])),
+                panel.grid.format_time(panel.grid.time(panel.positions[row])),
                 panel.series[panel.series_of_row[row]],
                 panel.columns.target[target],
                 *(figure_text(values[row, target]) for values in (panel.targets, repaired)),

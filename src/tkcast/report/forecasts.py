@@ -76,7 +76,11 @@ def _worst(scores: Scores, shown: dict[tuple[str, str], tuple[int, pd.DataFrame]
         header=["day", "series", "mean error", "mean actual", "mean forecast"],
         text_columns=2,
         rows=[
-            [model.preparation.grid.spelled(day, "%a %d %b %Y"), _name(key[0], key[1], model), *map(figure_text, own)]
+            [
+                model.preparation.grid.format_time(day, "%a %d %b %Y"),
+                _name(key[0], key[1], model),
+                *map(figure_text, own),
+            ]
             for (*key, day), own in days.iterrows()
         ],
         zooms=zooms,

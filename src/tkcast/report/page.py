@@ -29,7 +29,7 @@ def run_page(
     records: Sequence[PageSection],
 ) -> Page:
     """Build a run's report. `records` are the sections on its data and its training."""
-    end = panel.grid.spelled(panel.grid.time(model.split.end - 1), "%d %B %Y")
+    end = panel.grid.format_time(panel.grid.time(model.split.end - 1), "%d %B %Y")
     return Page(
         title=name,
         subtitle=f"Forecast report · model {model.params.design} · data to {end}",

@@ -58,7 +58,7 @@ def draw_forecast(table: pd.DataFrame, history: Panel, path: Path) -> None:
             if "rolled" in rows and rows["rolled"].any():
                 axes.axvspan(times[rows["rolled"]][0], times[-1], color="0.93", zorder=0, label="rolled")
             name = f"{series} · {target}" if history.columns.series else target
-            axes.set_title(f"{name}, forecast from {history.grid.spelled(rows['origin'].iloc[0])}", loc="left")
+            axes.set_title(f"{name}, forecast from {history.grid.format_time(rows['origin'].iloc[0])}", loc="left")
             axes.grid(color="0.92")
         figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower left", ncols=6, frameon=False)
         if groups.ngroups > count:

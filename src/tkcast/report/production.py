@@ -75,7 +75,7 @@ def production_section(
     )
     if not len(live):
         timeline["layout"] |= {"height": 150, "yaxis": {"visible": False}, "yaxis2": strip | {"domain": [0, 1]}}
-    rows = [[grid.spelled(_when(d)), d.describe() + (f" Drift: {d.drift}." if d.drift else "")] for d in decisions]
+    rows = [[grid.format_time(_when(d)), d.describe() + (f" Drift: {d.drift}." if d.drift else "")] for d in decisions]
     blocks: list[Block] = [Text(text=f"The champion is {champion}. {scored} {state}")]
     if traces:
         blocks.append(Chart(title="Live error, drift and decisions", figure=timeline, wide=True))
@@ -97,7 +97,7 @@ def anomalies_section(anomalies: pd.DataFrame, grid: TimeGrid) -> PageSection:
         line("threshold", peaks.index[[0, -1]], [1, 1], RED, dash="dot") | {"mode": "lines"},
     ]
     rows = [
-        [grid.spelled(e.start), grid.spelled(e.end), e.series, e.event_targets, f"{e.score:.1f}"]
+        [grid.format_time(e.start), grid.format_time(e.end), e.series, e.event_targets, f"{e.score:.1f}"]
         for e in events[:MOST_EVENTS].itertuples()
     ]
     blocks: list[Block] = [Text(text=text), Chart(title="Anomaly score", figure=figure(traces, "", "score"), wide=True)]

@@ -24,7 +24,7 @@ SHADOW_KEPT_AFTER = pd.Timedelta(days=14)
 
 
 @dataclass(frozen=True)
-class Pass:
+class LoopResult:
     drift: Drift
     decisions: list[Decision]
     idle: str | None
@@ -40,7 +40,7 @@ class Loop:
         self.registry, self.history = registry, ChampionHistory(registry)
         self._expected: tuple[FittedModel, pd.Series] | None = None
 
-    def run(self, live: LiveData, *, due: bool) -> Pass:
+    def run(self, live: LiveData, *, due: bool) -> LoopResult:
         """Judge the champion and its shadow on the new rows. Then adapt, if that is `due` or there is drift."""
         before, live = len(self.registry.decisions), live.settled(self.history.deployed(self.history.champion))
         self._watch_champion(live)
@@ -49,7 +49,7 @@ class Loop:
         self.history.drift = drift.describe() if drift.found else ""
         idle = self._adapt(live, due=due) if due or drift.found else "there is no drift"
         self.history.drift = ""
-        return Pass(drift, self.registry.decisions[before:], idle)
+        return LoopResult(drift, self.registry.decisions[before:], idle)
 
     def drift(self, live: LiveData) -> Drift:
         champion = self.registry.load(self.history.champion)

@@ -16,7 +16,7 @@ from tkcast.data.quality.clean import without_faults
 from tkcast.data.reading.raw import Frame
 from tkcast.data.series.merge import as_raw
 from tkcast.data.series.placement import place_on_grid, zoned_times
-from tkcast.data.series.split import rolled
+from tkcast.data.series.split import shift_split
 from tkcast.data.series.versions import Versions, instants
 from tkcast.data.time_grid.local_days import days_within, deadline_for, usual_origin, with_lead
 from tkcast.errors import InputError, blaming, listing
@@ -43,7 +43,7 @@ SCHEDULE = tuple(pd.Timedelta(days=days) for days in (1, 7, 30))
 
 
 @dataclass
-class Played:
+class PolicyRun:
     policy: str
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     cpu_seconds: float = 0
@@ -74,7 +74,7 @@ def checked_policies(names: Sequence[str], params: Params) -> list[str]:
 
 def replay(
     frame: Frame, params: Params, start: pd.Timestamp, policies: Sequence[str], stride: int | None = None
-) -> list[Played]:
+) -> list[PolicyRun]:
     policies = checked_policies(policies, params)
     if stride is not None and stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
@@ -136,7 +136,11 @@ class _History:
         if clock in self._retrained:
             return self._retrained[clock]
         started, passed = cpu_seconds(), self.grid.time(clock) - self.grid.time(self.clocks[0])
-        settings = {**self.first.tuned, "tune.enabled": False, "split": rolled(self.params.split, passed).model_dump()}
+        settings = {
+            **self.first.tuned,
+            "tune.enabled": False,
+            "split": shift_split(self.params.split, passed).model_dump(),
+        }
         forecaster = Forecaster(settings=changed(self.params, settings).flat()).fit(self.at(clock))
         self._retrained[clock] = forecaster, cpu_seconds() - started
         return forecaster, 0
@@ -157,9 +161,9 @@ def _issue(
     return due_forecast(lambda: (model, None), history.at(clock), request, past).table
 
 
-def _play(history: _History, policy: str) -> Played:
+def _play(history: _History, policy: str) -> PolicyRun:
     log.info("Playing %s.", policy)
-    played, started = Played(policy), cpu_seconds()
+    played, started = PolicyRun(policy), cpu_seconds()
     adapting = history.params.adapt
     correct = policy == "corrected" or (policy == "default" and adapting.correct)
     request = ForecastRequest(changed(history.params, {"adapt.correct": correct}))

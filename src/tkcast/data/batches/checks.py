@@ -17,7 +17,7 @@ from tkcast.data.quality.validation.rules import READABLE, findings, require
 from tkcast.data.reading.names import has_column
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.reading.table import ISSUED, TIME, Table, parse_every_column
-from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, resolved
+from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, split_versions
 from tkcast.data.series.placement import place_on_grid, zoned_times
 from tkcast.errors import InputError, blaming
 
@@ -51,7 +51,7 @@ def checked_batch(
 
     raw = RawTable.of(frame)
     with blaming(RawTable.of(history).source or "the history"):
-        old = replace(localised(resolved(parse_every_column(history, columns))), versions=None)
+        old = replace(localised(split_versions(parse_every_column(history, columns))), versions=None)
         before, placed_before = place_on_grid(old)
     new = typed_like(old, raw, issued)
     require(READABLE, new)
@@ -67,7 +67,7 @@ def checked_batch(
     if columns.timezone and new.rows[TIME].dt.tz is None and ISSUED not in new.rows:
         new = _after_the_clock_change(localised(new), end_before)
     every_version = densified(in_zone_of(old, new, checked=False), before.grid.recorded_step)
-    new = replace(resolved(every_version), versions=None)
+    new = replace(split_versions(every_version), versions=None)
     whole = overlay([old, new])
     built_in = list(findings(READABLE, whole))
     if any(finding.stops for finding in built_in):

@@ -72,7 +72,7 @@ class Encoding(Stored):
         kept = [covariate for covariate in self.covariates if covariate.name not in dropped]
         return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped})
 
-    def ahead(self, panel: Panel) -> Features:
+    def known_features(self, panel: Panel) -> Features:
         """Encode what is known of future rows too: known and static columns, and the calendar."""
         numbers, codes = self._encode(panel, ("known", "static"))
         times = calendar.local_times(panel)
@@ -86,7 +86,7 @@ class Encoding(Stored):
             codes.append((times.day_of_week.to_numpy() + 1, 7))
         return _stack(len(times), numbers, codes)
 
-    def behind(self, panel: Panel) -> Features:
+    def observed_features(self, panel: Panel) -> Features:
         """Encode the observed covariates, which are known only up to the origin."""
         return _stack(len(panel.values), *self._encode(panel, ("observed",)))
 

@@ -60,7 +60,7 @@ class Windows:
         self.panel = panel.without(self.faults.untrusted)
         # Offsets are removed in float64: float32 cannot tell 1e9 from 1e9 + 10.
         self.baseline, unit = seasonal + scaler.centre[owner], scaler.unit[owner]
-        ahead, behind = preparation.encoding.ahead(panel), preparation.encoding.behind(panel)
+        ahead, behind = preparation.encoding.known_features(panel), preparation.encoding.observed_features(panel)
         self.sizes = InputSizes(
             lookback=self.lookback,
             gap=self.gap,

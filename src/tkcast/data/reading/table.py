@@ -38,7 +38,7 @@ class Table:
     first_notes: list[str] = field(default_factory=list)
     """How many rows were left out as not data, and where the first are."""
     versions: pd.DataFrame | None = None
-    """The rows of `versions.Versions`, once `merge.resolved` has set them apart."""
+    """The rows of `versions.Versions`, once `merge.split_versions` has set them apart."""
 
 
 def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = None) -> Table:

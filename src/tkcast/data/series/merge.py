@@ -32,7 +32,7 @@ class Changes:
     revised_values: int
 
 
-def resolved(table: Table) -> Table:
+def split_versions(table: Table) -> Table:
     """Return the table with its final values as rows, and any others set apart as versions."""
     rows = table.rows
     if VERSION in rows:

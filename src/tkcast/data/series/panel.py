@@ -123,7 +123,7 @@ class Panel:
         values = self.versions.applied(self.values.assign(**keys), instants)
         return replace(self, values=values.drop(columns=list(keys)))
 
-    def with_values(self, targets: np.ndarray) -> "Panel":
+    def with_target_values(self, targets: np.ndarray) -> "Panel":
         """Return the panel with its target values replaced."""
         values = self.values.copy()
         values[self.columns.target] = targets
@@ -131,7 +131,7 @@ class Panel:
 
     def without(self, cells: np.ndarray) -> "Panel":
         """Blank the target values that `cells` [row, target] marks."""
-        return self.with_values(np.where(cells, np.nan, self.targets)) if cells.any() else self
+        return self.with_target_values(np.where(cells, np.nan, self.targets)) if cells.any() else self
 
     def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
         """Return each row's value `steps` earlier (later if negative) in its own series, NaN beyond its ends."""
@@ -144,7 +144,7 @@ class Panel:
         return pd.DataFrame(values).groupby(groups, observed=False)
 
 
-def with_targets(panel: Panel, before: int | np.ndarray | None = None) -> tuple[Panel, list[str]]:
+def drop_empty_series(panel: Panel, before: int | np.ndarray | None = None) -> tuple[Panel, list[str]]:
     """Keep the series that have a target value, perhaps `before` a position. Also return the others' names."""
     start, end = panel.observed_span
     usable = (end > start) if before is None else (end > start) & (start < before)

@@ -84,7 +84,7 @@ def settled(panel: Panel) -> Panel:
     """Blank the provisional readings."""
     if not panel.columns.settling:
         return panel
-    return panel.with_values(np.where((panel.positions < settled_end(panel))[:, None], panel.targets, np.nan))
+    return panel.with_target_values(np.where((panel.positions < settled_end(panel))[:, None], panel.targets, np.nan))
 
 
 def locate_split(panel: Panel, params: SplitParams) -> Split:
@@ -141,7 +141,7 @@ def _shared_split(starts: np.ndarray, ends: np.ndarray, grid: TimeGrid, params: 
     return Split(start=start, validation=validation, test=test, end=end)
 
 
-def rolled(params: SplitParams, passed: pd.Timedelta) -> SplitParams:
+def shift_split(params: SplitParams, passed: pd.Timedelta) -> SplitParams:
     """Move a split's fixed times on by as much as the data has `passed`, as fractions do by themselves."""
     times = {name: (pd.Timestamp(value) + passed).isoformat() for name, value in params if isinstance(value, str)}
     return params.model_copy(update=times)

@@ -136,7 +136,7 @@ class TimeGrid(Stored):
         """Format a position for a message."""
         return step_label(self.time(position)) if self.numbered else str(self.time(position))
 
-    def spelled(self, time: pd.Timestamp, layout: str = "%Y-%m-%d %H:%M") -> str:
+    def format_time(self, time: pd.Timestamp, layout: str = "%Y-%m-%d %H:%M") -> str:
         """Format a time in `layout`, or as its number where times are numbered steps."""
         return step_label(time) if self.numbered else f"{time:{layout}}"
 

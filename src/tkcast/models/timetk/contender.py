@@ -104,7 +104,9 @@ class TimeTK(Contender):
             batch = windows.batch(*every_target(few[:INSPECTED_JOINT_ORIGINS], windows.sizes.targets))
         else:
             batch = windows.batch(few, np.full(len(few), target))
-        covariates = windows.preparation.encoding.ahead(windows.panel.before(windows.panel.start.min() + 1)).names
+        covariates = windows.preparation.encoding.known_features(
+            windows.panel.before(windows.panel.start.min() + 1)
+        ).names
         return Internals(
             curves=internals.kan_curves(networks[0], covariates),
             offsets=internals.offset_weights(networks),
