@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import mlflow
+import tenacity
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, Run
 from ruamel.yaml import YAML
@@ -24,8 +25,17 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 PARAMS_ARTIFACT, POINTER_ARTIFACT, PAGE_ARTIFACT = "params.json", "raw.dvc", "reports/page.json"
 LONGEST_PARAM = 6000  # MLflow's limit on a param's value
+# Long enough for a database to restart.
+RESTART_SECONDS = 120
 
 
+# MLflow's client does not repeat a request that creates a run, lest it make two. Here the leftovers are cleared.
+@tenacity.retry(
+    retry=tenacity.retry_if_exception(lambda error: getattr(error, "error_code", "") == "TEMPORARILY_UNAVAILABLE"),
+    stop=tenacity.stop_after_delay(RESTART_SECONDS),
+    wait=tenacity.wait_fixed(2),
+    reraise=True,
+)
 def track_run(workspace: Workspace) -> Run:
     """Log the workspace's results, unless the same ones are logged already. Return the parent run."""
     client, params = connect(workspace), configured_params(workspace)
@@ -81,15 +91,14 @@ def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> di
 
 
 def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: Params) -> None:
-    run_id, model = run.info.run_id, load_models(workspace.model)["deployed"]
+    models = load_models(workspace.model)
+    run_id, model = run.info.run_id, models["deployed"]
     # The values that the model was trained with, so that a comparison shows the search's winners.
     used = {k: v for k, v in params.flat().items() if not k.startswith(("adapt.", "submit."))} | {
         k: v for k, v in model.params.flat().items() if k.startswith(("window.", "model.", "train."))
     }
     scores = flat_metrics(json.loads((workspace.reports / "metrics.json").read_bytes()))
-    curves = (
-        mean_curves(load_models(workspace.model)["evaluated"].contender.histories).set_index("step").stack().dropna()
-    )
+    curves = mean_curves(models["evaluated"].contender.histories).set_index("step").stack().dropna()
     points = [(name, value, step) for (step, name), value in curves.items()]
     log_values(client, run_id, used, [*points, *((name, value, 0) for name, value in scores.items())])
     log_inputs(client, run_id, workspace, params)
