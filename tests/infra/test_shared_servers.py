@@ -115,7 +115,8 @@ def the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack):
     assert stack.sql("prefect", "--command=select count(*) from task_run where state_type = 'COMPLETED'") == ["11"]
     keys = [found["Key"] for found in boto3.client("s3").list_objects_v2(Bucket="tkcast")["Contents"]]
     assert any(re.fullmatch(r"mlflow/.*\.safetensors", key) for key in keys)
-    assert not [name for name in ("mlflow.db", "mlartifacts", ".tkcast/search") if (user.root / name).exists()]
+    assert not [name for name in ("mlflow.db", ".tkcast/search") if (user.root / name).exists()]
+    assert [folder.name for folder in (user.root / "mlartifacts").iterdir()] == ["data"]
 
 
 def a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack):
