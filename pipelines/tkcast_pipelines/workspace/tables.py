@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.reading.table import VERSION, Table
-from tkcast.data.series.merge import split_versions
+from tkcast.data.reading.table import Table
+from tkcast.data.series.merge import join_versions, split_versions
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import TimeGrid
@@ -20,8 +20,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 def save_table(path: Path, table: Table, **notes: str) -> None:
     rows = table.rows
     if table.versions is not None:
-        versions = table.versions.set_axis(rows.index[:1].repeat(len(table.versions)))
-        rows = pd.concat([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
+        rows = join_versions(rows, table.versions.set_axis(rows.index[:1].repeat(len(table.versions))))
     _write(path, rows, columns=table.columns.model_dump(mode="json"), notes=[table.notes, table.first_notes], **notes)
 
 

@@ -47,10 +47,11 @@ def with_roles_only(table: Table) -> Table:
     return replace(table, rows=table.rows.filter(kept), versions=versions)
 
 
-def check_trainable(parsed: Table, params: Params) -> None:
-    """Refuse rows that no model could be fitted on and scored with, before any time is spent on them."""
+def check_trainable(parsed: Table, params: Params) -> tuple[Panel, Split]:
+    """Place and split the rows, and refuse any that no model could be fitted on and scored with."""
     require(USABLE, table := with_roles_only(parsed))
-    split_panel(place_on_grid(table)[0], params)
+    panel = place_on_grid(table)[0]
+    return panel, split_panel(panel, params)
 
 
 def check_user_rules(frame: Frame, params: Params) -> None:
@@ -90,5 +91,4 @@ def split_panel(panel: Panel, params: Params) -> Split:
 
 def load_dataset(frame: Frame, params: Params) -> tuple[Panel, Split]:
     """Read raw rows, place them on their grid, and split them for training, validation and test."""
-    panel = place_on_grid(read_table(frame, params))[0]
-    return panel, split_panel(panel, params)
+    return check_trainable(parse_dataset(frame, params), params)

@@ -41,6 +41,11 @@ def split_versions(table: Table) -> Table:
     return overlay([localised(table)]) if ISSUED in rows else table
 
 
+def join_versions(rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
+    """Put final rows and their versions in one frame, which `split_versions` takes apart again."""
+    return pd.concat([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
+
+
 def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) -> Table:
     """Merge tables so that each value's latest version wins.
 
@@ -147,7 +152,7 @@ def as_raw(table: Table) -> pd.DataFrame:
     """Return typed rows under the user's column names, so that they read back as the same table."""
     columns, rows = table.columns, table.rows
     if table.versions is not None:
-        rows = pd.concat([rows.assign(**{VERSION: False}), table.versions.assign(**{VERSION: True})])
+        rows = join_versions(rows, table.versions)
         rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row"))
     rows = rows.rename(columns={TIME: columns.time[0], SERIES: columns.series or SERIES})
     for time_of_day in columns.time[1:]:
