@@ -9,12 +9,13 @@ import torch
 from benchmarks.protocol import DAY_AHEAD, LEVELS, Task, load_task
 from tkcast.config.loading import changed, make_params
 from tkcast.data.dataset import load_dataset
+from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.preparation import prepare
 from tkcast.data.series.panel import Panel
 from tkcast.evaluation.backtest import backtest
 from tkcast.forecasting.rolling import roll
 from tkcast.models.fit import fit_evaluated
-from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.fitted import FittedModel
 from tkcast.models.recipe import resolve
 from tkcast.processes import keep_freed_memory
 from tkcast.search.lookback import search_lookback

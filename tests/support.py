@@ -32,7 +32,9 @@ TINY = {
     "train.checks": 2,
     "train.members": 1,
     "tune.enabled": False,
+    "ensemble.contenders": "timetk",
 }
+BLEND = {"ensemble.contenders": "auto"}
 ROWS, VALIDATION_ROW, TEST_ROW = 1200, 840, 960
 
 

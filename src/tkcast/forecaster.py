@@ -18,6 +18,7 @@ from tkcast.data.time_grid.local_days import with_lead
 from tkcast.errors import InputError
 from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.evaluation.backtest import backtest
+from tkcast.evaluation.leaderboard import leaderboard_table
 from tkcast.evaluation.scores import Scores, score
 from tkcast.explanation.explain import Explanation, explain
 from tkcast.forecasting.forecast import forecast
@@ -76,7 +77,7 @@ class Forecaster:
         return self
 
     def adapt(self, frame: Frame) -> Self:
-        """Return a copy that is fine-tuned with LoRA through the latest row. No gate checks that it gains."""
+        """Return a copy that is fine-tuned with LoRA and reweighted, through the latest row. No gate checks it."""
         model, params = self.deployed, self.params.adapt
         panel = settled(model.observe(frame).recorded)
         return self.deploying(adapt_model(model, panel, int(panel.end.max()), params))
@@ -119,6 +120,10 @@ class Forecaster:
         """Score the evaluated model beside the baselines. `frame` must hold the rows that it was fitted on."""
         model = self.evaluated
         return score(model, model.observe(frame).recorded)
+
+    def leaderboard(self) -> pd.DataFrame:
+        """List each contender's weight, validation and test errors, and the CPU seconds of its fit in this process."""
+        return leaderboard_table(self.evaluated, self.deployed, self.evaluated.fit_seconds)
 
     def anomalies(self, frame: Frame, reference: Frame | None = None, *, threshold: float = 1.0) -> pd.DataFrame:
         """Score each row as an anomaly. If `frame` lacks the rows that the model was fitted on, give a `reference`."""

@@ -95,6 +95,10 @@ def build_parser() -> ArgumentParser:
     _add_model(report)
     report.add_argument("--out", metavar="F", type=Path, help="write it there, and do not open it (.html)")
 
+    leaderboard = command("leaderboard", "leaderboard", "each contender's weight in the blend, errors and cost")
+    _add_model(leaderboard)
+    leaderboard.add_argument("--json", action="store_true", help="print them as JSON")
+
     reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
     reproduce.add_argument("run_id", metavar="RUN_ID")
 

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
-    from tkcast_pipelines.cli.summaries import describe_run
+    from tkcast_pipelines.cli.run_summary import describe_run
     from tkcast_pipelines.local_services.orchestration import any_prefect, ensure_work_pool
     from tkcast_pipelines.production.preflight import checked_params
 

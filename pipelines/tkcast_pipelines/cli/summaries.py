@@ -1,7 +1,6 @@
-"""What `init`, `inspect` and `run` tell the user."""
+"""What `init` and `inspect` tell the user."""
 
 import calendar
-import json
 from typing import Any
 
 import pandas as pd
@@ -10,14 +9,7 @@ from tkcast.data.inspection import describe_cleaning
 from tkcast.data.quality.faults import describe_faults
 from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import listing
-from tkcast.search.results import SearchResult, StageResult, describe_settings
 from tkcast_pipelines.cli.tables import format_table
-from tkcast_pipelines.tracking.registration import Registration
-from tkcast_pipelines.workspace.fingerprints import configured_params
-from tkcast_pipelines.workspace.layout import Workspace
-
-METHODS = {"model": "tkcast", "present": "present forecast", "linear": "linear", "seasonal_naive": "seasonal naive"}
-METRICS = ("mae", "rmse", "mape", "mase")
 
 
 def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
@@ -61,62 +53,3 @@ def _describe_step(facts: dict[str, Any]) -> str:
     days = [calendar.day_abbr[day] for day, is_open in enumerate(facts["weekmask"] or "") if is_open == "1"]
     step = f"days: {' '.join(days)}" if facts["freq"] == "C" else facts["freq"]
     return ", ".join([step, *(words.format(facts[key]) for key, words in rules.items() if facts[key])])
-
-
-def describe_run(workspace: Workspace, registration: Registration) -> str:
-    test = json.loads((workspace.reports / "metrics.json").read_bytes())["test"]
-    errors = [
-        [f"  {label}", *(f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)]
-        for method, label in METHODS.items()
-        if method in test
-    ]
-    header = ["Test error", *map(str.upper, METRICS)]
-    lines = ["", format_table(errors, header=header, right=range(1, len(header)))]
-    if "coverage" in test["model"]:
-        lines.append(f"  The 80% band holds {test['model']['coverage']:.1%} of the actual values.")
-    if left_out := test["model"].get("mape_left_out"):
-        lines.append(f"  MAPE leaves out the {left_out:.1%} of actual values that are 0.")
-    if share := test["model"].get("observed_covariates"):
-        lines.append(f"  {share:.0%} of the forecasts read the known columns as observed, not as forecast at the time.")
-    result = SearchResult.read(workspace.outputs("tune") / "search.json")
-    lines += ["", f"No search: {result.skipped}." if result.skipped else "Search winners"]
-    if result.stages:
-        lines.append(format_table([(stage.name, _describe_winner(stage)) for stage in result.stages], indent=2))
-    return "\n".join([*lines, "", _describe_registration(registration), "", *_next_steps(workspace, registration)])
-
-
-def _describe_winner(stage: StageResult) -> str:
-    kept = ", as it started" if stage.winner.number == 0 else ""
-    return f"{describe_settings(stage.winner.settings)} (best of {len(stage.trials)}{kept})"
-
-
-def _describe_registration(registration: Registration) -> str:
-    model = f"version {registration.version} of {registration.name}"
-    if registration.experiment:
-        outcome = f"the champion stays version {registration.champion}"
-        outcome = outcome if registration.champion else "there is no champion yet"
-        return (
-            f"This is {model}. It is an experiment, since it differs from params.yaml in "
-            f"{', '.join(registration.experiment)}, so {outcome}. "
-            "`--model latest` uses it; edit params.yaml to change the job."
-        )
-    if registration.decision:
-        return f"{'Registered' if registration.is_new else 'This is'} {model}. {registration.decision.describe()}"
-    promoted = registration.champion == registration.version
-    champion = "It is the champion" if promoted else f"The champion is version {registration.champion}"
-    return f"Nothing new: this model is already {model}. {champion}."
-
-
-def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
-    facts = json.loads((workspace.reports / "cleaning.json").read_bytes())
-    needs_future = set(facts["columns"]["known"]) - set(facts["dropped"]) and not facts["future_rows"]
-    daily = configured_params(workspace).window.issue_time
-    latest = "" if registration.champion == registration.version else " --model latest"
-    steps = {
-        "tkcast forecast"
-        + (" --day tomorrow" if daily else " --future FILE" if needs_future else ""): "the steps ahead",
-        f"tkcast backtest --out backtest.csv{latest}": "forecasts over the test part",
-        f"tkcast report{latest}": "how good it is and why, as one page",
-        "tkcast up": "the MLflow UI, and Prefect for the schedules",
-    }
-    return ["Next", format_table(steps.items(), indent=2), f"  tkcast reproduce {registration.run_id}"]

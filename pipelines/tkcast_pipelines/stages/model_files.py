@@ -18,12 +18,14 @@ from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.local_services.orchestration import any_prefect
 from tkcast_pipelines.stages.files import File, StageFiles, json_file, stored_file
+from tkcast_pipelines.workspace.costs import save_costs
 from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE, code_version
 from tkcast_pipelines.workspace.layout import Workspace
 
 
 def _save_evaluated(workspace: Workspace, model: FittedModel) -> None:
     save_models(workspace.outputs("train"), {"evaluated": model})
+    save_costs(workspace, model)
     write_table(mean_curves(model.contender.histories), workspace.reports / "loss.csv")
 
 

@@ -18,9 +18,10 @@ from tkcast.forecaster import Forecaster
 from tkcast.forecasting.tables import quantile_name
 from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.workspace.code_hash import PACKAGES, library_version
+from tkcast_pipelines.workspace.own_contenders import own_code
 
 PREDICTING_NEEDS = [
-    *("babel", "charset-normalizer", "holidays", "joblib", "mlflow", "numpy", "pandas"),
+    *("babel", "charset-normalizer", "holidays", "joblib", "lightgbm", "mlflow", "numpy", "pandas"),
     *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "scipy", "torch"),
 ]
 OUTPUTS = {
@@ -35,6 +36,7 @@ OUTPUTS = {
 
 def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
     """Log to the active run, with the library's source so that it loads anywhere. Return its URI."""
+    needs = [*PREDICTING_NEEDS, *["chronos-forecasting"] * bool(model.params.ensemble.pretrained)]
     with warnings.catch_warnings():
         # An example would put the user's rows into the model.
         warnings.filterwarnings("ignore", ".*input example was not provided")
@@ -43,9 +45,9 @@ def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
             python_model=str(Path(__file__).with_name("served_model.py")),
             artifacts={"model": str(folder)},
             model_config=adapt.model_dump(include={"correct", "day"}),
-            code_paths=[str(PACKAGES["tkcast"])],
+            code_paths=[str(path) for path in (PACKAGES["tkcast"], *own_code(model.params))],
             signature=signature(model),
-            pip_requirements=[f"{name}=={library_version(name)}" for name in PREDICTING_NEEDS],
+            pip_requirements=[f"{name}=={library_version(name)}" for name in needs],
         )
     return str(logged.model_uri)
 

@@ -1,4 +1,4 @@
-"""The record of a pipeline run: a parent, a child for each search stage, and one under that for each trial."""
+"""The record of a pipeline run: a parent, a child for each contender and search stage, and their trials under those."""
 
 import hashlib
 import json
@@ -14,12 +14,15 @@ from ruamel.yaml import YAML
 
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
+from tkcast.evaluation.leaderboard import leaderboard_table
+from tkcast.models.fitted import FittedModel
 from tkcast.models.history import History, mean_curves
 from tkcast.models.storage import load_models, model_hash
 from tkcast.search.results import SearchResult, StageResult, describe_settings
 from tkcast_pipelines.tracking.models import log_model
 from tkcast_pipelines.tracking.store import MOST_RUNS, connect, data_archive, open_experiment
 from tkcast_pipelines.workspace.archive import archive_data
+from tkcast_pipelines.workspace.costs import load_costs
 from tkcast_pipelines.workspace.fingerprints import code_version, configured_params, fingerprint_path
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -27,6 +30,7 @@ PARAMS_ARTIFACT, POINTER_ARTIFACT, PAGE_ARTIFACT = "params.json", "raw.dvc", "re
 LONGEST_PARAM = 6000  # MLflow's limit on a param's value
 # Long enough for a database to restart.
 RESTART_SECONDS = 120
+Models = Mapping[str, FittedModel]
 
 
 # MLflow's client does not repeat a request that creates a run, lest it make two. Here the leftovers are cleared.
@@ -57,7 +61,9 @@ def track_run(workspace: Workspace) -> Run:
     # Made by the client, since start_run would add the git remote of wherever tkcast is installed.
     parent = client.create_run(experiment, run_name=name, tags=tags)
     with mlflow.start_run(parent.info.run_id, experiment):
-        _log_results(client, parent, workspace, params)
+        models = load_models(workspace.model)
+        _log_results(client, parent, workspace, params, models)
+        _log_contenders(client, parent, str(number), models, load_costs(workspace, models["evaluated"]))
         for place, stage in enumerate(SearchResult.read(workspace.outputs("tune") / "search.json").stages, 1):
             _log_stage(client, parent, f"{number}.{place}", stage)
     return client.get_run(parent.info.run_id)
@@ -90,8 +96,7 @@ def flat_metrics(metrics: Mapping[str, Mapping[str, Mapping[str, float]]]) -> di
     }
 
 
-def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: Params) -> None:
-    models = load_models(workspace.model)
+def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: Params, models: Models) -> None:
     run_id, model = run.info.run_id, models["deployed"]
     # The values that the model was trained with, so that a comparison shows the search's winners.
     used = {k: v for k, v in params.flat().items() if not k.startswith(("adapt.", "submit."))} | {
@@ -114,6 +119,19 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
     client.log_artifact(run_id, str(workspace.page), "reports")
     client.log_artifact(run_id, str(workspace.reports / "report.html"))
     client.set_tag(run_id, "model_uri", log_model(workspace.model, model, load_params(workspace.params).adapt))
+
+
+def _log_contenders(client: MlflowClient, parent: Run, label: str, models: Models, seconds: dict[str, float]) -> None:
+    """Log each contender under the same names of metrics as the parent has, so that they compare."""
+    board = models["evaluated"].leaderboard
+    for row in leaderboard_table(models["evaluated"], models["deployed"], seconds).itertuples():
+        tags = {"kind": "contender", "contender": row.name}
+        tags |= {"failure": row.failure[:LONGEST_PARAM]} if row.failure else {}
+        run_id = _child(client, parent, f"{label} contender: {row.name}", tags).info.run_id
+        values = flat_metrics({part: {"model": own} for part, own in board.metrics.get(row.name, {}).items()})
+        values |= {"weight": row.weight} | ({"fit_seconds": row.fit_seconds} if row.name in seconds else {})
+        log_values(client, run_id, {}, [(name, value, 0) for name, value in values.items()])
+        client.set_terminated(run_id, "FAILED" if row.failure else "FINISHED")
 
 
 def _log_stage(client: MlflowClient, parent: Run, label: str, stage: StageResult) -> None:

@@ -12,7 +12,7 @@ import tkcast
 
 PACKAGES = {"tkcast": Path(tkcast.__file__).parent, "tkcast_pipelines": Path(__file__).parents[1]}
 # A new version of one of these may change a number.
-NUMERIC_LIBRARIES = {"holidays", "numpy", "optuna", "pandas", "scipy", "torch"}
+NUMERIC_LIBRARIES = {"holidays", "lightgbm", "numpy", "optuna", "pandas", "scipy", "torch"}
 # The report's templates lie beside its code.
 TEMPLATE_SUFFIXES = (".html", ".css", ".js")
 

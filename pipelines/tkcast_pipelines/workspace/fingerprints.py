@@ -16,6 +16,7 @@ from tkcast.files import write_json
 from tkcast.stages.order import FIT_STAGES, PREPARING, Stage
 from tkcast_pipelines.workspace.code_hash import code_hash
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.own_contenders import own_code_hash
 from tkcast_pipelines.workspace.settings import run_params
 
 PARAMS_VARIABLE = "TKCAST_PARAMS"
@@ -65,7 +66,8 @@ def code_version(stage: str) -> str:
 
 
 def _fingerprint(stage: str, params: Params) -> dict:
-    return {"code": code_version(stage), "params": params.model_dump(include=set(STAGES[stage].sections))}
+    own = own_code_hash(params) if stage in ("train", "refit", "evaluate") else ""
+    return {"code": code_version(stage) + own, "params": params.model_dump(include=set(STAGES[stage].sections))}
 
 
 def _current_params(workspace: Workspace) -> Params:

@@ -1,6 +1,7 @@
 """Where things lie in a workspace."""
 
 import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,11 @@ RAW = Path("data/raw")
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+
+    def __post_init__(self) -> None:
+        # For the user's own contenders. It comes last, so that no file there can stand in for a library.
+        if str(self.root) not in sys.path:
+            sys.path.append(str(self.root))
 
     @classmethod
     def around(cls, folder: Path) -> Self:

@@ -136,6 +136,7 @@ class ScaleParams(Section):
 
 class WindowParams(Section):
     lookback: Annotated[int, Field(ge=2, le=10_000)] | None = None
+    history: Annotated[int, Field(ge=2, le=100_000)] | None = None
     horizon: Annotated[int, Field(ge=1, le=10_000)] = 24
     gap: Annotated[int, Field(ge=0, le=10_000)] = 0
     issue_time: TimeOfDay | None = None
@@ -158,7 +159,7 @@ Embedding = Annotated[Literal["phase", "position", "shifted", "sinusoidal", "ema
 class ModelParams(Section):
     preset: Annotated[Literal["timetk", "timetk-head", "timetk-ffn", "emaformer"], AnyCase] = "timetk"
 
-    inputs: Annotated[Literal["values", "components", "both"], AnyCase] = "both"
+    inputs: Annotated[Literal["values", "components", "both"], AnyCase] = "values"
     instance_norm: Annotated[Literal["none", "revin", "revin_trend", "difference"], AnyCase] = "revin"
     mask_missing: bool = True
     skip: bool = True
@@ -195,6 +196,7 @@ class ModelParams(Section):
 
     readout: Annotated[Literal["steps", "all", "last", "pooling"], AnyCase] = "steps"
     offset_values: bool = True
+    far_offsets: bool = True
     head: Annotated[Literal["kan", "mlp", "linear"], AnyCase] = "kan"
     head_layers: Annotated[int, Field(ge=1, le=8)] = 1
     head_width: Size = 64
@@ -238,15 +240,33 @@ class TrainParams(Section):
     processes: Annotated[int, Field(ge=1, le=64)] = 1
 
 
-ContenderName = Annotated[Literal["timetk", "linear", "seasonal_naive"], AnyCase]
+BUILT_IN_CONTENDERS = (
+    *("timetk", "lightgbm", "regression", "ets", "theta", "intermittent", "linear", "seasonal_naive", "chronos"),
+)
 
 
 class EnsembleParams(Section):
-    contenders: Annotated[list[ContenderName], AsList, Field(min_length=1, max_length=1)] | None = None
+    contenders: Annotated[list[str], AsList, Field(min_length=1, max_length=32)] | None = None
+    pretrained: str | None = None
 
     @property
-    def contender(self) -> str:
-        return self.contenders[0] if self.contenders else "timetk"
+    def has_timetk(self) -> bool:
+        return not self.contenders or "timetk" in self.contenders
+
+    @field_validator("contenders")
+    @classmethod
+    def _built_in_or_a_class(cls, names: list[str] | None) -> list[str] | None:
+        given = [name.strip() if ":" in name else name.strip().lower() for name in names or []]
+        for name in given:
+            if name not in BUILT_IN_CONTENDERS and not re.fullmatch(r"\w+(\.\w+)*:\w+", name):
+                raise ValueError(f"{name!r} is none of {', '.join(BUILT_IN_CONTENDERS)}, nor package.module:Class")
+        return None if names is None else list(dict.fromkeys(given))
+
+    @model_validator(mode="after")
+    def _chronos_has_a_source(self) -> Self:
+        if "chronos" in (self.contenders or []) and not self.pretrained:
+            raise ValueError("the contender chronos needs ensemble.pretrained, such as amazon/chronos-2")
+        return self
 
 
 class TuneParams(Section):
@@ -322,8 +342,11 @@ class Params(Section):
 
     @property
     def design(self) -> str:
-        """Name the kind of model, for a title: Time-TK's preset, or another contender's name."""
-        return self.model.preset if self.ensemble.contender == "timetk" else self.ensemble.contender
+        """Name the kind of model, for a title: a blend, Time-TK's preset, or another contender's name."""
+        names = self.ensemble.contenders or []
+        if len({*names, *["chronos"] * bool(self.ensemble.pretrained)}) > 1 or not names:
+            return f"blend with {self.model.preset}" if self.ensemble.has_timetk else "blend"
+        return self.model.preset if self.ensemble.has_timetk else names[0]
 
     def flat(self) -> dict[str, Any]:
         """Return every value under its dotted key."""

@@ -20,7 +20,7 @@ USUAL_KEYS = [
     *("validate.rules", "split.validation_start", "split.test_start"),
     *("clean.max_gap", "clean.outliers", "clean.faults", "decompose.box_cox", "scale.method"),
     *("window.lookback", "window.horizon", "window.gap", "window.issue_time", "window.delay"),
-    *("ensemble.contenders", "model.preset", "model.width", "model.layers"),
+    *("ensemble.contenders", "ensemble.pretrained", "model.preset", "model.width", "model.layers"),
     *("train.steps", "train.members", "train.learning_rate", "train.loss", "train.device"),
     *("tune.enabled", "tune.trials", "intervals.quantiles", "submit.file", "submit.notify"),
 ]

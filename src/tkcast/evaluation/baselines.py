@@ -13,7 +13,7 @@ from tkcast.data.series.split import Part, Split, bounds
 from tkcast.errors import InputError
 from tkcast.models.examples import gather_examples
 from tkcast.models.linear.contender import Linear
-from tkcast.models.seasonal_naive import SeasonalNaive, naive_error
+from tkcast.models.seasonal_naive import SeasonalNaive
 from tkcast.models.threads import one_thread
 
 
@@ -50,12 +50,3 @@ def present_forecast(windows: Windows, origins: np.ndarray, targets: np.ndarray)
     """Return the user's own forecast of the first target, where there is one."""
     values = windows.panel.values[windows.panel.columns.baseline].to_numpy()[windows.forecast_rows(origins)]
     return np.where(targets[:, None] == 0, values, np.nan)
-
-
-def mase_unit(history: Panel, period: int) -> np.ndarray:
-    """Return MASE's unit [series, target]. A series too short for `period` takes the longest cycle that it holds."""
-    unit = naive_error(history, period)
-    for shorter in reversed([1, *(cycle for cycle in history.grid.periods if cycle < period)]):
-        unit = np.where(np.isnan(unit), naive_error(history, shorter), unit) if np.isnan(unit).any() else unit
-    # Rounding error is no unit.
-    return np.where(unit > 1e-13 * np.abs(history.by_series(history.targets).mean().to_numpy()), unit, 0 * unit)

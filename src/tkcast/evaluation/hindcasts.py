@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from tkcast.data.features.chunks import windows_at_once
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.errors import InputError
-from tkcast.models.fitted import FittedModel, windows_at_once
+from tkcast.models.fitted import FittedModel
 
 # Each row is forecast from this many origins, and from fewer where that would be too many windows in all.
 OFFSETS, MOST_WINDOWS = 4, 400_000
@@ -26,7 +27,8 @@ class Hindcasts:
         if not candidates.any():
             needed = (windows.lookback + 1) // 2 + windows.gap
             raise InputError(f"too few rows: a score needs {needed} steps before it.")
-        stride = min(max(windows.horizon // OFFSETS, candidates.sum() * count // MOST_WINDOWS, 1), windows.horizon)
+        most = max(min(MOST_WINDOWS // count, model.affords(panel)), 1)
+        stride = min(max(windows.horizon // OFFSETS, candidates.sum() // most, 1), windows.horizon)
         origins, targets = every_target(np.flatnonzero(candidates & (age % stride == 0)), count)
         # After a long gap there is nothing to forecast from, and a miss says nothing of the row.
         informed = self._count_behind(~np.isnan(self.panel.targets), origins, targets, -(-windows.lookback // 2)) > 0
@@ -42,11 +44,11 @@ class Hindcasts:
         return total / np.where(count > 0, count, np.nan) / self._windows.scaler.unit[self.panel.series_of_row]
 
     def hide(self, cells: np.ndarray) -> None:
-        """Forecast again, without those values [row, target] in any look-back."""
+        """Forecast again, without those values [row, target] in any history."""
         rows = self.panel.with_target_values(np.where(cells, np.nan, self.panel.targets))
         rows = rows.reframed(self._rows.first, self._rows.first + self._rows.lengths)
         windows = Windows(rows, self._windows.preparation, self._model.params)
-        again = self._count_behind(cells, self._origins, self._targets, windows.lookback) > 0
+        again = self._count_behind(cells, self._origins, self._targets, max(windows.lookback, windows.past.length)) > 0
         self._forecasts[again] = self._forecast(windows, self._origins[again], self._targets[again])
 
     def _forecast(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -60,7 +62,7 @@ class Hindcasts:
     @staticmethod
     def _count_behind(cells: np.ndarray, origins: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
         totals = np.cumsum(cells, axis=0)
-        return totals[origins, targets] - totals[origins - length, targets]
+        return totals[origins, targets] - totals[np.maximum(origins - length, 0), targets]
 
 
 def laid_over(reference: Panel, panel: Panel) -> Panel:

@@ -1,6 +1,6 @@
 """A model's scores on the validation and test parts, beside the baselines."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -9,13 +9,14 @@ from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.backtest import issued_ahead, joined_table, reads_forecasts
-from tkcast.evaluation.baselines import Baselines, mase_unit, present_forecast
+from tkcast.evaluation.baselines import Baselines, present_forecast
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
 from tkcast.forecasting.rolling import Rolling, on_schedule, roll_as_issued, tracked_bands
 from tkcast.forecasting.tables import quantiles_of, with_quantiles
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, Band
+from tkcast.models.seasonal_naive import mase_unit
 
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
@@ -93,7 +94,8 @@ class _Part:
 
 def score(model: FittedModel, panel: Panel) -> Scores:
     split = model.split
-    rolling, baselines = roll_as_issued(model, panel, split.test_part), Baselines(panel, model.params, split)
+    rolling = _affordable(model, roll_as_issued(model, panel, split.test_part), split.test_part)
+    baselines = Baselines(panel, model.params, split)
     windows, naive = rolling.windows, baselines.naive
     test, unit = _Part(model, baselines, rolling, split.test_part), mase_unit(_history(windows, model), naive.period)
     tested = windows.panel.positions >= bounds(split.test_part, windows.panel)[0][windows.panel.series_of_row]
@@ -129,6 +131,16 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     )
 
 
+def _affordable(model: FittedModel, rolling: Rolling, part: Part) -> Rolling:
+    """Thin out the origins of a slow model, to whole horizons or days apart. Every series keeps its first."""
+    windows, times = rolling.windows, -(-len(rolling.origins) // model.affords(rolling.windows.panel))
+    if times <= 1:
+        return rolling
+    if rolling.schedule:
+        return on_schedule(rolling, model.params.window, part, times * windows.panel.grid.steps_a_day)
+    return replace(rolling, origins=windows.scored_origins(part, -(-times // windows.horizon) * windows.horizon))
+
+
 def _history(windows: Windows, model: FittedModel) -> Panel:
     """Return the rows that give each series its unit of MASE: the training rows, or a new series' first ones."""
     panel = windows.panel
@@ -143,6 +155,7 @@ def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, 
     panel = drop_empty_series(panel.before(bounds(part, panel)[1]))[0]
     windows = Windows.for_scoring(panel, model.preparation, model.params, bounds(part, panel)[0])
     rolling = on_schedule(Rolling(windows, windows.scored_origins(part), []), model.params.window, part)
+    rolling = _affordable(model, rolling, part)
     errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(windows, model), period)
     return {name: own.overall(unit) for name, own in errors.items()}
 

@@ -16,7 +16,7 @@ from tkcast.models.fitted import FittedModel
 from tkcast.models.threads import one_thread
 
 # These bound the time and the memory of an explanation.
-MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS = 256, 8, 600_000
+MOST_WINDOWS, FEWEST_WINDOWS, MOST_ROWS = 256, 8, 400_000
 MOST_CYCLE_STEPS, MOST_CYCLE_WINDOWS = 20_000, 2048
 
 
@@ -43,7 +43,8 @@ def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Expl
     windows, column = rolling.windows, names.index(target)
     # Each window is copied with the rows that bear on it, and padded by the longest cycle.
     rows = (windows.reach + max(windows.reach, *panel.grid.periods, 0) + 2 * window.lead) * -(-len(names) // 4)
-    most = int(np.clip(MOST_ROWS // rows, FEWEST_WINDOWS, MOST_WINDOWS))
+    probes = 2 * len(model.preparation.encoding.covariates) + 1
+    most = int(np.clip(min(MOST_ROWS // rows, model.affords(panel) // probes), FEWEST_WINDOWS, MOST_WINDOWS))
     origins = sample_pairs(rolling.origins, 1, most)[0]
     with one_thread():
         return Explanation(
@@ -57,7 +58,9 @@ def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Expl
 def _cycles(model: FittedModel, windows: Windows, origins: np.ndarray, target: int) -> list[Cycle]:
     owner = windows.panel.series_of_row[origins]
     origins = origins[owner == np.bincount(owner).argmax()][:: windows.horizon]
-    origins = origins[-max(min(MOST_CYCLE_STEPS // windows.horizon, MOST_CYCLE_WINDOWS), 1) :]
+    origins = origins[
+        -max(min(MOST_CYCLE_STEPS // windows.horizon, MOST_CYCLE_WINDOWS, model.affords(windows.panel)), 1) :
+    ]
     forecast = model.forecast(windows, origins, np.full(len(origins), target))
     actual = windows.panel.targets[windows.forecast_rows(origins).ravel(), target]
     return find_cycles(actual, forecast.ravel(), windows.panel.grid.periods)

@@ -53,7 +53,7 @@ class _Probe:
 
     def __init__(self, model: FittedModel, windows: Windows, origins: np.ndarray, target: int) -> None:
         source, self.cycle = windows.panel, next(iter(windows.panel.grid.periods), 1)
-        history = windows.lookback + max(windows.moving_average, MEMORY_CYCLES * self.cycle)
+        history = max(windows.lookback + windows.moving_average, windows.past.length) + MEMORY_CYCLES * self.cycle
         self.panel, self.steps = source.slices(origins, history, windows.lead), np.arange(1 - history, windows.lead + 1)
         self.model, self.positions, self.target = model, source.positions[origins], target
 

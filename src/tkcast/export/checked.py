@@ -15,6 +15,7 @@ from tkcast.data.reading.raw import Frame
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.errors import InputError, blaming
 from tkcast.export.graph import InOriginalUnits, traced
+from tkcast.export.others import Parts, as_notes
 from tkcast.export.runtime import Feed, feed_of, in_parts, notes_of, run, session_of, wanted_by
 from tkcast.models.contender import ExportOptions
 from tkcast.models.fitted import FittedModel
@@ -68,20 +69,21 @@ class Exporter:
         self.model, panel = model, drop_empty_series(observations.recorded, model.split.test)[0]
         self.together = len(panel.columns.target) if model.params.model.channel_attention else 1
         self.at_once = max(TIMED_WINDOWS // self.together, 2) * self.together
+        self._parts = Parts.of(model.contender)
         with blaming(observations.source):
             self.feed, self.actual, self.expected, self.spread = self._windows(panel)
-        self._original = module = InOriginalUnits(model.contender.graph(None)[0])
+        self._original = module = InOriginalUnits(self._parts.network.graph(None)[0], self._parts.share)
         size = sum(weights.nbytes for weights in module.state_dict().values())
         with one_thread():
             self.torch = Figures(size, *self._timed(module.run), self._error(self.expected))
 
     def export(self, options: ExportOptions) -> Export:
-        scaled, options = self.model.contender.graph(options)
-        module = InOriginalUnits(scaled)
+        scaled, options = self._parts.network.graph(options)
+        module = InOriginalUnits(scaled, self._parts.share)
         with one_thread():
             graph = traced(module, self._first(2 * self.together), self.together)
             graph.producer_name, graph.producer_version = "tkcast", __version__
-            onnx.helper.set_model_props(graph, notes_of(self.model))
+            onnx.helper.set_model_props(graph, notes_of(self.model) | as_notes(self._parts.others))
             onnx.checker.check_model(graph)
             content = graph.SerializeToString()
             session = session_of(content)
@@ -109,12 +111,11 @@ class Exporter:
                 f"has no values from {panel.grid.time(split.validation)} to {panel.grid.time(split.test)}, the "
                 "model's validation part, on which an export is checked. Restore them, or train again."
             )
+        most = min(MOST_WINDOWS, self.model.affords(panel))
         if self.together > 1:
-            origins, targets = every_target(
-                sample_pairs(origins, 1, max(MOST_WINDOWS // self.together, 2))[0], self.together
-            )
+            origins, targets = every_target(sample_pairs(origins, 1, max(most // self.together, 2))[0], self.together)
         else:
-            origins, targets = sample_pairs(origins, windows.sizes.targets, MOST_WINDOWS)
+            origins, targets = sample_pairs(origins, windows.sizes.targets, most)
         actual = windows.actual(origins, targets)
         spread = (
             windows.panel.by_series(windows.panel.targets)
@@ -122,7 +123,7 @@ class Exporter:
             .to_numpy()[windows.panel.series_of_row[origins], targets, None]
         )
         forecast = self.model.forecast(windows, origins, targets)
-        return feed_of(windows, origins, targets), actual, forecast, np.where(spread > 0, spread, 1)
+        return feed_of(windows, origins, targets, self._parts.others), actual, forecast, np.where(spread > 0, spread, 1)
 
     def _first(self, count: int) -> Feed:
         return {name: np.resize(rows, (count, *rows.shape[1:])) for name, rows in self.feed.items()}

@@ -12,6 +12,7 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from tkcast.data.features.inputs import Batch
+from tkcast.export.others import OTHERS
 from tkcast.export.runtime import OUTPUT, Feed
 
 # Constants of up to this many values are worked out at export.
@@ -19,11 +20,14 @@ OPSET, FOLDED_VALUES = 20, 32
 
 
 class InOriginalUnits(nn.Module):
-    """Unscales a contender's forecasts. It works in float64, since float32 cannot tell 1e9 from 1e9 + 10."""
+    """Unscales a contender's forecasts, and blends that `share` of them with the other contenders'.
 
-    def __init__(self, contender: nn.Module) -> None:
+    It works in float64, since float32 cannot tell 1e9 from 1e9 + 10.
+    """
+
+    def __init__(self, contender: nn.Module, share: float) -> None:
         super().__init__()
-        self.contender = contender
+        self.contender, self.share = contender, share
 
     def forward(self, feed: dict[str, Tensor]) -> Tensor:
         batch = Batch(**{field.name: feed[field.name] for field in fields(Batch)})
@@ -32,7 +36,9 @@ class InOriginalUnits(nn.Module):
             power, unit = feed["power"][:, :1], feed["power"][:, 1:]
             raised = unit * ((1 + power * forecast.abs() / unit) ** (1 / power) - 1)
             forecast = torch.where(forecast > 0, raised, forecast)
-        return forecast.maximum(feed["floor"]).minimum(feed["ceiling"])
+        forecast = forecast.maximum(feed["floor"]).minimum(feed["ceiling"])
+        # As a difference, since the exporter rounds the share to float32.
+        return feed[OTHERS] + self.share * (forecast - feed[OTHERS]) if OTHERS in feed else forecast
 
     @torch.no_grad()
     def run(self, feed: Feed) -> np.ndarray:

@@ -15,15 +15,18 @@ from tkcast.data.features.pairs import every_target
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
 from tkcast.data.reading.raw import Frame
+from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Split
 from tkcast.errors import InputError, blaming
+from tkcast.export.others import OTHERS, from_notes
 from tkcast.forecasting.forecast import forecast
 from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import banded_table
-from tkcast.models.contender import Contender, Prediction
+from tkcast.models.contender import UNLIMITED, Contender, Prediction
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
+from tkcast.models.threads import one_thread
 
 FORMAT = 2
 OUTPUT, ORIGINS_AT_ONCE = "forecast", 64
@@ -45,11 +48,14 @@ class ExportedContender(Contender):
     name = "onnx"
 
     session: onnxruntime.InferenceSession
+    others: Contender | None
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
-        return Prediction(
-            run(self.session, feed_of(windows, origins, targets), ORIGINS_AT_ONCE * windows.sizes.targets)
-        )
+        feed = feed_of(windows, origins, targets, self.others)
+        return Prediction(run(self.session, feed, ORIGINS_AT_ONCE * windows.sizes.targets))
+
+    def affords(self, panel: Panel, params: Params) -> int:
+        return self.others.affords(panel, params) if self.others else UNLIMITED
 
 
 class OnnxForecaster:
@@ -69,7 +75,8 @@ class OnnxForecaster:
         # An export has no parts left to score on.
         end, related = self.preparation.fitted_until, notes.get("tkcast.related") == "True"
         split = Split(start=end, validation=end, test=end, end=end, related=related)
-        self._model = FittedModel(self.params, self.preparation, split, ExportedContender(self.session))
+        self._others = from_notes(notes, self.params)
+        self._model = FittedModel(self.params, self.preparation, split, ExportedContender(self.session, self._others))
 
     def inputs(self, frame: Frame, future: Frame | None = None) -> Inputs:
         """Build the file's inputs for the next forecast. The rows are read as `Forecaster.predict` reads them."""
@@ -79,7 +86,8 @@ class OnnxForecaster:
         origins, targets = every_target(windows.panel.rows(series, ready.origins), windows.sizes.targets)
         steps, blank = np.arange(window.gap + 1, window.lead + 1), np.zeros((len(origins), window.horizon))
         index = banded_table(windows.panel, origins, targets, steps, Band(blank, blank, blank, blank)).loc[:, :"step"]
-        return Inputs(wanted_by(self.session, feed_of(windows, origins, targets)), ready.panel.grid.as_written(index))
+        feed = feed_of(windows, origins, targets, self._others)
+        return Inputs(wanted_by(self.session, feed), ready.panel.grid.as_written(index))
 
     def predict(self, frame: Frame, future: Frame | None = None, *, correct: bool | None = None) -> pd.DataFrame:
         """Forecast as `Forecaster.predict` does, without quantiles."""
@@ -98,8 +106,8 @@ def notes_of(model: FittedModel) -> dict[str, str]:
     }
 
 
-def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Feed:
-    """Gather a batch, and what takes its forecasts back to original units."""
+def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray, others: Contender | None) -> Feed:
+    """Gather a batch, what takes its forecasts back to original units, and the forecasts of the `others`."""
     series, powers = windows.panel.series_of_row[origins], windows.decomposition.powers
     feed = {
         name: np.ascontiguousarray(values.numpy()) for name, values in vars(windows.batch(origins, targets)).items()
@@ -107,6 +115,9 @@ def feed_of(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Feed:
     feed["unit"] = windows.scaler.unit[series, targets, None]
     feed["baseline"] = windows.baseline_ahead(origins, targets)
     feed["floor"], feed["ceiling"] = windows.limits(origins, targets)
+    if others:
+        with one_thread():
+            feed[OTHERS] = others.predict(windows, origins, targets).forecast
     return feed if powers is None else feed | {"power": powers[series, targets]}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import WindowParams
+from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
 from tkcast.data.quality.faults import describe_faults, list_faults
@@ -14,7 +15,7 @@ from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.errors import InputError, listing
 from tkcast.forecasting.future import ForecastInputs
 from tkcast.forecasting.tables import banded_table
-from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
 log = logging.getLogger(__name__)

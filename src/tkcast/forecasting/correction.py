@@ -18,13 +18,15 @@ import pandas as pd
 
 from tkcast.config.params import AdaptParams
 from tkcast.data.features.as_issued import issue_instants
+from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.windows import Windows
 from tkcast.data.quality.faults import is_masked
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.time_grid.cadence import WEEK, Cadence
 from tkcast.forecasting.ahead import own_steps
 from tkcast.forecasting.residual_regression import next_residuals
-from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.contender import UNLIMITED
+from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 from tkcast.significance import FEWEST_DAYS
 
@@ -99,6 +101,8 @@ class Corrector:
 
     def expected(self, origins: np.ndarray) -> dict[int, np.ndarray]:
         """Return the residuals [series, target, step] to expect, for each position at which correcting helps."""
+        if self.model.affords(self.windows.panel) < UNLIMITED:
+            return {}  # each forecast would cost dozens of a slow model's
         self._forecasts = {at: own for at, own in self._forecasts.items() if at >= origins.min() - DAYS * self.day}
         origins = origins[_unseen_days(self.model, origins, self.day) >= FEWEST_DAYS]
         if math.prod(self._every.shape) > SAMPLED_PAIRS * SAMPLED_STEPS or len(self._shuffled) > SAMPLED_PAIRS:

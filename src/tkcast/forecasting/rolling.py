@@ -7,6 +7,7 @@ import numpy as np
 
 from tkcast.config.params import AdaptParams, WindowParams
 from tkcast.data.features.as_issued import as_issued
+from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Stretch, bounds
@@ -15,7 +16,7 @@ from tkcast.errors import InputError
 from tkcast.forecasting.correction import Corrector
 from tkcast.forecasting.schedule import IssueSchedule, targets_when_used
 from tkcast.forecasting.tracker import Tracker, tracking_day
-from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
 

@@ -12,9 +12,12 @@ from torch import Tensor, nn
 
 from tkcast.config.params import Params
 from tkcast.data.features.windows import Windows
+from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
 from tkcast.models.examples import Examples
 from tkcast.models.history import History
+
+UNLIMITED = 2**62
 
 
 @dataclass(frozen=True)
@@ -65,31 +68,47 @@ class ExportOptions:
 
 
 class Contender:
-    """A new kind defines `name`, `fit`, `predict`, `state` and `from_state`. The rest have defaults."""
+    """A new kind defines `predict`. If it learns anything, it also defines `fit`, `state` and `from_state`."""
 
     name: ClassVar[str]
+    """In `ensemble.contenders`. A user's class goes by `package.module:Class`."""
     adapts: ClassVar[bool] = False
     """Whether it defines `adapt`."""
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.partition(".")[0] != "tkcast":
+            cls.name = f"{cls.__module__}:{cls.__qualname__}"
+
+    @classmethod
+    def suits(cls, examples: Examples) -> bool:
+        """Say whether it contends for this table when `ensemble.contenders` is `auto`."""
+        return True
 
     @classmethod
     def fit(cls, examples: Examples, params: Params) -> Self:
         """Learn from the training origins of `examples`. Its validation origins may only guide choices."""
-        raise NotImplementedError
+        return cls()
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
         """Forecast from each pair of an origin and a target, with only what `windows` knows at that origin."""
         raise NotImplementedError
 
     def state(self) -> State:
-        raise NotImplementedError
+        if vars(self):
+            raise InputError(f"the contender {self.name!r} cannot be saved. Define its `state` and `from_state`.")
+        return State({})
 
     @classmethod
     def from_state(cls, state: State, params: Params) -> Self:
-        raise NotImplementedError
+        return cls()
 
     def refit(self, examples: Examples, params: Params) -> Self:
         """Fit again on more rows, with no validation origins, keeping the choices that validation made."""
         return self.fit(examples, params)
+
+    def affords(self, panel: Panel, params: Params) -> int:
+        """Count the origins that one job, such as a score, may forecast from. Only a slow kind sets a limit."""
+        return UNLIMITED
 
     @property
     def histories(self) -> Sequence[History]:

@@ -18,7 +18,7 @@ from tkcast.models.recipe import usual_batch_size
 from tkcast.models.threads import one_thread
 
 # Checks should cost a small part of training. The sample is the same whatever the model, so that errors compare.
-VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 16, 768
+VALIDATION_BATCHES, FEWEST_VALIDATION_SAMPLES = 12, 768
 FURTHEST = 50
 """In spreads from a series' centre."""
 # This share of a series' validation values must lie within that distance.

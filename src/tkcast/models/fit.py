@@ -8,19 +8,21 @@ from tkcast.config.params import AdaptParams, Params
 from tkcast.data.features.preparation import Preparation, prepare
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Split, training_rows
-from tkcast.models.contenders import chosen_contender
+from tkcast.models.contest import hold_contest
 from tkcast.models.examples import gather_examples
 from tkcast.models.fitted import FittedModel
 from tkcast.models.interval_fit import with_intervals
+from tkcast.models.leaderboard import Leaderboard
 from tkcast.models.threads import one_thread
 
 
 def fit_evaluated(panel: Panel, preparation: Preparation, split: Split, recipe: Params) -> FittedModel:
     """Fit on the training rows, and calibrate the bands on the validation rows."""
     examples = gather_examples(panel, preparation, recipe, split.validation_part)
-    with one_thread():
-        contender = chosen_contender(recipe).fit(examples, recipe)
-    return with_intervals(FittedModel(recipe, preparation, split, contender), examples)
+    outcome = hold_contest(examples, recipe)
+    board = Leaderboard(failures=outcome.failures)
+    model = FittedModel(recipe, preparation, split, outcome.contender, leaderboard=board, fit_seconds=outcome.seconds)
+    return with_intervals(model, examples)
 
 
 def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None) -> FittedModel:

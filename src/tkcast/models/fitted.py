@@ -1,7 +1,7 @@
 """A fitted model: its preparation of the rows, its contender, and its bands."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,6 @@ from torch import Tensor
 
 from tkcast.config.params import Params
 from tkcast.data.features.as_issued import as_issued
-from tkcast.data.features.pairs import every_target
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
 from tkcast.data.model_reading import read_history
@@ -21,10 +20,8 @@ from tkcast.data.series.split import Split
 from tkcast.errors import blaming
 from tkcast.models.contender import Contender
 from tkcast.models.intervals import UNCALIBRATED, Band, Calibration, Intervals, describe_windows
+from tkcast.models.leaderboard import Leaderboard
 from tkcast.models.threads import one_thread
-
-# These bound the memory of one chunk of forecasts.
-WINDOWS_AT_ONCE, VALUES_AT_ONCE = 4096, 200_000
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,9 @@ class FittedModel:
     contender: Contender
     intervals: Intervals | None = None
     """None for a model whose bands have no width: an exported one, or a trial that is judged and thrown away."""
+    leaderboard: Leaderboard = field(default_factory=Leaderboard)
+    fit_seconds: Mapping[str, float] = field(default_factory=dict)
+    """Each contender's CPU time. It is not saved, since the same fit must give the same files."""
 
     @property
     def calibration(self) -> Calibration:
@@ -53,6 +53,10 @@ class FittedModel:
     @property
     def unseen_from(self) -> pd.Timestamp:
         return self.preparation.grid.time(self.fitted_until)
+
+    def affords(self, panel: Panel) -> int:
+        """Count the origins that one job may forecast from."""
+        return self.contender.affords(panel, self.params)
 
     def observe(self, frame: Frame, *, brought: bool = False) -> Observations:
         """Parse raw rows the way that the training rows were."""
@@ -97,14 +101,3 @@ class FittedModel:
         steps = np.arange(windows.gap + 1, windows.lead + 1)
         widths *= self.calibration.widening(steps, steps + windows.silence(origins, targets)[:, None])[..., None]
         return Band(forecast, widths[..., 0], widths[..., 1], np.broadcast_to(floor, forecast.shape))
-
-
-def windows_at_once(windows: Windows) -> int:
-    return max(min(WINDOWS_AT_ONCE, VALUES_AT_ONCE // windows.horizon), 1)
-
-
-def in_chunks(origins: np.ndarray, windows: Windows) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield every pair of origin and target, a bounded number at a time."""
-    size = max(windows_at_once(windows) // windows.sizes.targets, 1)
-    for start in range(0, len(origins), size):
-        yield every_target(origins[start : start + size], windows.sizes.targets)

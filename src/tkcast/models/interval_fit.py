@@ -9,6 +9,7 @@ from torch import Tensor
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.pairs import sample_pairs
 from tkcast.data.features.windows import Windows
+from tkcast.models.blend import without_slow_parts
 from tkcast.models.examples import Examples
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import (
@@ -25,7 +26,7 @@ from tkcast.models.intervals import (
 from tkcast.models.threads import one_thread
 
 # The sample of windows is bounded, so that bands cost a small part of a fit.
-MOST_WINDOWS, FEWEST_WINDOWS, MOST_CELLS = 3072, 256, 200_000
+MOST_WINDOWS, FEWEST_WINDOWS, FEWEST_SLOW_WINDOWS, MOST_CELLS = 3072, 256, 64, 200_000
 # The width network's training. With few windows it takes few steps, or it would learn them by heart.
 MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024, 0.01, 0.1
 # Errors on rows that a model has seen are smaller. This is assumed until validation says otherwise.
@@ -49,10 +50,13 @@ def with_intervals(model: FittedModel, examples: Examples, calibration: Calibrat
     """Fit the model's bands. One that has no validation rows is given the `calibration` of its twin that had."""
     windows, budget = examples.windows, model.params.train.steps
     most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
+    # The bands need thousands of forecasts. Those of the quick contenders stand in, and tracking makes up the rest.
+    quick = replace(model, contender=without_slow_parts(model.contender, windows.panel, model.params))
+    most = min(most, max(quick.contender.affords(windows.panel, model.params), FEWEST_SLOW_WINDOWS))
     with one_thread(), torch.random.fork_rng([]):
         torch.manual_seed(model.params.seed)
-        network = _trained(_sample(model, windows, examples.training, most, training=True), windows)
-        calibration = calibration or _calibrated(network, model, examples, most)
+        network = _trained(_sample(quick, windows, examples.training, most, training=True), windows)
+        calibration = calibration or _calibrated(network, quick, examples, most)
     return replace(model, intervals=Intervals(network, calibration))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.features.periods import autocorrelation_peaks
-from tkcast.data.features.window_length import choose_lookback
+from tkcast.data.features.window_length import choose_history, choose_lookback
 from tkcast.data.quality.clean import without_faults
 from tkcast.data.series.panel import Panel
 
@@ -16,7 +16,7 @@ TOKENS, MOST_TOKENS = 8, 12
 SHORT_OFFSETS = (2, 4, 8)
 # From this many rows on there is data for twice as many shifted tables.
 MANY_ROWS = 50_000
-SMALLEST_BATCH, LARGEST_BATCH = 32, 256
+SMALLEST_BATCH, LARGEST_BATCH = 32, 128
 FEWEST_OFFSETS, MOST_OFFSETS = 3, 5
 SHORT_LOOKBACK = 96
 
@@ -28,6 +28,7 @@ def resolve(params: Params, training: Panel) -> Params:
         params,
         {
             "window.lookback": lookback,
+            "window.history": choose_history(training, params, lookback),
             "model.patch": min(params.model.patch or _patch(lookback, training.grid.periods), lookback),
             "model.offsets": offsets,
             "model.shifts": params.model.shifts or (2 if len(training.values) < MANY_ROWS else 4),

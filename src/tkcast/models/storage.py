@@ -14,10 +14,11 @@ from tkcast.data.features.preparation import Preparation
 from tkcast.data.series.split import Split
 from tkcast.errors import InputError, blaming
 from tkcast.files import replacing, write_text
+from tkcast.models.blend import restored
 from tkcast.models.contender import State, tensors_under
-from tkcast.models.contenders import CONTENDERS
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Calibration, Intervals, WidthNetwork
+from tkcast.models.leaderboard import Leaderboard
 
 FORMAT = 2
 MANIFEST = "model.json"
@@ -31,12 +32,14 @@ def save_models(folder: Path, models: Mapping[str, FittedModel]) -> None:
         state = model.contender.state()
         own = state.tensors | {f"intervals.{name}": t for name, t in model.intervals.network.state_dict().items()}
         tensors |= {f"{role}.{name}": tensor.contiguous().clone() for name, tensor in own.items()}
-        described[role] = state.facts | {
+        described[role] = {
+            "facts": state.facts,
             "contender": model.contender.name,
             "params": model.params.model_dump(mode="json"),
             "split": model.split.model_dump(),
             "preparation": model.preparation.model_dump(mode="json"),
             "calibration": model.calibration.model_dump(mode="json"),
+            "leaderboard": model.leaderboard.model_dump(mode="json"),
         }
     content = safetensors.torch.save(tensors)
     # Named by content and written first, so that an interrupted save leaves the earlier model whole.
@@ -81,8 +84,8 @@ def _weights_name(content: bytes) -> str:
 
 def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> FittedModel:
     params, own = Params.model_validate(described["params"]), tensors_under(f"{role}.", tensors)
-    # Format 1 knew only Time-TK.
-    contender = CONTENDERS[described.get("contender", "timetk")].from_state(State(described, own), params)
+    # Format 1 knew only Time-TK, and kept its facts among the rest.
+    contender = restored(described.get("contender", "timetk"), State(described.get("facts", described), own), params)
     widths = WidthNetwork.from_weights(tensors_under("intervals.", own))
     return FittedModel(
         params=params,
@@ -90,4 +93,5 @@ def _restored(role: str, described: dict, tensors: dict[str, torch.Tensor]) -> F
         split=Split.model_validate(described["split"]),
         contender=contender,
         intervals=Intervals(widths, Calibration.model_validate(described["calibration"])),
+        leaderboard=Leaderboard.model_validate(described.get("leaderboard", {})),
     )

@@ -8,12 +8,14 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from tkcast.data.series.panel import Panel
+from tkcast.evaluation.leaderboard import leaderboard_table
 from tkcast.evaluation.scores import Scores, score
 from tkcast.explanation.explain import Explanation, explain
 from tkcast.files import write_text
 from tkcast.models.fitted import FittedModel
 from tkcast.report.answer import answer_section
 from tkcast.report.blocks import Page, PageSection
+from tkcast.report.contenders import contenders_section
 from tkcast.report.errors import errors_section
 from tkcast.report.forecasts import forecasts_section
 from tkcast.report.production import placeholder_section
@@ -30,6 +32,7 @@ def run_page(
 ) -> Page:
     """Build a run's report. `records` are the sections on its data and its training."""
     end = panel.grid.format_time(panel.grid.time(model.split.end - 1), "%d %B %Y")
+    table = leaderboard_table(model, model, {})
     return Page(
         title=name,
         subtitle=f"Forecast report · model {model.params.design} · data to {end}",
@@ -37,6 +40,7 @@ def run_page(
             answer_section(model, scores),
             forecasts_section(model, scores),
             errors_section(scores, panel),
+            *([contenders_section(table, model.leaderboard)] if len(table) > 1 else []),
             why_section(explanation, panel.grid),
             *records,
             placeholder_section(),

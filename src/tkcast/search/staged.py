@@ -57,8 +57,8 @@ def search(
     """Run the staged search. It resumes from whatever `journal` holds, so name that for the data and settings."""
     if not params.tune.enabled:
         return SearchResult(skipped="tune.enabled is false")
-    if params.ensemble.contender != "timetk":
-        return SearchResult(skipped=f"{params.ensemble.contender} has no settings to search")
+    if not params.ensemble.has_timetk:
+        return SearchResult(skipped="only timetk has settings to search")
     training = split.training_rows(panel)
     lookback = search_lookback(panel, preparation, split, params) if params.tune.lookbacks else None
     params = changed(params, lookback.winner.settings) if lookback else params

@@ -7,6 +7,8 @@ from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.dataset import split_panel
 from tkcast.data.time_grid.local_days import with_lead
+from tkcast.evaluation.leaderboard import with_leaderboard
+from tkcast.models.contenders import entered_classes
 from tkcast.models.fit import fit_deployed, fit_evaluated
 from tkcast.models.recipe import resolve
 from tkcast.stages.state import FitState
@@ -17,6 +19,7 @@ def tune(state: FitState, params: Params) -> None:
     # Loading a model to predict with it should not pay for importing Optuna.
     from tkcast.search.staged import search
 
+    entered_classes(params)  # a mistyped class should not wait for the search
     # Only now is the window known, and so whether the rows are enough for it.
     split, params = split_panel(state.panel, params), with_lead(params, state.panel.grid)
     state.search = state.run_search(partial(search, state.panel, state.preparation, split, params), params)
@@ -31,7 +34,7 @@ def train(state: FitState, params: Params) -> None:
 
 
 def refit(state: FitState, params: Params) -> None:
-    """Fit the same recipe through the latest row, as the deployed model."""
+    """Score each contender, then fit the same recipe through the latest row, as the deployed model."""
     recipe = changed(state.evaluated.params, {"intervals": params.intervals.model_dump()})
-    evaluated = replace(state.evaluated, params=recipe)
+    evaluated = with_leaderboard(replace(state.evaluated, params=recipe), state.panel)
     state.models = {"evaluated": evaluated, "deployed": fit_deployed(state.panel, evaluated)}

@@ -9,18 +9,24 @@ import zlib
 import numpy as np
 import pandas as pd
 
+from tkcast.data.features.chunks import in_chunks
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.errors import InputError
 from tkcast.forecasting.rolling import Rolling, roll
-from tkcast.models.fitted import FittedModel, in_chunks
+from tkcast.models.fitted import FittedModel
 from tkcast.upkeep.live_data import LiveData
 
 # A few origins a day stand for all. Beyond the second figure there are fewer, and beyond the third a sample of series.
 ORIGINS_A_DAY, ENOUGH_WINDOWS, MOST_WINDOWS = 4, 2048, 16_384
 
 
-def daily_errors(live: LiveData, model: FittedModel, stretch: Stretch) -> pd.DataFrame:
-    """Return `error` (MAE) and `unit` by series, target and day, where there is one. The last day is -1."""
+def daily_errors(
+    live: LiveData, model: FittedModel, stretch: Stretch, rival: FittedModel | None = None
+) -> pd.DataFrame:
+    """Return `error` (MAE) and `unit` by series, target and day, where there is one. The last day is -1.
+
+    The origins are the same as the `rival` gets.
+    """
     panel, day = live.recorded(model), live.cadence(model).day
     start, stop = bounds(stretch, panel)
     trusted, panel = live.trusted(model), panel.before(stop)
@@ -37,7 +43,8 @@ def daily_errors(live: LiveData, model: FittedModel, stretch: Stretch) -> pd.Dat
     trusted = trusted.only(np.isin(trusted.series, padded.series)).before(stop)
     actual = trusted.reframed(padded.first, padded.first + padded.lengths).targets
     total, count = np.zeros((2, len(windows.panel.series), targets, days))
-    for origins, target in in_chunks(_sample(rolling, stretch.start, MOST_WINDOWS * stride / pairs), windows):
+    most = min(MOST_WINDOWS, *(own.affords(panel) * targets for own in (model, rival or model)))
+    for origins, target in in_chunks(_sample(rolling, stretch.start, most * stride / pairs), windows):
         rows = windows.forecast_rows(origins)
         error = np.abs(model.forecast_as_issued(windows, origins, target) - actual[rows, target[:, None]])
         # A stretch shorter than the horizon ends within the forecast, where nothing is recorded.

@@ -1,6 +1,7 @@
 """Whether one model is better than another beyond noise, on rows that neither was fitted on."""
 
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import pandas as pd
 
@@ -63,8 +64,8 @@ def contest(
     if start >= end:
         return None
     new, old = (
-        daily_errors(live, model, range(*map(model.preparation.grid.first_position_from, (start, end))))
-        for model in (challenger, champion)
+        daily_errors(live, model, range(*map(model.preparation.grid.first_position_from, (start, end))), rival)
+        for model, rival in permutations((challenger, champion))
     )
     return _judged(new, old, challenger, live, CHANCE / looks)
 
@@ -73,7 +74,10 @@ def validation_contest(challenger: FittedModel, champion: FittedModel, live: Liv
     """Compare two evaluated models on the challenger's validation part."""
     split, time = challenger.split, challenger.preparation.grid.time
     if split.own and split == champion.split and challenger.preparation.grid == champion.preparation.grid:
-        new, old = (daily_errors(live, model, split.validation_part) for model in (challenger, champion))
+        new, old = (
+            daily_errors(live, model, split.validation_part, rival)
+            for model, rival in permutations((challenger, champion))
+        )
         return _judged(new, old, challenger, live, CHANCE)
     return contest(challenger, champion, live, time(split.validation), time(split.test))
 

@@ -27,7 +27,6 @@ from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import KEY, ForecastLog, actuals
 from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.forecasting.tables import coverage, mae_by_target
-from tkcast.models.contenders import chosen_contender
 from tkcast.models.fitted import FittedModel
 from tkcast.processes import cpu_seconds
 from tkcast.progress import only_from
@@ -66,10 +65,10 @@ def checked_policies(names: Sequence[str], params: Params) -> list[str]:
     """Check the names of policies. If there are none, return all that the contender allows."""
     for name in (name for name in names if name not in POLICIES):
         raise InputError(f"there is no policy {name!r}. Give some of {listing(POLICIES)}.")
-    contender = chosen_contender(params)
-    if "lora" in names and not contender.adapts:
-        raise InputError(f"the contender {contender.name!r} cannot be adapted. Leave out the policy 'lora'.")
-    return list(dict.fromkeys(names)) or [name for name in POLICIES if contender.adapts or name != "lora"]
+    adapts = params.ensemble.has_timetk
+    if "lora" in names and not adapts:
+        raise InputError("a model without timetk cannot be adapted. Leave out the policy 'lora'.")
+    return list(dict.fromkeys(names)) or [name for name in POLICIES if adapts or name != "lora"]
 
 
 def replay(

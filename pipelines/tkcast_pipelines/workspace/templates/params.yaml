@@ -51,13 +51,15 @@ scale:
 
 window:
   lookback: auto  # the steps that a forecast sees: seven cycles or two horizons, whichever is longer
+  history: auto  # the steps that far offsets and other contenders reach: four weeks, or 15 months of days
   horizon: 24  # the steps that are forecast
   gap: 0  # steps skipped after the origin, for data that arrives late
   issue_time:  # when tomorrow's forecast is due, such as "10:00"; the gap and the horizon then follow from it
   delay: auto  # the age of the latest reading at the issue time, such as 24h; auto is since midnight
 
 ensemble:
-  contenders: auto  # the kind of model: one of timetk, linear and seasonal_naive; auto is timetk
+  contenders: auto  # the models to blend, such as [timetk, lightgbm] or package.module:Class; auto is all that suit
+  pretrained:  # a Chronos model that contends too, such as amazon/chronos-2 or a folder; it needs the extra `pretrained`
 
 model:
   preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills the keys that are `auto` or absent
@@ -99,6 +101,7 @@ model:
 
   readout: auto  # what the head reads: steps, all, last or pooling
   offset_values: true  # give the `steps` readout the look-back's values at each offset
+  far_offsets: auto  # true lets a gate mix in recent cycles, last month, last year and a regression on covariates
   head: auto  # kan, mlp or linear
   head_layers: auto  # the depth of a KAN or MLP head
   head_width: 64  # of the head's hidden layers

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tkcast.data.features.closures import Closure, find_closures
 from tkcast.data.features.decompose import trailing_mean
 from tkcast.data.features.periods import repeats_yearly
 from tkcast.data.quality.clean import bridge_gaps
@@ -64,13 +65,30 @@ class Encoding(Stored):
     """Column name to the reason."""
     yearly: bool
     max_gap: int
+    closures: list[Closure] = []
+    longest: int = 0
+    """The steps in the longest series."""
 
     def names(self, role: Role) -> list[str]:
         return [covariate.name for covariate in self.covariates if covariate.role == role]
 
     def without(self, dropped: dict[str, str]) -> "Encoding":
         kept = [covariate for covariate in self.covariates if covariate.name not in dropped]
-        return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped})
+        closures = [closure for closure in self.closures if closure.column not in dropped]
+        return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped, "closures": closures})
+
+    def without_static(self, known: Features) -> Features:
+        """Keep those of the `known_features` that change within a series."""
+        static = {label for name in self.names("static") for label in (name, f"{name}, missing")}
+        numbers = [place for place, name in enumerate(known.names) if name not in static]
+        coded = [c.role for c in self.covariates if c.categories is not None and c.role != "observed"]
+        codes = [place for place in range(len(known.cardinalities)) if coded[place : place + 1] != ["static"]]
+        return Features(
+            known.numbers[:, numbers],
+            known.codes[:, codes],
+            [known.cardinalities[place] for place in codes],
+            [known.names[place] for place in numbers],
+        )
 
     def known_features(self, panel: Panel) -> Features:
         """Encode what is known of future rows too: known and static columns, and the calendar."""
@@ -134,7 +152,11 @@ def fit_encoding(training: Panel, max_gap: int) -> Encoding:
     yearly = yearly and (
         any(c.role == "known" for c in covariates) or training.columns.holidays or repeats_yearly(training)
     )
-    return Encoding(covariates=covariates, dropped=dropped, yearly=bool(yearly), max_gap=max_gap)
+    closures, longest = find_closures(training), int(np.max(training.end - training.start, initial=0))
+    encoding = Encoding(
+        covariates=covariates, dropped={}, yearly=bool(yearly), max_gap=max_gap, closures=closures, longest=longest
+    )
+    return encoding.without(dropped)
 
 
 def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class Batch:
-    """All that a forecast may depend on, in scaled units. Shapes are explained in `model/network.py`."""
+    """All that a forecast may depend on, in scaled units. Shapes are as in `timetk/network/network.py`."""
 
     past: Tensor  # [B, L] trend + residual; where absent, the last value present
     past_present: Tensor  # [B, L] recorded or repaired
@@ -21,6 +21,8 @@ class Batch:
     seasonal: Tensor  # [B, L + F] the training profile
     clock: Tensor  # [B, L + F]
     target: Tensor  # [B] which target column
+    references: Tensor  # [B, H, reference] forecasts from far offsets; 0 where absent
+    references_present: Tensor  # [B, H, reference]
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class InputSizes:
     known_cardinalities: list[int]
     past_numbers: int
     past_cardinalities: list[int]
+    references: int = 0
 
     @property
     def targets(self) -> int:

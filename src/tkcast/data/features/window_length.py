@@ -3,13 +3,27 @@
 import math
 
 from tkcast.config.params import Params
+from tkcast.data.features.earlier_times import steps_a_year
 from tkcast.data.series.panel import Panel
+from tkcast.data.time_grid.grid import DAY
 from tkcast.errors import InputError
 
 # The default look-back: in cycles, so a week of hours; then in steps at most, without a cycle, and at least.
 CYCLES, LONGEST, WITHOUT_CYCLE, SHORTEST = 7, 720, 96, 4
+# The default history: in weeks and years, then in steps at least and at most.
+WEEKS, YEARS, SHORTEST_HISTORY, LONGEST_HISTORY = 4, 1.25, 120, 10_000
+PRETRAINED_HISTORY = 2048
 # Training needs this many steps beyond the gap.
 FEWEST_ROWS = 4
+
+
+def choose_history(training: Panel, params: Params, lookback: int) -> int:
+    """Return the given history or choose one: eight cycles, four weeks, and for days or longer well over a year."""
+    grid = training.grid
+    year = steps_a_year(training) if grid.step >= DAY else 0
+    cycles = [count * period for count, period in zip((CYCLES + 1, WEEKS), grid.periods, strict=False)]
+    wanted = [*cycles, int(YEARS * year), 2 * lookback, PRETRAINED_HISTORY * bool(params.ensemble.pretrained)]
+    return params.window.history or min(max(*wanted, SHORTEST_HISTORY), LONGEST_HISTORY)
 
 
 def choose_lookback(training: Panel, params: Params) -> int:

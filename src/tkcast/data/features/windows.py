@@ -11,9 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from tkcast.config.params import Params, WindowParams
-from tkcast.data.features.box_cox import inverse_box_cox
+from tkcast.data.features.box_cox import box_cox, inverse_box_cox
+from tkcast.data.features.closures import closed_cells
 from tkcast.data.features.inputs import Batch, InputSizes
+from tkcast.data.features.past import Past
 from tkcast.data.features.preparation import Preparation
+from tkcast.data.features.references import References
 from tkcast.data.quality.faults import Faults, is_masked
 from tkcast.data.quality.level_shifts import find_level_shifts
 from tkcast.data.series.panel import Panel
@@ -28,6 +31,8 @@ FEWEST_HORIZONS = 2
 FEWEST_FOR_A_CONSTANT = 3
 # An hour below this share of the busiest hour's mean may be closed. Its baseline is then put far below the floor.
 CLOSED_SHARE, FAR_BELOW = 0.05, -1e30
+# A flag for closed holds for a series unless it sold on more than one in this many such steps of its look-back.
+STRAY_ONE_IN = 4
 # The clip keeps the square of a wild reading within float32.
 LARGEST_SCALED = 1e12
 
@@ -61,6 +66,12 @@ class Windows:
         # Offsets are removed in float64: float32 cannot tell 1e9 from 1e9 + 10.
         self.baseline, unit = seasonal + scaler.centre[owner], scaler.unit[owner]
         ahead, behind = preparation.encoding.known_features(panel), preparation.encoding.observed_features(panel)
+        self.known, self.observed = ahead, behind
+        self._flagged = closed_cells(panel, preparation.encoding.closures)
+        # A closed day says nothing of demand, so it counts as blank. A sale on such a day does not.
+        self.closed = self._flagged & (panel.targets == 0)
+        self.past = Past(panel, self.faults, repairs.delay, self.closed, window.history or self.lookback)
+        self.references = References(self.past, preparation.encoding, ahead, seasonal)
         self.sizes = InputSizes(
             lookback=self.lookback,
             gap=self.gap,
@@ -70,6 +81,7 @@ class Windows:
             known_cardinalities=ahead.cardinalities,
             past_numbers=behind.numbers.shape[1],
             past_cardinalities=behind.cardinalities,
+            references=self.references.count if window.history and params.model.far_offsets else 0,
         )
         self._seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
         self._training_end, self._is_fitted = self.panel.end, np.ones(len(panel.series), bool)
@@ -89,6 +101,7 @@ class Windows:
             for name, values in {
                 "recorded": recorded,
                 **(verdicts if self.faults.ever.any() else {}),
+                **({"closed": self.closed.T} if self.closed.any() else {}),
                 "repaired": _scaled(decomposition.transformed(panel, repairs.values) - self.baseline, unit),
                 "seasonal": _scaled(seasonal, unit),
                 "delay": repairs.delay.T,
@@ -121,17 +134,17 @@ class Windows:
         moved.device, moved._tables = device, {name: table.to(device) for name, table in self._tables.items()}
         return moved
 
-    def training_rows(self) -> Panel:
+    def training_rows(self, *, with_new_series: bool = False) -> Panel:
         """Return the trusted rows that a model may learn from."""
-        return self.panel.before(self._training_end).only(self._is_fitted)
+        return self.panel.before(self._training_end).only(self._is_fitted | with_new_series)
 
-    def training_origins(self) -> np.ndarray:
+    def training_origins(self, *, to_the_end: bool = False) -> np.ndarray:
         """Return the origins with some history behind them and a value to learn ahead.
 
-        In a short series the horizon may run past the training rows, or it would have hardly any.
+        The horizon may run past the training rows if `to_the_end`, or in a short series, which would have hardly any.
         """
         end = self._training_end
-        is_short = end - self.first_origins < self.lookback + FEWEST_HORIZONS * self.lead
+        is_short = (end - self.first_origins < self.lookback + FEWEST_HORIZONS * self.lead) | to_the_end
         rows = self._origins_within(self.first_origins, np.where(is_short, end + self.horizon - 1, end))
         behind = self._seen[rows] - self._seen[rows - self.lookback]
         last = np.minimum(rows + self.lead, rows + end[self.panel.series_of_row[rows]] - 1 - self.panel.positions[rows])
@@ -157,13 +170,25 @@ class Windows:
 
     def forecast_rows(self, origins: np.ndarray) -> np.ndarray:
         """Return the rows [B, H] that are forecast from each origin."""
-        return origins[:, None] + np.arange(self.gap + 1, self.lead + 1)
+        return origins[:, None] + self.steps
 
-    def batch(self, origins: np.ndarray, targets: np.ndarray) -> Batch:
-        """Gather the network's inputs for each pair of origin and target, as they were known at that origin."""
+    @property
+    def steps(self) -> np.ndarray:
+        """The distances [H] from an origin to the rows that are forecast."""
+        return np.arange(self.gap + 1, self.lead + 1)
+
+    def batch(self, origins: np.ndarray, targets: np.ndarray, *, far: bool = True) -> Batch:
+        """Gather the network's inputs for each pair of origin and target, as they were known at that origin.
+
+        Unless `far`, they hold only the look-back, and no references.
+        """
         origin, target = self._tensor(origins), self._tensor(targets)
         length, back = self.lookback + self.moving_average - 1, self._tensor(self._steps_back(origins, targets))
         values, imputed = self._as_known(origin, target, length, back)
+        if "closed" in self._tables:
+            closed = self._cells("closed", target, origin - back - length + 1, length)
+            values, imputed = values.masked_fill(closed, torch.nan), imputed | closed
+        references = self._tensor(self._scaled_references(origins, targets, far=far))
         values = self._at_the_latest_level(values, origins - back.cpu().numpy(), targets)
         present = ~values.isnan()
         values = _carried_forward(values, present)
@@ -192,13 +217,16 @@ class Windows:
             seasonal=over_window(partial(self._cells, "seasonal", target)),
             clock=over_window(partial(self._rows, "clock")),
             target=target,
+            references=references.nan_to_num(),
+            references_present=~references.isnan(),
         )
 
     def labels(self, origins: np.ndarray, targets: np.ndarray, *, held_out: bool = False) -> Tensor:
         """Return the scaled values to learn [B, H]: NaN for repairs, faults and, unless asked for, `held_out` rows."""
         first, target = self._tensor(origins) + self.gap + 1, self._tensor(targets)
         cells = self.forecast_rows(origins), targets[:, None]
-        unusable = self._tensor(self.faults.untrusted_at(cells) | (self.is_held_out(origins) & (not held_out)))
+        is_hidden = self.is_held_out(origins) & (not held_out)
+        unusable = self._tensor(self.faults.untrusted_at(cells) | self.closed[cells] | is_hidden)
         unusable |= self._cells("delay", target, first, self.horizon) > 0
         values = self._cells("recorded", target, first, self.horizon).masked_fill(unusable, torch.nan)
         if self._shifts is None:
@@ -209,7 +237,7 @@ class Windows:
 
     def is_held_out(self, origins: np.ndarray) -> np.ndarray:
         """Mark the forecast steps [B, H] that lie beyond the training rows."""
-        steps = self.panel.positions[origins, None] + np.arange(self.gap + 1, self.lead + 1)
+        steps = self.panel.positions[origins, None] + self.steps
         return steps >= self._training_end[self.panel.series_of_row[origins], None]
 
     def actual(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -237,6 +265,14 @@ class Windows:
         # Far below the floor, so that whatever a network adds, in torch or in an exported graph, the forecast is 0.
         return np.where(self._is_closed(origins, targets, baseline), FAR_BELOW, gained)
 
+    def bounded(self, forecast: np.ndarray, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Hold a forecast [B, H] within its limits, and at 0 in closed hours. The baseline stands in for NaN."""
+        baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
+        if np.isnan(forecast).any():
+            usual = self._unscaled(torch.zeros(baseline.shape), baseline, origins, targets)
+            forecast = np.where(np.isnan(forecast), usual, forecast)
+        return np.where(self._is_closed(origins, targets, baseline), 0, forecast).clip(*self.limits(origins, targets))
+
     def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
         first = self._tensor(origins) + self.gap + 1
@@ -257,14 +293,32 @@ class Windows:
         )
 
     def limits(self, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lowest and the highest that a forecast may be, [B, 1] each."""
+        """Return the lowest and the highest that a forecast may be: [B, 1] each, or [B, H] if there are closures."""
         series, recent = self.panel.series_of_row[origins], self._recent(origins, targets)
         lowest, highest = np.fmin.reduce(recent, axis=1), np.fmax.reduce(recent, axis=1)
         floor = np.where((self.scaler.floor_at_zero[series, targets] > 0) & ~(lowest < 0), 0, -np.inf)
         # A network can learn nothing from a target that has never moved.
         constant = (self.scaler.spread[series, targets] == 0) & (lowest == highest)
         constant &= (~np.isnan(recent)).sum(axis=1) >= min(FEWEST_FOR_A_CONSTANT, self.lookback)
-        return np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
+        floor, ceiling = np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
+        if not self.preparation.encoding.closures:
+            return floor, ceiling
+        # A series that has lately sold under the flag is not held to it.
+        behind = origins[:, None] - np.arange(self.lookback), targets[:, None]
+        flagged, closed = self._flagged[behind] & ~np.isnan(self.recorded.targets[behind]), self.closed[behind]
+        obeys = (flagged & ~closed).sum(axis=1, keepdims=True) <= closed.sum(axis=1, keepdims=True) // STRAY_ONE_IN
+        is_closed = self._flagged[self.forecast_rows(origins), targets[:, None]] & obeys
+        return np.where(is_closed, 0, floor), np.where(is_closed, 0, ceiling)
+
+    def _scaled_references(self, origins: np.ndarray, targets: np.ndarray, *, far: bool) -> np.ndarray:
+        if not far or not self.sizes.references:
+            return np.zeros((len(origins), self.horizon, 0), np.float32)
+        values, series = self.references.of(origins, targets, self.steps[None]), self.panel.series_of_row[origins]
+        if (powers := self.decomposition.powers) is not None:
+            values = box_cox(values, powers[series, targets, None, None])
+        baseline = self.baseline[self.forecast_rows(origins), targets[:, None], None]
+        scaled = (values - baseline) / self.scaler.unit[series, targets, None, None]
+        return scaled.clip(-LARGEST_SCALED, LARGEST_SCALED).astype(np.float32)
 
     def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the look-back [B, L] as recorded, with NaN for what was masked at the origin."""
@@ -357,7 +411,7 @@ class Windows:
 def reach_of(preparation: Preparation, window: WindowParams) -> int:
     """Count the rows up to its origin that can affect a forecast. Cleaning and covariates add a few cycles."""
     behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
-    return (window.lookback or 0) + preparation.decomposition.moving_average + behind
+    return max((window.lookback or 0) + preparation.decomposition.moving_average, window.history or 0) + behind
 
 
 def last_present(present: Tensor) -> Tensor:

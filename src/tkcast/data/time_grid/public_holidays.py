@@ -4,6 +4,7 @@ import functools
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 import pandas as pd
 
@@ -17,18 +18,26 @@ MOST_REGIONS = 2 / 3
 
 def holidays_of(place: str, years: Iterable[int]) -> pd.DatetimeIndex:
     """Return the holidays of `place`, which is COUNTRY, COUNTRY-REGION or a market, such as NYSE."""
+    return pd.DatetimeIndex(sorted(_calendar(place, years))).as_unit("us")
+
+
+def named_holidays(place: str, year: int) -> dict[str, pd.Timestamp]:
+    """Return the first day of each of a year's holidays, by name."""
+    return {name: pd.Timestamp(day) for day, name in sorted(_calendar(place, [year]).items(), reverse=True)}
+
+
+def _calendar(place: str, years: Iterable[int]) -> dict[date, str]:
     import holidays
 
     country, _, region = place.strip().upper().replace("_", "-").partition("-")
     regions = holidays.list_supported_countries().get(country, []) if region else []
     subdivision = next((name for name in regions if name.upper() == region), region or None)
     try:
-        days = holidays.country_holidays(country, subdiv=subdivision, years=years)
+        return holidays.country_holidays(country, subdiv=subdivision, years=years)
     except (NotImplementedError, TypeError):
         raise InputError(
             f"data.holidays cannot be {place!r}. Give an ISO country code and perhaps a region, such as AU-VIC."
         ) from None
-    return pd.DatetimeIndex(sorted(days)).as_unit("us")
 
 
 @functools.cache

@@ -24,7 +24,7 @@ class Linear(Contender):
         return cls(fit_ridge(examples.windows, examples.training))
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
-        scaled = ridge_forecast(self.weights, windows.batch(origins, targets))
+        scaled = ridge_forecast(self.weights, windows.batch(origins, targets, far=False))
         return Prediction(windows.in_original_units(scaled, origins, targets))
 
     def state(self) -> State:

@@ -46,7 +46,7 @@ def smoothing_share(windows: Windows, origins: np.ndarray, params: ModelParams) 
     if not share or not params.skip or params.instance_norm == "difference":
         return 0.0
     pairs = sample_pairs(origins, windows.sizes.targets, ENOUGH_WINDOWS)
-    errors = ridge_forecast(_smoothing(windows), windows.batch(*pairs), params) - windows.labels(*pairs)
+    errors = ridge_forecast(_smoothing(windows), windows.batch(*pairs, far=False), params) - windows.labels(*pairs)
     ratio = np.sqrt(
         errors.square().nanmean().nan_to_num().item() / max(held_out_error(windows, origins, params), 1e-12)
     )
@@ -62,7 +62,7 @@ def held_out_error(windows: Windows, origins: np.ndarray, params: ModelParams) -
     folds, squares, count = _folds(windows, origins, FOLDS + 1), 0.0, 0
     for fold, weights in zip(folds, _cross_validated(windows, folds, params)[1], strict=True):
         for chunk in _chunks(fold):
-            error = ridge_forecast(weights, windows.batch(*chunk), params) - windows.labels(*chunk)
+            error = ridge_forecast(weights, windows.batch(*chunk, far=False), params) - windows.labels(*chunk)
             squares, count = squares + error.square().nansum().item(), count + int(error.isfinite().sum())
     return squares / max(count, 1)
 
@@ -103,7 +103,7 @@ def _moments(windows: Windows, pairs: Pairs, params: ModelParams) -> tuple[Tenso
     gram = torch.zeros(windows.lookback, windows.lookback, dtype=torch.float64)
     cross = gram.new_zeros(windows.lookback, windows.horizon)
     for chunk in _chunks(pairs):
-        batch = windows.batch(*chunk)
+        batch = windows.batch(*chunk, far=False)
         past = normalise(batch.past, batch, params)
         # A wild window counts by its spread, not its variance, so that a few of them do not decide the fit.
         scale = past.spread / (past.spread + CALM_SPREAD).sqrt()

@@ -22,6 +22,7 @@ from tkcast.models.timetk.network.embeddings import TimeEmbedding
 from tkcast.models.timetk.network.embeddings.shifted import ShiftedTables
 from tkcast.models.timetk.network.encoder import Encoder
 from tkcast.models.timetk.network.expectation import Expectation
+from tkcast.models.timetk.network.gate import OffsetGate
 from tkcast.models.timetk.network.heads import Encoded, make_head
 from tkcast.models.timetk.network.tokens import Tokens
 
@@ -49,6 +50,7 @@ class Network(nn.Module):
         self.tokens = Tokens(sizes, params)
         self.encoder = Encoder(params, sizes.targets)
         self.head = make_head(sizes, params, self.tokens.count)
+        self.gate = OffsetGate(sizes, params) if sizes.references else None
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))
         self.register_buffer("smoothing", torch.tensor([0.0, 1.0]))
 
@@ -79,6 +81,8 @@ class Network(nn.Module):
                 Encoded(tokens, visible, past.values, linear, steps, expected + batch.seasonal), batch
             )
         forecast = past.restore(self._smoothed(linear + correction, past.values)) + expected[:, -horizon:]
+        if self.gate is not None:
+            forecast = self.gate(forecast, batch, past, tokens.float(), steps)
         return forecast if self.training else forecast * self.calibration[0] + self.calibration[1]
 
     def _smoothed(self, forecast: Tensor, past: Tensor) -> Tensor:

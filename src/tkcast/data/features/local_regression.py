@@ -1,0 +1,94 @@
+"""A robust regression that is fitted afresh in each window: a series' own response to its covariates, at its level."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tkcast.data.features.covariates import Features
+from tkcast.data.features.earlier_times import steps_a_year
+from tkcast.data.features.past import Past, nan_mean, nan_median
+
+# These bound its cost: the steps that it is fitted on, its inputs, the categories of one column, and a batch.
+LONGEST, MOST_INPUTS, MOST_CATEGORIES, WINDOWS_AT_ONCE = 448, 40, 12, 64
+PENALTY, HARMONICS = 3, 3
+# Each round gives less weight to the values that the last one missed by more than this share of the mean error.
+ROUNDS, OUTLYING = 3, 0.8
+# The level may wander on these scales, in days of hours or weeks of days. What it has lately done fades as quickly.
+FADING, SHORTEST_UNIT, LONGEST_UNIT = np.array([2, 16]), 7, 24
+# In standard deviations.
+WILDEST = 4
+# The share of what was unexplained a year ago that is expected again, and the weeks around that it is measured from.
+REPEATING_SHARE, WEEKS_AROUND = 0.6, np.arange(-10, 11, 2)
+
+
+class LocalRegression:
+    def __init__(self, past: Past, known: Features, seasonal: np.ndarray, last_year: np.ndarray | None) -> None:
+        """Set up from the `known` features that change, the profile [row, target], and the steps to last year."""
+        grid, self.past, self._seasonal, self._last_year = past.panel.grid, past, seasonal, last_year
+        self.length, cycle = min(past.length, LONGEST), next(iter(grid.periods), 1)
+        self._scales = FADING * np.clip(cycle, SHORTEST_UNIT, LONGEST_UNIT)
+        numbers = known.numbers[:, [not name.startswith("time of year") for name in known.names]]
+        flags = [
+            codes[:, None] == np.arange(1, count + 1)
+            for codes, count in zip(known.codes.T, known.cardinalities, strict=True)
+            if count <= MOST_CATEGORIES
+        ]
+        turns = 2 * np.pi * (grid.clock(past.panel.positions) % cycle)[:, None] / cycle
+        waves = [wave(turns * np.arange(1, 1 + HARMONICS * (len(grid.periods) > 1))) for wave in (np.sin, np.cos)]
+        # The square lets a response bend, as that of load does to temperature.
+        squares = known.numbers[:, [name in past.panel.columns.known for name in known.names]] ** 2 / 3
+        inputs = np.concatenate([numbers, *flags, *waves, squares], axis=1, dtype=np.float32)
+        self._inputs = torch.from_numpy(np.ascontiguousarray(inputs[:, :MOST_INPUTS]))
+
+    def forecast(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Forecast `steps` [B or 1, S] ahead, in original units. It is NaN for a window without values."""
+        steps = np.broadcast_to(steps, (len(origins), steps.shape[1]))
+        parts = (slice(first, first + WINDOWS_AT_ONCE) for first in range(0, len(origins), WINDOWS_AT_ONCE))
+        return np.concatenate([self._forecast(origins[part], targets[part], steps[part]) for part in parts])
+
+    def _forecast(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        ages = np.arange(min(self.length, self.past.panel.age[origins].max() + 1))
+        values, recency = self.past.at(origins, targets, ages[None]), 0.5 ** (2 * ages / self.length)
+        level = nan_mean(values, recency)[:, None]
+        spread = np.sqrt(nan_mean((values - level) ** 2, recency))[:, None]
+        spread = np.where(spread > 0, spread, 1)
+        labels = ((values - level) / spread).clip(-WILDEST, WILDEST)
+        behind = self._design(np.maximum(origins[:, None] - ages, 0), targets, ages[None], spread)
+        slopes = _fitted(
+            behind,
+            *(torch.tensor(own[..., None]).float() for own in (np.nan_to_num(labels), ~np.isnan(labels) * recency)),
+        )
+        forecast = (self._design(origins[:, None] + steps, targets, steps, spread) @ slopes)[..., 0].numpy()
+        if self._last_year is not None:
+            residuals = labels - (behind @ slopes)[..., 0].numpy()
+            forecast = forecast + self._repeating(residuals, self._last_year[origins[:, None] + steps] - steps)
+        return level + spread * forecast.clip(-WILDEST, WILDEST)
+
+    def _design(self, rows: np.ndarray, targets: np.ndarray, distances: np.ndarray, spread: np.ndarray) -> Tensor:
+        """Gather the inputs [B, step, input]. The last is the constant."""
+        fading = np.broadcast_to(np.exp(-distances[..., None] / self._scales, dtype="f4"), (*rows.shape, len(FADING)))
+        profile = (self._seasonal[rows, targets[:, None]] / spread).clip(-WILDEST, WILDEST)[..., None]
+        own = torch.from_numpy(np.concatenate([fading, profile, np.ones_like(profile)], -1, dtype="f4"))
+        return torch.cat(
+            [self._inputs.index_select(0, torch.from_numpy(rows.ravel())).unflatten(0, rows.shape), own], -1
+        )
+
+    def _repeating(self, residuals: np.ndarray, ages: np.ndarray) -> np.ndarray:
+        """Return what is expected again of last year's `residuals` [B, age]. One year cannot teach a slope for that."""
+        places = ages[..., None] + WEEKS_AROUND * max(steps_a_year(self.past.panel) // 52, 1)
+        inside = (places >= 0) & (places < residuals.shape[1])
+        around = np.where(inside, residuals[np.arange(len(ages))[:, None, None], places * inside], np.nan)
+        return REPEATING_SHARE * np.nan_to_num(around[..., len(WEEKS_AROUND) // 2] - nan_median(around))
+
+
+def _fitted(inputs: Tensor, labels: Tensor, present: Tensor) -> Tensor:
+    """Fit the slopes [B, input, 1] by ridge regression, with Huber's weights."""
+    penalty, weights = PENALTY * torch.eye(inputs.shape[2]), present
+    penalty[-1, -1] = 1e-3
+    for _ in range(ROUNDS):
+        weighted = (inputs * weights).mT
+        slopes = torch.linalg.solve_ex((weighted @ inputs + penalty).double(), (weighted @ labels).double())[0].float()
+        errors = (labels - inputs @ slopes).abs()
+        usual = (errors * present).sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1e-9) + 1e-6
+        weights = present / (errors / (OUTLYING * usual)).clamp(min=1)
+    return slopes

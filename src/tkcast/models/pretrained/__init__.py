@@ -1,0 +1,1 @@
+"""The contender that is a pretrained Chronos model. It needs the extra `pretrained`."""

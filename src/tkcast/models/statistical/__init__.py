@@ -1,0 +1,1 @@
+"""Contenders that are fitted afresh in each window, to that series alone."""

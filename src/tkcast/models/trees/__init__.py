@@ -1,0 +1,1 @@
+"""The contender that is one LightGBM model over every series, origin and step."""
