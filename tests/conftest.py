@@ -3,6 +3,7 @@ import os
 import random
 
 import pytest
+import torch
 from hypothesis import settings
 
 import tkcast_pipelines  # noqa: F401  switches the libraries' telemetry off
@@ -42,7 +43,7 @@ def load():
 
 @pytest.fixture(scope="session")
 def fitted():
-    """A small forecaster of `hourly_load`, with a known and an observed covariate."""
+    """A small Time-TK of `hourly_load`, with a known and an observed covariate."""
     return tiny(known="temperature", observed="wind", settings={"train.steps": 150}).fit(hourly_load())
 
 
@@ -52,3 +53,17 @@ def plain_logging():
     for logger in map(logging.getLogger, ("tkcast", "tkcast_pipelines")):
         logger.handlers, logger.propagate = [], True
         logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture(scope="session")
+def untrained_chronos(tmp_path_factory):
+    """A folder with a very small Chronos-2 of random weights, so that nothing is downloaded."""
+    chronos2 = pytest.importorskip("chronos.chronos2")
+    forecasting = {"context_length": 2048, "quantiles": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]}
+    forecasting |= {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16, "max_output_patches": 4}
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2, "initializer_factor": 1.0}
+    config = chronos2.Chronos2CoreConfig(chronos_config=forecasting, chronos_pipeline_class="Chronos2Pipeline", **sizes)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        chronos2.Chronos2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("chronos"))
+    return folder

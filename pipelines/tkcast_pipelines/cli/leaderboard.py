@@ -26,8 +26,8 @@ def leaderboard(arguments: Namespace) -> None:
 
 def describe_leaderboard(workspace: Workspace, forecaster: Forecaster) -> str:
     evaluated, seconds = forecaster.evaluated, load_costs(workspace, forecaster.evaluated)
-    rows = leaderboard_rows(leaderboard_table(evaluated, forecaster.deployed, seconds), evaluated.leaderboard)
+    table = leaderboard_table(evaluated, forecaster.deployed, seconds)
+    rows = leaderboard_rows(table, evaluated.leaderboard)
     rows = [[*row, f"{seconds[row[0]]:.1f}" if row[0] in seconds else "–"] for row in rows]
     header = ["Contender", "weight", *COLUMNS.values(), "fit, CPU s"]
-    table = format_table(rows, header=header, right=range(1, len(header)))
-    return "\n".join([table, *failure_lines(evaluated.leaderboard)])
+    return "\n".join([format_table(rows, header=header, right=range(1, len(header))), *failure_lines(table)])

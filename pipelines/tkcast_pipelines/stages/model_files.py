@@ -56,7 +56,7 @@ class ModelFiles(StageFiles):
 
 def _journal(workspace: Workspace, params: Params) -> Journal:
     """Choose where trials are recorded. The name hashes all that they depend on, so only the same search resumes."""
-    unused = {"train": {"steps", "members", "processes"}, "tune": {"trials"}}
+    unused = {"train": {"steps", "members", "processes"}, "tune": {"trials", "patience"}}
     digest = hashlib.sha256((code_version("tune") + params.model_dump_json(exclude=unused)).encode())
     for path in sorted([*workspace.outputs("clean").iterdir(), *workspace.outputs("scale").iterdir()]):
         digest.update(path.read_bytes())

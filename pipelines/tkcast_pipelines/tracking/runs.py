@@ -57,11 +57,11 @@ def track_run(workspace: Workspace) -> Run:
         client.delete_run(run.info.run_id)
     number = len(client.search_runs([experiment], "tags.kind = 'run'", max_results=MOST_RUNS)) + 1
     tags = {"kind": "run", "run_key": key, "code_version": code_version("evaluate"), **hashes}
-    name = f"run {number}: {params.design}"
+    models = load_models(workspace.model)
+    name = f"run {number}: {models['evaluated'].design}"
     # Made by the client, since start_run would add the git remote of wherever tkcast is installed.
     parent = client.create_run(experiment, run_name=name, tags=tags)
     with mlflow.start_run(parent.info.run_id, experiment):
-        models = load_models(workspace.model)
         _log_results(client, parent, workspace, params, models)
         _log_contenders(client, parent, str(number), models, load_costs(workspace, models["evaluated"]))
         for place, stage in enumerate(SearchResult.read(workspace.outputs("tune") / "search.json").stages, 1):
@@ -100,7 +100,7 @@ def _log_results(client: MlflowClient, run: Run, workspace: Workspace, params: P
     run_id, model = run.info.run_id, models["deployed"]
     # The values that the model was trained with, so that a comparison shows the search's winners.
     used = {k: v for k, v in params.flat().items() if not k.startswith(("adapt.", "submit."))} | {
-        k: v for k, v in model.params.flat().items() if k.startswith(("window.", "model.", "train."))
+        k: v for k, v in model.params.flat().items() if k.startswith(("decompose.", "window.", "model.", "train."))
     }
     scores = flat_metrics(json.loads((workspace.reports / "metrics.json").read_bytes()))
     curves = mean_curves(models["evaluated"].contender.histories).set_index("step").stack().dropna()

@@ -214,7 +214,7 @@ class ModelParams(Section):
 class TrainParams(Section):
     steps: Annotated[int, Field(ge=1)] = 1200
     batch_size: Count | None = None
-    members: Annotated[int, Field(ge=1, le=64)] = 8
+    members: Annotated[int, Field(ge=1, le=64)] = 4
     learning_rate: Positive = 7e-3
     schedule: Annotated[Literal["cosine", "one_cycle", "restarts"], AnyCase] = "cosine"
     warmup: Share = 0.1
@@ -273,7 +273,8 @@ class TuneParams(Section):
     enabled: bool = True
     trials: Annotated[int, Field(ge=1, le=10_000)] = 6
     batch: Count = 2
-    steps: Annotated[int, Field(ge=1)] = 800
+    patience: Count = 1
+    steps: Annotated[int, Field(ge=1)] = 400
     folds: Annotated[int, Field(ge=1, le=20)] | None = None
     lookbacks: Annotated[list[Annotated[int, Field(ge=2, le=10_000)]], AsList] = []
 
@@ -339,14 +340,6 @@ class Params(Section):
         if self.window.delay and not self.window.issue_time:
             raise ValueError("window.delay needs window.issue_time, from which it counts back")
         return self
-
-    @property
-    def design(self) -> str:
-        """Name the kind of model, for a title: a blend, Time-TK's preset, or another contender's name."""
-        names = self.ensemble.contenders or []
-        if len({*names, *["chronos"] * bool(self.ensemble.pretrained)}) > 1 or not names:
-            return f"blend with {self.model.preset}" if self.ensemble.has_timetk else "blend"
-        return self.model.preset if self.ensemble.has_timetk else names[0]
 
     def flat(self) -> dict[str, Any]:
         """Return every value under its dotted key."""

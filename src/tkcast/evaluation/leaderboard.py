@@ -32,15 +32,16 @@ def with_leaderboard(model: FittedModel, panel: Panel) -> FittedModel:
 def leaderboard_table(evaluated: FittedModel, deployed: FittedModel, seconds: Mapping[str, float]) -> pd.DataFrame:
     """Return a row for each contender, the heaviest first. One that failed has no weight, and says why."""
     board, weights = evaluated.leaderboard, as_blend(deployed.contender).weights
+    failures = board.failures | deployed.leaderboard.failures
     rows = [
         {
             "name": name,
             "weight": weights.get(name, 0.0),
             **{f"{p}_{m}": board.metrics.get(name, {}).get(p, {}).get(m, np.nan) for p in PARTS for m in SHOWN},
             "fit_seconds": seconds.get(name, np.nan),
-            "failure": board.failures.get(name, ""),
+            "failure": failures.get(name, ""),
         }
-        for name in dict.fromkeys([*as_blend(evaluated.contender).weights, *board.failures])
+        for name in dict.fromkeys([*as_blend(evaluated.contender).weights, *failures])
     ]
     return pd.DataFrame(rows).sort_values(["weight", "validation_mase"], ascending=[False, True], ignore_index=True)
 

@@ -1,7 +1,7 @@
 """A weighted mean of contenders. It is a contender itself, so it is one model everywhere."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from tkcast.models.contender import UNLIMITED, Contender, Internals, Prediction,
 from tkcast.models.contenders import contender_class
 from tkcast.models.examples import Examples
 from tkcast.models.history import History
-from tkcast.models.trials import Trials, left_out
+from tkcast.models.trials import Trials, left_out, require_any
 from tkcast.models.weights import choose_weights
 
 
@@ -25,6 +25,8 @@ class Blend(Contender):
     contenders: Mapping[str, Contender]
     weights: Mapping[str, float]
     """They add up to 1. A contender with none is kept, since adapting may give it some."""
+    failures: Mapping[str, str] = field(default_factory=dict)
+    """Why each of the other contenders was left out of this fit."""
 
     @classmethod
     def of(cls, contenders: Mapping[str, Contender], weights: Mapping[str, float]) -> Self:
@@ -37,7 +39,12 @@ class Blend(Contender):
         return any(own.adapts for own in self.contenders.values())
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
-        made = {name: own.predict(windows, origins, targets) for name, own in self._used.items()}
+        made: dict[str, Prediction] = {}
+        failures: dict[str, str] = {}
+        for name, own in self._used.items():
+            with left_out(name, failures, essential=own.adapts):
+                made[name] = own.predict(windows, origins, targets)
+        require_any(made, failures)
         each = np.stack([prediction.forecast for prediction in made.values()])
         # Where one has no answer, the others share its weight.
         weights = np.array([self.weights[name] for name in made])[:, None, None] * np.isfinite(each)
@@ -50,13 +57,13 @@ class Blend(Contender):
         return Prediction(windows.bounded(forecast, origins, targets), disagreement)
 
     def refit(self, examples: Examples, params: Params) -> Self:
-        refitted = {}
+        refitted: dict[str, Contender] = {}
+        failures: dict[str, str] = {}
         for name, own in self.contenders.items():
-            with left_out(name, {}, essential=own.adapts):
+            with left_out(name, failures, essential=own.adapts):
                 refitted[name] = own.refit(examples, params)
-        if not refitted:
-            raise InputError("no contender could be refitted on all the rows. See the warnings above.")
-        return self.of(refitted, self.weights)
+        require_any(refitted, failures)
+        return replace(self.of(refitted, self.weights), failures=failures)
 
     def state(self) -> State:
         states = {name: own.state() for name, own in self.contenders.items()}
@@ -72,7 +79,11 @@ class Blend(Contender):
         return cls(contenders, {part["name"]: part["weight"] for part in parts})
 
     def affords(self, panel: Panel, params: Params) -> int:
-        return min(own.affords(panel, params) for own in self._used.values())
+        limits = [UNLIMITED]
+        for name, own in self._used.items():
+            with left_out(name, {}):
+                limits.append(own.affords(panel, params))
+        return min(limits)
 
     @property
     def histories(self) -> Sequence[History]:
@@ -91,15 +102,16 @@ class Blend(Contender):
         return max((until for until in found if until is not None), default=None)
 
     def adapt(self, windows: Windows, until: int, params: Params, *, refit: bool) -> Self:
-        """Adapt the contenders that can be, then move the weights towards those that suit the latest rows."""
+        """Move the weights towards the contenders that suit the latest rows, and adapt those that can be."""
         if not self.adapts:
             raise InputError("this blend has no Time-TK, so it cannot be adapted. Train it again instead.")
         adapted = {
             name: own.adapt(windows, until, params, refit=refit) if own.adapts else own
             for name, own in self.contenders.items()
         }
-        trials = Trials.of_recent_rows(windows, until, params, adapted)
-        return self.of(adapted, choose_weights(trials, self.weights))
+        trials = Trials.of_recent_rows(windows, until, params, self.contenders)
+        # One that cannot be reached just now keeps its place.
+        return self.of(adapted, dict(self.weights) | choose_weights(trials, self.weights))
 
     def internals(self, windows: Windows, origins: np.ndarray, target: int) -> Internals:
         found = (own.internals(windows, origins, target) for own in self.contenders.values())

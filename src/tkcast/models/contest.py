@@ -4,13 +4,12 @@ import logging
 from dataclasses import dataclass
 
 from tkcast.config.params import Params
-from tkcast.errors import InputError
 from tkcast.models.blend import Blend
 from tkcast.models.contender import Contender
 from tkcast.models.contenders import entered_classes
 from tkcast.models.examples import Examples
 from tkcast.models.threads import one_thread
-from tkcast.models.trials import Trials, left_out
+from tkcast.models.trials import Trials, left_out, require_any
 from tkcast.models.weights import choose_weights
 from tkcast.processes import cpu_seconds
 
@@ -39,8 +38,7 @@ def hold_contest(examples: Examples, params: Params) -> Outcome:
                 fitted[name], seconds[name] = contender, cpu_seconds() - started
     trials = Trials.of(examples.windows, examples.validation_origins, params, fitted)
     failures |= trials.failures
-    if not trials.forecasts:
-        raise InputError(f"no contender is left. {' '.join(f'{name}: {cause}.' for name, cause in failures.items())}")
+    require_any(trials.forecasts, failures)
     if len(kinds) == 1:
         return Outcome(next(iter(fitted.values())), failures, seconds)
     blend = Blend.of({name: fitted[name] for name in trials.forecasts}, choose_weights(trials))

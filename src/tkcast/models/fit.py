@@ -8,6 +8,7 @@ from tkcast.config.params import AdaptParams, Params
 from tkcast.data.features.preparation import Preparation, prepare
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Split, training_rows
+from tkcast.models.blend import as_blend
 from tkcast.models.contest import hold_contest
 from tkcast.models.examples import gather_examples
 from tkcast.models.fitted import FittedModel
@@ -34,7 +35,10 @@ def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None)
     preparation = preparation.model_copy(update={"encoding": encoding})
     examples = gather_examples(panel, preparation, recipe, range(until, until))
     with one_thread():
-        model = FittedModel(recipe, preparation, split, evaluated.contender.refit(examples, recipe))
+        contender = evaluated.contender.refit(examples, recipe)
+    model = FittedModel(
+        recipe, preparation, split, contender, leaderboard=Leaderboard(failures=as_blend(contender).failures)
+    )
     return with_intervals(model, examples, evaluated.calibration) if evaluated.intervals else model
 
 

@@ -18,6 +18,7 @@ from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Split
 from tkcast.errors import blaming
+from tkcast.models.blend import as_blend
 from tkcast.models.contender import Contender
 from tkcast.models.intervals import UNCALIBRATED, Band, Calibration, Intervals, describe_windows
 from tkcast.models.leaderboard import Leaderboard
@@ -40,6 +41,14 @@ class FittedModel:
     @property
     def calibration(self) -> Calibration:
         return self.intervals.calibration if self.intervals else UNCALIBRATED
+
+    @property
+    def design(self) -> str:
+        """Name the kind of model, for a title: Time-TK's preset, a blend with it, or another contender."""
+        names = list(as_blend(self.contender).contenders)
+        if "timetk" not in names:
+            return self.contender.name
+        return f"blend with {self.params.model.preset}" if len(names) > 1 else self.params.model.preset
 
     @property
     def is_adapted(self) -> bool:

@@ -23,8 +23,7 @@ class SeasonalNaive(Contender):
         return cls(best_period(examples.windows.training_rows()))
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
-        cycle = windows.history(origins, targets, self.period)
-        return Prediction(cycle[:, np.arange(windows.gap, windows.lead) % self.period])
+        return Prediction(windows.repeated(origins, targets, self.period))
 
     def state(self) -> State:
         return State({"period": self.period})

@@ -14,6 +14,7 @@ from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.pairs import sample_pairs
 from tkcast.data.features.windows import Windows
 from tkcast.data.time_grid.cadence import Cadence
+from tkcast.errors import InputError
 from tkcast.models.contender import Contender
 from tkcast.models.seasonal_naive import best_period, mase_unit
 from tkcast.models.threads import one_thread
@@ -52,20 +53,25 @@ class Trials:
         for name, own in contenders.items():
             with left_out(name, failures, essential=own.adapts):
                 limits.append(own.affords(windows.panel, params))
-        origins, forecasts = sample_pairs(origins, 1, min(limits))[0], {}
-        parts = [part for pairs in in_chunks(origins, windows) for part in as_issued(windows, params, *pairs)]
-        for name in (name for name in contenders if name not in failures):
-            with left_out(name, failures, essential=contenders[name].adapts), one_thread():
-                made = [checked_forecast(contenders[name], *part) for part in parts]
-                forecasts[name] = np.concatenate([np.empty((0, windows.horizon)), *made])
-        return cls(windows, origins, forecasts, failures)
+        origins = sample_pairs(origins, 1, min(limits))[0]
+        made = {name: [np.empty((0, windows.horizon))] for name in contenders}
+        for part in (part for pairs in in_chunks(origins, windows) for part in as_issued(windows, params, *pairs)):
+            for name in (name for name in contenders if name not in failures):
+                with left_out(name, failures, essential=contenders[name].adapts), one_thread():
+                    made[name].append(checked_forecast(contenders[name], *part))
+        return cls(
+            windows, origins, {name: np.concatenate(made[name]) for name in made if name not in failures}, failures
+        )
 
     @classmethod
     def of_recent_rows(cls, windows: Windows, until: int, params: Params, contenders: Mapping[str, Contender]) -> Self:
-        """Forecast the latest rows before position `until` that came after the contenders' training rows."""
+        """Forecast the latest rows before position `until`, as far as they are new to all the contenders."""
         days = RECENT_HALF_LIVES * params.adapt.half_life
         start = until - round(days * Cadence.of(windows.panel.grid, params.window, params.adapt).day)
-        origins = windows.scored_origins(range(max(start, windows.preparation.fitted_until), until))
+        start = max(
+            start, windows.preparation.fitted_until, *(own.adapted_until or start for own in contenders.values())
+        )
+        origins = windows.scored_origins(range(start, until))
         return cls.of(windows, origins[windows.has_labels(origins)], params, contenders, RECENT_WINDOWS)
 
     def unit(self) -> np.ndarray:
@@ -94,3 +100,8 @@ def left_out(name: str, failures: dict[str, str], *, essential: bool = False) ->
             raise
         failures[name] = f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".: ")
         log.warning("The contender %s failed, and is left out: %s.", name, failures[name])
+
+
+def require_any(left: Mapping[str, object], failures: Mapping[str, str]) -> None:
+    if not left:
+        raise InputError(f"no contender is left. {' '.join(f'{name}: {cause}.' for name, cause in failures.items())}")

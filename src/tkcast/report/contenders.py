@@ -23,8 +23,8 @@ def leaderboard_rows(table: pd.DataFrame, board: Leaderboard) -> list[list[str]]
     return [[row["name"], share_text(row["weight"]), *(figure_text(row.get(key)) for key in COLUMNS)] for row in rows]
 
 
-def failure_lines(board: Leaderboard) -> list[str]:
-    return [f"{name} failed, and was left out: {cause}." for name, cause in board.failures.items()]
+def failure_lines(table: pd.DataFrame) -> list[str]:
+    return [f"{row.name} failed, and was left out: {row.failure}." for row in table.itertuples() if row.failure]
 
 
 def contenders_section(table: pd.DataFrame, board: Leaderboard) -> PageSection:
@@ -37,6 +37,6 @@ def contenders_section(table: pd.DataFrame, board: Leaderboard) -> PageSection:
         blocks=[
             Text(text=note),
             TableBlock(header=["", "weight", *COLUMNS.values()], rows=leaderboard_rows(table, board)),
-            *(Text(text=line) for line in failure_lines(board)),
+            *(Text(text=line) for line in failure_lines(table)),
         ],
     )

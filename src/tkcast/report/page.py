@@ -35,7 +35,7 @@ def run_page(
     table = leaderboard_table(model, model, {})
     return Page(
         title=name,
-        subtitle=f"Forecast report · model {model.params.design} · data to {end}",
+        subtitle=f"Forecast report · model {model.design} · data to {end}",
         sections=[
             answer_section(model, scores),
             forecasts_section(model, scores),

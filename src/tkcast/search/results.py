@@ -21,10 +21,13 @@ class StageResult(Stored):
     name: str
     trials: list[Trial]
     """The first is the incumbent: the settings that the stage started from."""
+    least_gain: float = 0.0
+    """The share by which a trial must beat the incumbent, or chance would often choose."""
 
     @property
     def winner(self) -> Trial:
-        return min((trial for trial in self.trials if not trial.history.pruned), key=lambda trial: trial.error)
+        best = min((trial for trial in self.trials if not trial.history.pruned), key=lambda trial: trial.error)
+        return best if best.error < (1 - self.least_gain) * self.trials[0].error else self.trials[0]
 
 
 class SearchResult(Stored):

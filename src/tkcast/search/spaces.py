@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
@@ -21,6 +22,7 @@ EMA_SCALES = (
 )
 # Factors to either side of the value in params.yaml. Smoothness matters only by orders of magnitude.
 RATE_FACTOR, KAN_RATE_FACTOR, SMOOTHNESS_FACTOR = 4, 5, 100
+FIRST_RATE_FACTOR = 3
 # Ranges, each widened to hold the value in params.yaml.
 WARMUP, DROPOUT, ATTENTION_DROPOUT, SMOOTHNESS = (0.02, 0.3), (0, 0.3), (0.2, 0.4), (0, 0.01)
 SMALLEST_GRID, LARGEST_GRID, MOST_SHIFTS = 3, 10, 4
@@ -31,6 +33,8 @@ class SearchStage:
     name: str
     space: dict[str, BaseDistribution]
     """By key of params.yaml. Each range holds the starting value."""
+    first: tuple[dict[str, Any], ...] = ()
+    """The changes that most often gain. They are tried first, since a stage that gains nothing ends early."""
 
 
 def search_stages(recipe: Params, training: Panel) -> list[SearchStage]:
@@ -40,7 +44,12 @@ def search_stages(recipe: Params, training: Panel) -> list[SearchStage]:
         "train.learning_rate": _around(train.learning_rate, RATE_FACTOR),
         "train.warmup": _between(*WARMUP, train.warmup),
     }
-    stages = [SearchStage("learning rate", rate), _time_scales(recipe, training), _regularisation(recipe, training)]
+    stages = [
+        SearchStage("learning rate", rate, ({"train.learning_rate": train.learning_rate / FIRST_RATE_FACTOR},)),
+        _time_scales(recipe, training),
+        _regularisation(recipe, training),
+        _inputs_and_loss(recipe, training),
+    ]
     return [stage for stage in stages if stage.space]
 
 
@@ -74,6 +83,17 @@ def _regularisation(recipe: Params, training: Panel) -> SearchStage:
         "train.kan_rate": _around(train.kan_rate, KAN_RATE_FACTOR),
     }
     return SearchStage("KAN", space)
+
+
+def _inputs_and_loss(recipe: Params, training: Panel) -> SearchStage:
+    """Try what the default preset adds to the original designs: without the profile, and without the frequency loss."""
+    changes: dict[str, Any] = {}
+    if recipe.decompose.profile and recipe.model.far_offsets and training.grid.periods:
+        changes["decompose.profile"] = False
+    if recipe.train.frequency_loss:
+        changes["train.frequency_loss"] = 0.0
+    space = {key: _among([recipe.flat()[key], value]) for key, value in changes.items()}
+    return SearchStage("profile and loss", space, tuple({key: value} for key, value in changes.items()))
 
 
 def _around(value: float, factor: float) -> BaseDistribution:

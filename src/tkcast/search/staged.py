@@ -23,7 +23,7 @@ from tkcast.models.history import History
 from tkcast.models.recipe import resolve
 from tkcast.models.timetk.training.loop import Job, member_seed
 from tkcast.models.timetk.training.workers import run_jobs
-from tkcast.search.folds import FEWEST_VALIDATION_WINDOWS, count_windows, gather_folds, pooled
+from tkcast.search.folds import FEWEST_VALIDATION_WINDOWS, Fold, count_windows, gather_folds, least_gain, pooled
 from tkcast.search.journal import Journal, TrialRecord
 from tkcast.search.lookback import search_lookback
 from tkcast.search.results import SearchResult, StageResult, Trial, as_choice, describe_settings
@@ -74,11 +74,13 @@ def search(
     for stage in search_stages(recipe, training):
         incumbent = results[-1].winner.history if results else None
         # More trials may change an earlier winner, and with it what each later trial means.
-        unused = {"train": {"members"}, "tune": {"trials"}}
+        unused = {"train": {"members"}, "tune": {"trials", "patience"}}
         start = hashlib.sha256(recipe.model_dump_json(exclude=unused).encode())
         record = TrialRecord(journal, f"{stage.name} {start.hexdigest()[:8]}")
         results.append(_StageSearch(stage, recipe, folds, record, run).run(incumbent))
-        recipe = changed(recipe, results[-1].winner.settings)
+        before, recipe = recipe, changed(recipe, results[-1].winner.settings)
+        if before.decompose != recipe.decompose:
+            folds = [replace(fold, examples=fold.gather(recipe)) for fold in folds]
     return SearchResult(stages=(lookback, *results) if lookback else tuple(results))
 
 
@@ -91,13 +93,16 @@ class _Proposal:
 
 class _StageSearch:
     def __init__(
-        self, stage: SearchStage, recipe: Params, folds: list[Examples], record: TrialRecord, run: RunTrials
+        self, stage: SearchStage, recipe: Params, folds: list[Fold], record: TrialRecord, run: RunTrials
     ) -> None:
         self.stage, self.recipe, self.folds, self.record, self._run = stage, recipe, folds, record, run
         self.study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=RANDOM_TRIALS)
         )
         self.study.enqueue_trial({key: as_choice(recipe.flat()[key]) for key in stage.space})
+        for settings in stage.first:
+            self.study.enqueue_trial({key: as_choice((recipe.flat() | settings)[key]) for key in stage.space})
+        self.least_gain = least_gain(folds)
         self.proposals: list[_Proposal] = []
         self.trials: list[Trial] = []
 
@@ -106,10 +111,16 @@ class _StageSearch:
         if incumbent:
             self._run_batch(self._propose(1), known=incumbent)
         remaining = tune.trials if incumbent else max(tune.trials, 2)
-        while remaining and (batch := self._propose(min(tune.batch, remaining))):
+        idle = 0
+        while remaining and idle < tune.patience and (batch := self._propose(min(tune.batch, remaining))):
             self._run_batch(batch)
             remaining -= len(batch)
-        return StageResult(name=self.stage.name, trials=self.trials)
+            # A batch of the incumbent alone has tried nothing.
+            idle = 0 if self._result().winner.number >= max(batch[0].number, 1) else idle + (batch[-1].number > 0)
+        return self._result()
+
+    def _result(self) -> StageResult:
+        return StageResult(name=self.stage.name, trials=self.trials, least_gain=self.least_gain)
 
     def _propose(self, count: int) -> list[_Proposal]:
         """Propose `count` new trials, or fewer once a small space has run out of settings."""
@@ -154,12 +165,20 @@ class _StageSearch:
             self.study.tell(proposal.asked, self.trials[-1].error)
 
     def _outcomes(self, jobs: list[Job]) -> Iterator[tuple[int, History]]:
+        def on(fold: Fold) -> Iterator[tuple[int, History]]:
+            return self._run(
+                fold.examples, [replace(job, gather=fold.gather if self._moves_windows(job) else None) for job in jobs]
+            )
+
         if len(self.folds) == 1:
-            return self._run(self.folds[0], jobs)
+            return on(self.folds[0])
         # One fold's curve says too little to prune by.
         jobs = [replace(job, prune_above={}) for job in jobs]
-        by_fold = [dict(self._run(fold, jobs)) for fold in self.folds]
+        by_fold = [dict(on(fold)) for fold in self.folds]
         return ((index, pooled([histories[index] for histories in by_fold])) for index in range(len(jobs)))
+
+    def _moves_windows(self, job: Job) -> bool:
+        return job.params.decompose != self.recipe.decompose
 
     def _pruning_bounds(self) -> dict[int, float]:
         """Set each later check's bound a little above the median of the best errors that earlier trials had by then."""

@@ -6,6 +6,7 @@ from functools import partial
 from tkcast.config.loading import changed
 from tkcast.config.params import Params
 from tkcast.data.dataset import split_panel
+from tkcast.data.features.preparation import prepare
 from tkcast.data.time_grid.local_days import with_lead
 from tkcast.evaluation.leaderboard import with_leaderboard
 from tkcast.models.contenders import entered_classes
@@ -28,9 +29,11 @@ def tune(state: FitState, params: Params) -> None:
 
 def train(state: FitState, params: Params) -> None:
     """Fit the evaluated model, which sees no test row."""
-    params = changed(with_lead(params, state.panel.grid), state.winners)
-    recipe = resolve(params, state.split.training_rows(state.panel))
-    state.evaluated = fit_evaluated(state.panel, state.preparation, state.split, recipe)
+    recipe = changed(with_lead(params, state.panel.grid), state.winners)
+    training = state.split.training_rows(state.panel)
+    # The search may have found another decomposition better than that of the stage `decompose`.
+    preparation = state.preparation if recipe.decompose == params.decompose else prepare(training, recipe)
+    state.evaluated = fit_evaluated(state.panel, preparation, state.split, resolve(recipe, training))
 
 
 def refit(state: FitState, params: Params) -> None:

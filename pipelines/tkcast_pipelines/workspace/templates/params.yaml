@@ -139,11 +139,12 @@ train:
 
 tune:
   enabled: true  # false trains with the settings as they stand
-  trials: 6  # networks trained in each of the three stages
+  trials: 6  # the most networks trained in each stage
   batch: 2  # trials proposed at once, and so the most that run side by side
-  steps: 800  # for each trial
+  patience: 1  # a stage ends after this many batches in a row without a new winner
+  steps: 400  # for each trial
   folds: auto  # stretches that a trial is validated on: 1, or 3 if the validation part is short
-  lookbacks: []  # look-backs to choose among first, such as [336, 720]
+  lookbacks: []  # look-backs to choose among first, by the linear skip, such as [336, 720]
 
 intervals:
   quantiles: [0.1, 0.5, 0.9]  # the columns beside each forecast; any from 0.001 to 0.999, without retraining

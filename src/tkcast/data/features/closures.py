@@ -19,15 +19,17 @@ class Closure(Stored):
 
 
 def find_closures(training: Panel) -> list[Closure]:
-    closures = []
-    for target in training.columns.target:
-        rows = training.values[training.values[target].notna()]
-        is_zero = rows[target] == 0
-        for name in training.columns.known if is_zero.any() else []:
-            for value, (zeros, count) in is_zero.groupby(_flags(rows[name])).agg(["sum", "size"]).iterrows():
-                elsewhere = (is_zero.sum() - zeros + 1) / (len(rows) - count + 2)
-                if zeros >= (1 - STRAY_SHARE) * count and elsewhere < MOST_OTHER_ZEROS and elsewhere**zeros < CHANCE:
-                    closures.append(Closure(column=name, value=value, target=target))
+    is_zero, is_there = training.targets == 0, ~np.isnan(training.targets)
+    targets, closures = np.flatnonzero(is_zero.any(axis=0)), []
+    for name in training.columns.known if len(targets) else []:
+        flags = _flags(training.values[name])
+        zeros, count = (pd.DataFrame(own[:, targets]).groupby(flags).sum() for own in (is_zero, is_there))
+        elsewhere = (is_zero[:, targets].sum(0) - zeros + 1) / (is_there[:, targets].sum(0) - count + 2)
+        holds = (zeros >= (1 - STRAY_SHARE) * count) & (elsewhere < MOST_OTHER_ZEROS) & (elsewhere**zeros < CHANCE)
+        closures += [
+            Closure(column=name, value=holds.index[value], target=training.columns.target[targets[target]])
+            for value, target in zip(*np.nonzero(holds), strict=True)
+        ]
     return closures
 
 

@@ -58,6 +58,11 @@ class Features:
     names: list[str]
     """The names of the columns of `numbers`."""
 
+    def plainest_first(self) -> np.ndarray:
+        """Order the columns of `numbers` for a model that cannot take them all: holidays, values, then their means."""
+        ranks = [(", mean of" in name, name != "public holiday") for name in self.names]
+        return np.array(sorted(range(len(ranks)), key=ranks.__getitem__), int)
+
 
 class Encoding(Stored):
     covariates: list[Covariate]
@@ -77,18 +82,12 @@ class Encoding(Stored):
         closures = [closure for closure in self.closures if closure.column not in dropped]
         return self.model_copy(update={"covariates": kept, "dropped": self.dropped | dropped, "closures": closures})
 
-    def without_static(self, known: Features) -> Features:
-        """Keep those of the `known_features` that change within a series."""
+    def changing(self, known: Features) -> tuple[list[int], list[int]]:
+        """List the numbers and the codes of the `known_features` that come from no static column."""
         static = {label for name in self.names("static") for label in (name, f"{name}, missing")}
-        numbers = [place for place, name in enumerate(known.names) if name not in static]
         coded = [c.role for c in self.covariates if c.categories is not None and c.role != "observed"]
         codes = [place for place in range(len(known.cardinalities)) if coded[place : place + 1] != ["static"]]
-        return Features(
-            known.numbers[:, numbers],
-            known.codes[:, codes],
-            [known.cardinalities[place] for place in codes],
-            [known.names[place] for place in numbers],
-        )
+        return [place for place in known.plainest_first() if known.names[place] not in static], codes
 
     def known_features(self, panel: Panel) -> Features:
         """Encode what is known of future rows too: known and static columns, and the calendar."""

@@ -7,7 +7,7 @@ import pandas as pd
 
 from tkcast.data.series.calendar import moving_feasts
 from tkcast.data.series.panel import Panel
-from tkcast.data.time_grid.grid import DAY
+from tkcast.data.time_grid.grid import DAY, MINUTE
 from tkcast.data.time_grid.public_holidays import named_holidays
 
 YEAR_OF_WEEKS = 364
@@ -19,13 +19,12 @@ FRIDAY = 4
 def steps_a_year(panel: Panel) -> int:
     """Count the steps in 52 weeks, or in twelve months. It is 0 where there is no such thing."""
     grid = panel.grid
-    if grid.numbered or grid.months:
-        return 12 // grid.months if 0 < grid.months < 12 and not grid.numbered else 0
-    return (
-        52 * grid.periods[-1]
-        if grid.step <= DAY and grid.periods and grid.step >= DAY // 1440
-        else (YEAR_OF_WEEKS * DAY // grid.step if grid.step > DAY else 0)
-    )
+    if grid.numbered or grid.months >= 12 or grid.step < MINUTE:
+        return 0
+    if grid.months:
+        return 12 // grid.months
+    # The longest cycle is a week, without whatever days or hours the grid leaves out.
+    return 52 * grid.periods[-1] if grid.step <= DAY and grid.periods else YEAR_OF_WEEKS * DAY // grid.step
 
 
 def earlier_times(panel: Panel, reach: int) -> dict[str, np.ndarray]:
@@ -37,7 +36,7 @@ def earlier_times(panel: Panel, reach: int) -> dict[str, np.ndarray]:
     first = int(panel.positions.min()) - year - year // 4
     times = grid.beginnings(np.arange(first, panel.positions.max() + 1))
     # Holiday weeks are told by their Friday, which is Good Friday or Black Friday.
-    days = times + pd.to_timedelta((FRIDAY - times.day_of_week) % 7 * (grid.step > DAY), "D")
+    days = times + pd.to_timedelta((FRIDAY - times.day_of_week) % 7 * (grid.step % (7 * DAY) == 0), "D")
     years, place = np.unique(days.year, return_inverse=True)
     apart = np.stack([_days_to_last_year(int(own), panel.columns.holidays) for own in years])
     wanted = {"last year": days - pd.to_timedelta(apart[place, days.day_of_year - 1], "D")}

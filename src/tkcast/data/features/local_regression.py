@@ -1,10 +1,13 @@
 """A robust regression that is fitted afresh in each window: a series' own response to its covariates, at its level."""
 
+from functools import cached_property
+from itertools import chain, islice
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from tkcast.data.features.covariates import Features
+from tkcast.data.features.covariates import Encoding, Features
 from tkcast.data.features.earlier_times import steps_a_year
 from tkcast.data.features.past import Past, nan_mean, nan_median
 
@@ -22,23 +25,38 @@ REPEATING_SHARE, WEEKS_AROUND = 0.6, np.arange(-10, 11, 2)
 
 
 class LocalRegression:
-    def __init__(self, past: Past, known: Features, seasonal: np.ndarray, last_year: np.ndarray | None) -> None:
-        """Set up from the `known` features that change, the profile [row, target], and the steps to last year."""
-        grid, self.past, self._seasonal, self._last_year = past.panel.grid, past, seasonal, last_year
-        self.length, cycle = min(past.length, LONGEST), next(iter(grid.periods), 1)
-        self._scales = FADING * np.clip(cycle, SHORTEST_UNIT, LONGEST_UNIT)
-        numbers = known.numbers[:, [not name.startswith("time of year") for name in known.names]]
-        flags = [
-            codes[:, None] == np.arange(1, count + 1)
-            for codes, count in zip(known.codes.T, known.cardinalities, strict=True)
-            if count <= MOST_CATEGORIES
-        ]
-        turns = 2 * np.pi * (grid.clock(past.panel.positions) % cycle)[:, None] / cycle
-        waves = [wave(turns * np.arange(1, 1 + HARMONICS * (len(grid.periods) > 1))) for wave in (np.sin, np.cos)]
-        # The square lets a response bend, as that of load does to temperature.
-        squares = known.numbers[:, [name in past.panel.columns.known for name in known.names]] ** 2 / 3
-        inputs = np.concatenate([numbers, *flags, *waves, squares], axis=1, dtype=np.float32)
-        self._inputs = torch.from_numpy(np.ascontiguousarray(inputs[:, :MOST_INPUTS]))
+    def __init__(
+        self, past: Past, encoding: Encoding, known: Features, seasonal: np.ndarray, last_year: np.ndarray | None
+    ) -> None:
+        """Set up from the known features, the profile [row, target], and each row's steps to last year."""
+        self.past, self._encoding, self._known = past, encoding, known
+        self._seasonal, self._last_year = seasonal, last_year
+        self.length, self._cycle = min(past.length, LONGEST), next(iter(past.panel.grid.periods), 1)
+        self._scales = FADING * np.clip(self._cycle, SHORTEST_UNIT, LONGEST_UNIT)
+
+    @cached_property
+    def _inputs(self) -> Tensor:
+        """[row, input]. If there would be too many, the recent means and the squares are the first to go."""
+        panel, known, (numbers, codes) = self.past.panel, self._known, self._encoding.changing(self._known)
+        turns = 2 * np.pi * (panel.grid.clock(panel.positions) % self._cycle) / self._cycle
+        # Within a day, the shape may differ from the training profile's.
+        harmonics = range(1, 1 + HARMONICS * (len(panel.grid.periods) > 1))
+        numbers = [place for place in numbers if not known.names[place].startswith("time of year")]
+        plain = [place for place in numbers if ", mean of" not in known.names[place]]
+        columns = chain(
+            (wave(turns * harmonic) for harmonic in harmonics for wave in (np.sin, np.cos)),
+            (known.numbers[:, place] for place in plain),
+            (
+                known.codes[:, place] == code + 1
+                for place in reversed(codes)
+                if known.cardinalities[place] <= MOST_CATEGORIES
+                for code in range(known.cardinalities[place])
+            ),
+            (known.numbers[:, place] for place in numbers if place not in plain),
+            # The square lets a response bend, as that of load does to temperature.
+            (known.numbers[:, place] ** 2 / 3 for place in plain if known.names[place] in panel.columns.known),
+        )
+        return torch.from_numpy(np.stack([0 * turns, *islice(columns, MOST_INPUTS)], 1, dtype=np.float32)[:, 1:].copy())
 
     def forecast(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Forecast `steps` [B or 1, S] ahead, in original units. It is NaN for a window without values."""

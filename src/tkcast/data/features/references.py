@@ -28,7 +28,7 @@ class References:
         self.regression = None
         if encoding.names("known") or panel.columns.holidays:
             last_year = self.earlier.get("last year")
-            self.regression = LocalRegression(past, encoding.without_static(known), seasonal, last_year)
+            self.regression = LocalRegression(past, encoding, known, seasonal, last_year)
         if encoding.longest < FEWEST_YEARS * steps_a_year(panel):
             self.earlier = {name: steps for name, steps in self.earlier.items() if "year" not in name}
         self.year = steps_a_year(panel) if "last year" in self.earlier else 0

@@ -24,7 +24,7 @@ from tkcast.data.series.split import Stretch, bounds
 from tkcast.data.time_grid.grid import DAY
 
 # How far beyond the look-back cleaning and covariates can reach.
-CYCLES_BEHIND = 8
+CYCLES_BEHIND, PEAK_DAYS = 8, 3 * 366 + 7
 # A series is short if it has less than a look-back and this many horizons to train on.
 FEWEST_HORIZONS = 2
 # Equal values that a look-back needs before its forecast is held at that constant.
@@ -253,6 +253,10 @@ class Windows:
             _carried_forward(values, ~values.isnan()), self.baseline[rows, targets[:, None]], origins, targets
         )
 
+    def repeated(self, origins: np.ndarray, targets: np.ndarray, period: int) -> np.ndarray:
+        """Return the seasonal naive forecast [B, H]. After a long silence, it repeats the last cycle that had values."""
+        return self.history(origins, targets, period)[:, (self.steps - 1) % period]
+
     def silence(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Count the steps [B] from the last value that could be trusted to each origin."""
         return self._silence[origins, targets]
@@ -266,11 +270,11 @@ class Windows:
         return np.where(self._is_closed(origins, targets, baseline), FAR_BELOW, gained)
 
     def bounded(self, forecast: np.ndarray, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Hold a forecast [B, H] within its limits, and at 0 in closed hours. The baseline stands in for NaN."""
+        """Hold a forecast [B, H] within its limits, and at 0 in closed hours. The last cycle stands in for NaN."""
         baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
         if np.isnan(forecast).any():
-            usual = self._unscaled(torch.zeros(baseline.shape), baseline, origins, targets)
-            forecast = np.where(np.isnan(forecast), usual, forecast)
+            cycle = next(iter(self.panel.grid.periods), 1)
+            forecast = np.where(np.isnan(forecast), self.repeated(origins, targets, cycle), forecast)
         return np.where(self._is_closed(origins, targets, baseline), 0, forecast).clip(*self.limits(origins, targets))
 
     def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -411,7 +415,10 @@ class Windows:
 def reach_of(preparation: Preparation, window: WindowParams) -> int:
     """Count the rows up to its origin that can affect a forecast. Cleaning and covariates add a few cycles."""
     behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
-    return max((window.lookback or 0) + preparation.decomposition.moving_average, window.history or 0) + behind
+    grid, near = preparation.grid, (window.lookback or 0) + preparation.decomposition.moving_average
+    # Whether a day's value is a spike or a yearly peak depends on the years before it.
+    years = PEAK_DAYS * DAY // grid.step + 1 if grid.step >= DAY and not grid.numbered else 0
+    return max(near, window.history + years if window.history else 0) + behind
 
 
 def last_present(present: Tensor) -> Tensor:

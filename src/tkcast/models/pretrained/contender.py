@@ -50,7 +50,8 @@ class Chronos(Contender):
             medians = np.stack(_medians(pipeline, inputs, windows.lead))[place, targets, windows.gap :]
         series = windows.panel.series_of_row[origins]
         centre, unit = (own[series, targets, None] for own in (windows.scaler.centre, windows.scaler.yardstick))
-        return Prediction(windows.bounded(centre + unit * medians, origins, targets))
+        is_blank = np.array([np.isnan(own["target"]).all(axis=1) for own in inputs])[place, targets, None]
+        return Prediction(windows.bounded(np.where(is_blank, np.nan, centre + unit * medians), origins, targets))
 
     def state(self) -> State:
         return State(self.source.model_dump())
@@ -74,10 +75,9 @@ def _covariates(windows: Windows) -> tuple[list[np.ndarray], list[np.ndarray]]:
 def _inputs(windows: Windows, origin: int, known: list[np.ndarray], observed: list[np.ndarray]) -> dict[str, Any]:
     panel, targets = windows.panel, np.arange(windows.sizes.targets)
     series = panel.series_of_row[origin]
-    length = int(
-        np.clip(panel.positions[origin] + 1 - panel.start[series], 1, min(windows.past.length, LONGEST_CONTEXT))
-    )
-    values = windows.past.latest(np.full(len(targets), origin), targets, length)
+    values = windows.past.latest(np.full(len(targets), origin), targets, min(windows.past.length, LONGEST_CONTEXT))
+    values = values[:, np.argmax(~np.isnan(values).all(axis=0)) :] if np.isfinite(values).any() else values[:, -1:]
+    length = values.shape[1]
     # Scaled here, since float32 cannot tell 1e9 from 1e9 + 10.
     values = (values - windows.scaler.centre[series, :, None]) / windows.scaler.yardstick[series, :, None]
     behind, ahead = slice(origin + 1 - length, origin + 1), slice(origin + 1, origin + 1 + windows.lead)

@@ -31,6 +31,8 @@ def pin(named: str) -> Source:
     """Resolve a folder, a hub id or ID@REVISION."""
     if (folder := Path(named).expanduser()).is_dir():
         return Source(place=str(folder.resolve()), revision=_hash(folder))
+    if folder.is_absolute() or named.startswith("."):
+        raise InputError(f"{named!r} is no folder.")
     place, _, revision = named.partition("@")
     return Source(place=place, revision=_download(place, revision or TESTED_REVISIONS.get(place)).name)
 

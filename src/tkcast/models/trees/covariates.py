@@ -5,37 +5,38 @@ import numpy as np
 from tkcast.data.features.windows import Windows
 from tkcast.data.time_grid.grid import DAY
 
-# Only this many columns are compared with their earlier values, which bounds the cost of a wide table.
-MOST_COMPARED = 24
+# These bound the cost of a wide table: the columns that are compared with earlier values, and the numbers in all.
+MOST_COMPARED, MOST_NUMBERS = 16, 96
 
 
-def known_features(windows: Windows, origins: np.ndarray, steps: np.ndarray, cycle: int) -> list[np.ndarray]:
+def known_features(
+    windows: Windows, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, cycle: int
+) -> list[np.ndarray]:
     """Describe each step's distance, time and known covariates, and how those have changed. Each is [B, S, feature]."""
-    panel, known, rows = windows.panel, windows.known, origins[:, None] + steps
-    found = [_calendar(windows, rows), (rows - origins[:, None])[..., None], known.numbers[rows], known.codes[rows]]
-    changing = {*panel.columns.known, "public holiday"}
-    if not (columns := [place for place, name in enumerate(known.names) if name in changing][:MOST_COMPARED]):
+    known, origin, rows = windows.known, origins[:, None], origins[:, None] + steps
+    numbers = known.numbers[rows[..., None], known.plainest_first()[:MOST_NUMBERS]]
+    found = [_calendar(windows, rows), (rows - origin)[..., None], numbers, known.codes[:, :MOST_NUMBERS][rows]]
+    changing = {*windows.panel.columns.known, "public holiday"}
+    if not (columns := [place for place in known.plainest_first() if known.names[place] in changing][:MOST_COMPARED]):
         return found
 
     def at(others: np.ndarray) -> np.ndarray:
         return known.numbers[np.maximum(others, 0)[..., None], columns]
 
-    now, origin = at(rows), origins[:, None]
+    now = at(rows)
     found += [at(rows - 1), at(np.minimum(rows + 1, origin + windows.lead)), now - at(origin - (-steps % cycle))]
     found.append(now - at(origin - np.arange(windows.lookback)).mean(1, keepdims=True))
     if windows.references.year:
         ages = windows.references.ages("last year", origins, steps)
-        is_there = ages <= np.minimum(
-            panel.positions[origin] - panel.start[panel.series_of_row[origin]], windows.past.length
-        )
-        found.append(np.where(is_there[..., None], now - at(origin - ages), np.nan))
+        is_absent = np.isnan(windows.past.at(origins, targets, ages, spikes=True))
+        found.append(np.where(is_absent[..., None], np.nan, now - at(origin - ages)))
     return found
 
 
 def observed_features(windows: Windows, origins: np.ndarray, short: int) -> list[np.ndarray]:
     """Describe the observed covariates at the origin and over the last `short` steps, beside the look-back's mean."""
     observed = windows.observed
-    numbers = observed.numbers[:, :MOST_COMPARED][origins[:, None] - np.arange(windows.lookback)]
+    numbers = observed.numbers[:, : 2 * MOST_COMPARED][origins[:, None] - np.arange(windows.lookback)]
     latest, usual = numbers[:, 0], numbers.mean(1)
     return [*latest.T, *(latest - usual).T, *(numbers[:, :short].mean(1) - usual).T, *observed.codes[origins].T]
 

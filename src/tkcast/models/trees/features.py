@@ -78,7 +78,7 @@ def describe_samples(windows: Windows, origins: np.ndarray, targets: np.ndarray,
         *observed_features(windows, origins, short),
     ]
     references = relative(windows.references.of(origins, targets, steps))
-    of_step = [cycles[..., :-1] - usual[..., None], *known_features(windows, origins, steps, cycle)]
+    of_step = [cycles[..., :-1] - usual[..., None], *known_features(windows, origins, targets, steps, cycle)]
     return Samples(
         level=level,
         spread=spread,
@@ -92,8 +92,8 @@ def _level_and_spread(
     windows: Windows, origins: np.ndarray, targets: np.ndarray, values: np.ndarray, span: int
 ) -> tuple[np.ndarray, np.ndarray]:
     cell, scaler = (windows.panel.series_of_row[origins, None], targets[:, None]), windows.scaler
-    # The mean of the last span, or failing that of the longer view, or of the training rows.
-    level = last_value(np.column_stack([scaler.centre[cell], nan_mean(values), nan_mean(values[:, -span:])]))[:, None]
+    # The mean of the last span, or failing that of the longer view. It is NaN if that too has no value.
+    level = last_value(np.column_stack([nan_mean(values), nan_mean(values[:, -span:])]))[:, None]
     near, far = (np.nan_to_num(nan_mean(np.abs(own - level)))[:, None] for own in (values[:, -span:], values))
     spread = near + LONGER_SHARE * far + CALM_SHARE * scaler.yardstick[cell]
     drawn = np.sqrt(LEVEL_SHARE * (np.abs(level) + far) / spread).clip(1 / MOST_DRAWN, MOST_DRAWN)

@@ -40,8 +40,8 @@ def draw_rows(windows: Windows, origins: np.ndarray, most: int, random: np.rando
     """Draw about `most` rows from those origins, the later ones more often. In `training`, held-out rows are hidden."""
     panel, count = windows.panel, windows.sizes.targets
     each = int(np.clip(most // (len(origins) * count), min(FEWEST_STEPS, windows.horizon), windows.horizon))
-    if len(origins) > most:
-        origins = np.sort(random.choice(origins, most, replace=False))
+    if len(origins) > (enough := max(4 * most // each // count, 1)):
+        origins = np.sort(random.choice(origins, enough, replace=False))
     start, end = (own[panel.series_of_row[origins]] for own in panel.observed_span)
     chances = np.repeat(0.5 ** ((end - panel.positions[origins]) / (end - start) / HALF_LIFE), count)
     # The first to arrive in a race of exponentials are a weighted sample without replacement.

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +26,9 @@ from tkcast.models.timetk.training.optimiser import Optimiser
 log = logging.getLogger(__name__)
 # On little data, more passes over the windows only learn noise.
 MOST_PASSES, FEWEST_STEPS = 50, 200
+# A network that has not met each time this often cannot have learned it by heart. If the validation rows favour an
+# earlier check, that is their season's doing, so it is passed over, up to this share of the steps.
+FEWEST_VISITS, LATEST_SHARE = 2, 0.7
 CHECKS_PER_REPORT = 5
 CHECKS_AVERAGED = 5
 # Smoothing is dropped if the network alone has under this share of its error.
@@ -42,10 +46,13 @@ class Job:
     prune_above: dict[int, float] = field(default_factory=dict)
     """Give up at one of these steps if the best error so far is above its bound."""
     group: ProcessGroup = field(default_factory=ProcessGroup)
+    gather: Callable[[Params], Examples] | None = None
+    """Gathers its own examples, where its settings change the windows."""
 
 
 def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
     """Return the averaged weights that did best on validation, on the CPU."""
+    examples = job.gather(job.params) if job.gather else examples
     with (
         job.group.joined(choose_device(job.params.train)) as device,
         one_thread(),
@@ -73,6 +80,8 @@ class _Run:
         self.random = np.random.default_rng(job.seed)
         passes = MOST_PASSES * len(examples.training) * self.windows.sizes.targets // self.batch_size
         self.planned = job.repeat.planned_steps if job.repeat else min(self.params.steps, max(FEWEST_STEPS, passes))
+        times = len(np.unique(examples.windows.panel.positions[examples.training]))
+        self.earliest = min(FEWEST_VISITS * times // self.batch_size, round(LATEST_SHARE * self.planned))
         self.optimiser = Optimiser(network, self.params, self.planned)
         self.average = WeightAverage(network, self.params.ema_decay if self.params.averaging == "ema" else 0)
         example = self.windows.batch(*every_target(examples.training[:1], self.windows.sizes.targets))
@@ -119,11 +128,12 @@ class _Run:
                 log.info("%s: step %d of %d, loss %.4f%s", self.job.name, step, steps[-1], loss, shown)
             # Without validation windows, the steps to repeat are best, and failing those the latest.
             rank = -step + (0 if not repeat or step in repeat.kept_steps else 2 * self.planned)
-            best.offer(self.average.network, step, rank if error is None else error)
+            if repeat or not 0 < step < self.earliest:
+                best.offer(self.average.network, step, rank if error is None else error)
             lowest = lowest if error is None else min(lowest, error)
             if lowest > self.job.prune_above.get(step, math.inf):
                 return checks, True
-            if not repeat and number - steps.index(best.steps[0]) >= self.params.patience:
+            if not repeat and step >= self.earliest and number - steps.index(best.steps[0]) >= self.params.patience:
                 break
         return checks, False
 
