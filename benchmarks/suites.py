@@ -6,7 +6,21 @@ from typing import Any
 from benchmarks.protocol import DAY_AHEAD, ETT, HORIZONS, LONG_HORIZON
 from tkcast.config.presets import PRESETS
 
-LONG_RECIPE = {"window.lookback": 96, "train.members": 2, "train.steps": 600}
+ALONE = {"ensemble.contenders": ["timetk"]}
+SUITE_TASKS = (
+    *("rossmann_1D", "rossmann_1W", "hierarchical_sales_1D", "monash_car_parts", "epf_be", "epf_de", "epf_np"),
+    *("proenfo_gfc14", "ETT_15T", "ETT_1H", "uci_air_quality_1D", "jena_weather_1H", "bizitobs_l2c_5T"),
+    *("bizitobs_l2c_1H", "monash_m3_monthly", "monash_m3_yearly", "monash_tourism_monthly"),
+)
+SUITE_VARIANTS = {
+    "default": {},
+    "with Chronos-2": {"ensemble.pretrained": "amazon/chronos-2"},
+    "Time-TK alone": ALONE,
+    "alone, no search": ALONE | {"tune.enabled": False},
+}
+# Far offsets would read beyond the look-back that the protocol allows.
+LONG_RECIPE = ALONE | {"window.lookback": 96, "model.far_offsets": False}
+LONG_RECIPE |= {"train.members": 2, "train.steps": 600, "train.batch_size": 256}
 LOOKBACKS = [192, 336, 512, 720]
 NEURAL = ("NHITS", "PatchTST", "iTransformer", "TCN", "LSTM")
 # About as many windows as one of tkcast's networks sees. At their defaults these peers need hours each on a CPU.
@@ -19,7 +33,7 @@ SHORT_BUDGET = {
 TIMED_STEPS = 20
 
 SMALL = {"model.width": 32, "model.heads": 4, "model.layers": 2, "model.feed_forward_width": 32, "train.members": 1}
-SMALL |= {"train.steps": 500, "train.checks": 4}
+SMALL |= ALONE | {"train.steps": 500, "train.checks": 4}
 LOAD = {"data": "victoria", "settings": SMALL | {"data.known": [], "window.lookback": 168}}
 LONG = {"settings": SMALL | {"model.preset": "timetk-ffn", "window.lookback": 96, "window.horizon": 96}, "stride": 23}
 
@@ -29,7 +43,7 @@ def _with(base: dict[str, Any], settings: dict[str, Any], **arguments: Any) -> d
 
 
 HEAD, EMA = _with(LOAD, {"model.preset": "timetk-head"}), _with(LOAD, {"model.preset": "emaformer"})
-DEFAULT = {"data": "victoria", "settings": {"train.members": 1, "train.steps": 500, "train.checks": 4}}
+DEFAULT = {"data": "victoria", "settings": ALONE | {"train.members": 1, "train.steps": 500, "train.checks": 4}}
 VARIANTS = {
     "head": HEAD,
     "head, no offsets": _with(HEAD, {"model.embeddings": []}),
@@ -49,6 +63,7 @@ VARIANTS = {
 }
 DEFAULT_VARIANTS = {
     "timetk": DEFAULT,
+    "timetk, no far offsets": _with(DEFAULT, {"model.far_offsets": False}),
     "timetk, no expectation": _with(DEFAULT, {"model.expectation": False}),
     "timetk, linear covariates": _with(DEFAULT, {"model.covariate_layer": "linear"}),
     "timetk, MLP head": _with(DEFAULT, {"model.head": "mlp"}),
@@ -92,6 +107,14 @@ SERVERS = ("smd_1-6", "smd_2-1")
 COST_TASKS = {"ETTh1": (96, 96), "victoria": (168, 24)}
 GLOO_BATCHES = (32, 256)
 SUITES = {
+    **{
+        name: [
+            Job(f"{variant} {task}", "suite", {"task": task, "settings": SUITE_VARIANTS[variant]})
+            for variant in variants
+            for task in SUITE_TASKS
+        ]
+        for name, variants in (("suite", ["default"]), ("suite-variants", list(SUITE_VARIANTS)[1:]))
+    },
     "long-horizon": _long("fixed", LONG_HORIZON, LONG_RECIPE),
     "day-ahead": [
         *(Job(f"tkcast {data}", "ours", {"data": data, "settings": {}}) for data in DAY_AHEAD),
@@ -114,11 +137,14 @@ SUITES = {
         ),
     ],
     "cost": [
-        Job("one fit victoria", "ours", {"data": "victoria", "settings": {"train.members": 1}}),
+        Job("one fit victoria", "ours", {"data": "victoria", "settings": ALONE | {"train.members": 1}}),
         Job(
             "one fit ETTh1",
             "ours",
-            {"data": "ETTh1", "settings": {"train.members": 1, "window.lookback": 96, "window.horizon": 96}},
+            {
+                "data": "ETTh1",
+                "settings": LONG_RECIPE | {"train.members": 1, "train.steps": 1200, "window.horizon": 96},
+            },
         ),
         _neural("PatchTST ETTh1", "ETTh1", "PatchTST", COST_TASKS["ETTh1"], SHORT_BUDGET),
         *(_neural(f"PatchTST timed {d}", d, "PatchTST", s, {"max_steps": TIMED_STEPS}) for d, s in COST_TASKS.items()),

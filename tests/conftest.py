@@ -61,7 +61,8 @@ def untrained_chronos(tmp_path_factory):
     chronos2 = pytest.importorskip("chronos.chronos2")
     forecasting = {"context_length": 2048, "quantiles": [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]}
     forecasting |= {"input_patch_size": 16, "input_patch_stride": 16, "output_patch_size": 16, "max_output_patches": 4}
-    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 1, "num_heads": 2, "initializer_factor": 1.0}
+    forecasting["use_reg_token"] = True
+    sizes = {"d_model": 8, "d_kv": 4, "d_ff": 8, "num_layers": 2, "num_heads": 2, "initializer_factor": 1.0}
     config = chronos2.Chronos2CoreConfig(chronos_config=forecasting, chronos_pipeline_class="Chronos2Pipeline", **sizes)
     with torch.random.fork_rng([]):
         torch.manual_seed(0)

@@ -49,7 +49,7 @@ def test_a_target_that_is_constant_in_training_only(load):
 def test_mape_says_how_many_zeros_it_left_out(load):
     frame = load.assign(y=load["y"].where(load["time"].dt.hour >= 6, 0))
     forecaster = tiny().fit(frame)
-    metrics, table = forecaster.score(frame).metrics["test"]["model"], forecaster.backtest(frame)
+    metrics, table = forecaster.score(frame).metrics["test"]["model"], forecaster.backtest(frame, correct=False)
     others = table[table["actual"] != 0]
     assert metrics["mape_left_out"] == pytest.approx(1 - len(others) / len(table))
     assert metrics["mape"] == pytest.approx(100 * (others["forecast"] / others["actual"] - 1).abs().mean())

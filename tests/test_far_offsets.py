@@ -86,3 +86,16 @@ def test_an_item_that_has_stopped_selling_is_forecast_as_0():
     table = quick(horizon=7, series="item").fit(rows).predict(rows).set_index("series")
     assert table.loc["gone", "forecast"].max() == 0
     assert table.loc["a", "forecast"].min() > 70
+
+
+def test_an_item_that_sells_only_in_its_season_is_expected_back():
+    rows = daily_sales(4 * 365 + 120, start="2020-01-01")
+    rows["y"] *= rows["time"].dt.month.between(5, 9)
+    assert quick({"train.steps": 200}, horizon=28).fit(rows).predict(rows)["forecast"].mean() > 50
+
+
+@pytest.mark.parametrize("contender", ["lightgbm", "ets", "theta", "intermittent"])
+def test_after_a_silence_longer_than_its_history_a_contender_goes_on_from_the_last_level(contender):
+    rows = daily_sales(900).assign(y=lambda rows: (rows["y"] + 3 * rows.index).where(rows.index < 300))
+    forecaster = quick({"ensemble.contenders": contender}, horizon=7).fit(rows[:300])
+    assert forecaster.predict(rows[:893], rows[["time"]][893:])["forecast"].between(900, 1100).all()

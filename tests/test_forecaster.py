@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import TEST_ROW, hourly_load, tiny, until
+from tests.support import BLEND, TEST_ROW, hourly_load, tiny, until
 from tkcast import InputError
+from tkcast.data.features.windows import reach_of
 
 COLUMNS = ["series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.5", "q0.9"]
 
@@ -17,10 +18,25 @@ def test_a_forecast_follows_the_last_target_value(fitted, load):
     assert np.abs(table["forecast"] - load["y"][1101:1113].to_numpy()).mean() < 4
 
 
-def test_future_rows_any_order_and_a_short_history_give_the_same_forecast(fitted, load):
+def test_future_rows_any_order_and_only_the_rows_in_reach_give_the_same_forecast(fitted, load):
     expected = fitted.predict(until(load, 1100))
-    history = load[800:1101].sample(frac=1, random_state=0).iloc[:, ::-1].astype(str)
+    history = load[1101 - reach_of(fitted.deployed.preparation, fitted.deployed.params.window) : 1101]
+    history = history.sample(frac=1, random_state=0).iloc[:, ::-1].astype(str)
     pd.testing.assert_frame_equal(fitted.predict(history, future=load[1101:]), expected)
+
+
+def test_a_history_of_two_look_backs_costs_the_blend_little(load):
+    forecaster = tiny(known="temperature", settings=BLEND | {"train.steps": 100}).fit(load[:960])
+
+    def error(rows):
+        tables = [
+            forecaster.predict(until(load, end)[end - rows : end + 13], correct=False) for end in range(970, 1180, 20)
+        ]
+        forecast = pd.concat(tables).set_index("time")["forecast"]
+        return (forecast - load.set_index("time")["y"]).abs().mean()
+
+    assert error(96) < 0.5 * forecaster.score(load).metrics["test"]["linear"]["mae"]
+    assert error(385) < 1.1 * error(900)
 
 
 def test_missing_future_covariates_are_named_with_the_first_missing_time(fitted, load):

@@ -90,7 +90,8 @@ def test_unrelated_series_are_each_scored_and_forecast_from_their_own_end():
     assert tested["max"].to_dict() == ends.to_dict()
     later = rows["time"] >= rows["id"].map(tested["min"])
     other = quick(series="id", horizon=7).fit(rows.assign(y=rows["y"].mask(later, 1.5 * rows["y"])))
-    assert same_weights(model.evaluated.contender.networks, other.evaluated.contender.networks)
+    assert same_weights(*(own.evaluated.contender.contenders["timetk"].networks for own in (model, other)))
+    assert model.evaluated.contender.weights == other.evaluated.contender.weights
 
 
 def test_related_series_keep_to_one_calendar_unless_told_otherwise():

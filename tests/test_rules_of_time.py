@@ -104,7 +104,7 @@ def test_repairs_are_marked_inputs_and_never_labels(load):
 
 def test_scores_use_the_values_as_recorded(fitted, load):
     load.loc[[1000, 1010], "y"] = [np.nan, 900]
-    table = fitted.backtest(load)
+    table = fitted.backtest(load, correct=False)
     pd.testing.assert_series_equal(table["actual"], table["time"].map(load.set_index("time")["y"]), check_names=False)
     mae = (table["forecast"] - table["actual"]).abs().mean()
     assert fitted.score(load).metrics["test"]["model"]["mae"] == pytest.approx(mae)

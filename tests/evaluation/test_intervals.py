@@ -100,7 +100,7 @@ def test_issued_bands_learn_from_the_log_of_forecasts(steady):
 
 
 def test_interval_scores_equal_those_worked_out_from_the_backtest(fitted, load):
-    table, metrics = fitted.backtest(load), fitted.score(load).metrics["test"]["model"]
+    table, metrics = fitted.backtest(load, correct=False), fitted.score(load).metrics["test"]["model"]
     excess, levels = (
         table[["actual"]].to_numpy() - table[["q0.1", "q0.5", "q0.9"]].to_numpy(),
         np.array([0.1, 0.5, 0.9]),

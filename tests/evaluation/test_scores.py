@@ -6,7 +6,7 @@ from tests.support import ROWS, TEST_ROW, VALIDATION_ROW, tiny
 
 
 def test_scores_equal_those_worked_out_from_every_backtest_row(fitted, load):
-    table, scores = fitted.backtest(load), fitted.score(load)
+    table, scores = fitted.backtest(load, correct=False), fitted.score(load)
     assert table["origin"].nunique() == ROWS - TEST_ROW - 12 + 1
     error, test = (table["forecast"] - table["actual"]).abs(), scores.metrics["test"]
     assert test["model"]["mae"] == pytest.approx(error.mean())
@@ -27,3 +27,12 @@ def test_a_series_that_ends_early_is_named_and_the_rest_are_scored(load):
     frame = pd.concat([load.assign(site="whole"), load[:900].assign(site="closed")])
     scores = tiny(series="site").fit(frame).score(frame)
     assert (scores.unscored, scores.by_series["series"].tolist()) == (["closed"], ["whole"])
+
+
+def test_a_large_table_is_scored_on_origins_from_all_through_the_day(fitted, load, monkeypatch):
+    whole = fitted.score(load)
+    monkeypatch.setattr("tkcast.evaluation.scores.MOST_SCORED", 12 * 40)
+    thinned = fitted.score(load)
+    assert thinned.by_time["count"].sum() < whole.by_time["count"].sum() / 4
+    assert thinned.metrics["test"]["model"]["mae"] == pytest.approx(whole.metrics["test"]["model"]["mae"], rel=0.1)
+    assert thinned.end_to_end["time"].equals(whole.end_to_end["time"])

@@ -12,6 +12,7 @@ from tkcast.search.staged import search
 
 PARAMS = tiny_params(
     {"data.known": "temperature", "tune.enabled": True, "tune.trials": 4, "tune.steps": 40, "train.checks": 5}
+    | {"tune.patience": 4}
 )
 
 
@@ -44,20 +45,21 @@ def whole():
 
 
 def test_stages_run_in_order_and_each_starts_from_the_last_winner(whole):
-    rate, offsets, kan = whole[0].stages
-    assert [list(stage.winner.settings) for stage in (rate, offsets, kan)] == [
+    rate, offsets, kan, last = whole[0].stages
+    assert [list(stage.winner.settings) for stage in (rate, offsets, kan, last)] == [
         ["train.learning_rate", "train.warmup"],
         ["model.offsets"],
         ["model.kan_grid", "train.kan_smoothness", "train.kan_rate"],
+        ["decompose.profile", "train.frequency_loss"],
     ]
     assert rate.trials[0].settings["train.learning_rate"] == PARAMS.train.learning_rate
     assert (offsets.trials[0].error, kan.trials[0].error) == (rate.winner.error, offsets.winner.error)
-    assert kan.winner.error <= offsets.winner.error <= rate.winner.error <= rate.trials[0].error
+    assert last.winner.error <= kan.winner.error <= offsets.winner.error <= rate.winner.error <= rate.trials[0].error
 
 
 def test_later_stages_hold_earlier_winners_fixed_and_repeat_nothing(whole):
     result, trained = whole
-    assert len(trained) == len({params.model_dump_json() for params in trained}) == 12
+    assert len(trained) == len({params.model_dump_json() for params in trained}) == 15
     assert {p.train.learning_rate for p in trained[4:]} == {result.winners["train.learning_rate"]}
     assert all(p.model.offsets == result.winners["model.offsets"] for p in trained[8:])
 
@@ -66,6 +68,21 @@ def test_poor_trials_are_pruned_and_never_win(whole):
     pruned = [(stage, trial) for stage in whole[0].stages for trial in stage.trials if trial.history.pruned]
     assert pruned
     assert all(trial.history.checks[-1].step < 40 and trial.error > stage.winner.error for stage, trial in pruned)
+
+
+def test_a_stage_that_gains_nothing_beyond_noise_ends_after_one_batch_and_changes_nothing():
+    rows, params = hourly_load(), changed(PARAMS, {"tune.patience": 1, "tune.steps": 10})
+    result = search(*prepared(rows.assign(y=rows["wind"]), params), params)
+    assert [(len(stage.trials), stage.winner.number) for stage in result.stages] == [(2, 0), (3, 0), (3, 0), (3, 0)]
+    assert any(trial.error < stage.winner.error for stage in result.stages for trial in stage.trials)
+
+
+def test_a_profile_that_no_longer_holds_is_searched_away_in_both_models():
+    rows = hourly_load()
+    flat = rows["y"] - 20 * np.sin(2 * np.pi * rows.index / 24) * (rows.index >= 800)
+    forecaster = tiny(settings={"tune.enabled": True, "tune.trials": 2, "tune.steps": 20}).fit(rows.assign(y=flat))
+    assert forecaster.tuned["decompose.profile"] is False
+    assert not any(m.preparation.decomposition.profile.any() for m in (forecaster.evaluated, forecaster.deployed))
 
 
 def test_a_killed_search_resumes_without_repeating_a_trial(whole, monkeypatch, tmp_path):
@@ -80,12 +97,12 @@ def test_a_killed_search_resumes_without_repeating_a_trial(whole, monkeypatch, t
 
 def test_a_short_validation_part_is_searched_on_folds_that_each_train_on_earlier_rows():
     data = prepared(hourly_load(300), PARAMS)
-    folds = gather_folds(*data, resolve(PARAMS, training_rows(data[0], 210)))
+    folds = [fold.examples for fold in gather_folds(*data, resolve(PARAMS, training_rows(data[0], 210)))]
     validated = [fold.windows.panel.positions[fold.validation[0]].min() + 1 for fold in folds]
     assert validated == [210, 180, 150]
     assert [fold.windows.panel.positions[fold.training].max() + 13 for fold in folds] == validated
     assert len({fold.windows.scaler.centre.item() for fold in folds}) == 3
-    assert len(search(*data, changed(PARAMS, {"tune.trials": 2, "tune.steps": 4})).stages) == 3
+    assert len(search(*data, changed(PARAMS, {"tune.trials": 2, "tune.steps": 4})).stages) == 4
 
 
 @pytest.mark.parametrize(
@@ -121,7 +138,7 @@ def test_too_few_validation_windows_skip_the_search():
 def test_more_trials_on_an_old_journal_give_what_a_fresh_search_gives(tmp_path):
     # From so low a rate, any higher one wins, and more trials find one.
     few = changed(
-        PARAMS, {"seed": 1, "tune.steps": 6, "tune.trials": 2, "train.checks": 1, "train.learning_rate": 1e-3}
+        PARAMS, {"seed": 1, "tune.steps": 6, "tune.trials": 2, "train.checks": 1, "train.learning_rate": 4e-3}
     )
     more, data = changed(few, {"tune.trials": 6}), prepared(hourly_load(), few)
     before, after = (search(*data, params, tmp_path / "journal") for params in (few, more))

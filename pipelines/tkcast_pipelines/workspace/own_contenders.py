@@ -11,8 +11,8 @@ def own_code(params: Params) -> list[Path]:
     """Find the top module or package of each `package.module:Class`, without running it. The fit reports any absent."""
     tops = {name.partition(":")[0].partition(".")[0] for name in params.ensemble.contenders or [] if ":" in name}
     specs = filter(None, map(importlib.util.find_spec, sorted(tops)))
-    places = (place for spec in specs for place in spec.submodule_search_locations or [spec.origin])
-    return [Path(place) for place in places if place and Path(place).exists()]
+    places = (place for spec in specs for place in spec.submodule_search_locations or [str(spec.origin)])
+    return [Path(place) for place in places if Path(place).exists()]
 
 
 def own_code_hash(params: Params) -> str:

@@ -55,8 +55,9 @@ def _scored(model: FittedModel, panel: Panel, part: Part) -> dict[str, dict[str,
         return {}
     forecasts, pairs = dict(trials.forecasts), every_target(trials.origins, windows.sizes.targets)
     if len(forecasts) == len(blend.weights) > 1:
-        forecasts[Blend.name] = sum(weight * forecasts[name] for name, weight in blend.weights.items())
-    actual, unit, found = np.where(rolling.wanted(pairs[0]), windows.actual(*pairs), np.nan), trials.unit(), {}
+        forecasts[Blend.name] = np.sum([weight * forecasts[name] for name, weight in blend.weights.items()], axis=0)
+    actual, found = np.where(rolling.wanted(pairs[0]), windows.actual(*pairs), np.nan), {}
+    unit = trials.unit(before=bounds(model.split.validation_part, panel)[0])
     for name, forecast in forecasts.items():
         errors = Errors(windows)
         errors.add(*pairs, point_terms(forecast, actual))

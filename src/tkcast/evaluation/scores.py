@@ -1,5 +1,7 @@
 """A model's scores on the validation and test parts, beside the baselines."""
 
+import itertools
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,6 +20,8 @@ from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, Band
 from tkcast.models.seasonal_naive import mase_unit
 
+MOST_SCORED = 1_500_000
+"""Forecast values in each part. More would hardly change a score."""
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
 # The plotted sample takes a cycle to be from a day of hours to a day of quarter hours.
@@ -132,13 +136,22 @@ def score(model: FittedModel, panel: Panel) -> Scores:
 
 
 def _affordable(model: FittedModel, rolling: Rolling, part: Part) -> Rolling:
-    """Thin out the origins of a slow model, to whole horizons or days apart. Every series keeps its first."""
-    windows, times = rolling.windows, -(-len(rolling.origins) // model.affords(rolling.windows.panel))
-    if times <= 1:
+    """Thin out the origins of a large table or a slow model. Every series keeps its first."""
+    windows, grid = rolling.windows, rolling.windows.panel.grid
+    most = min(model.affords(windows.panel), max(MOST_SCORED // windows.horizon // windows.sizes.targets, 1))
+    if (stride := -(-len(rolling.origins) // most)) <= 1:
         return rolling
     if rolling.schedule:
-        return on_schedule(rolling, model.params.window, part, times * windows.panel.grid.steps_a_day)
-    return replace(rolling, origins=windows.scored_origins(part, -(-times // windows.horizon) * windows.horizon))
+        return on_schedule(rolling, model.params.window, part, _out_of_step(stride, [7]) * grid.steps_a_day)
+    # Forecasts a horizon apart are kept for the plots.
+    apart = windows.scored_origins(part, -(-stride // windows.horizon) * windows.horizon)
+    between = windows.scored_origins(part, _out_of_step(stride, grid.periods)) if stride < windows.horizon else apart
+    return replace(rolling, origins=np.union1d(apart, between))
+
+
+def _out_of_step(stride: int, periods: list[int]) -> int:
+    """Raise a stride until it meets every point of each cycle."""
+    return next(own for own in itertools.count(stride) if all(math.gcd(own, period) == 1 for period in periods))
 
 
 def _history(windows: Windows, model: FittedModel) -> Panel:

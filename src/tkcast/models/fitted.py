@@ -95,7 +95,9 @@ class FittedModel:
         """Return the forecasts, then what `describe_windows` says of them."""
         with one_thread():
             made = self.contender.predict(windows, origins, targets)
-            return made.forecast, *describe_windows(windows, origins, targets, made.forecast, made.disagreement)
+            return made.forecast, *describe_windows(
+                windows, origins, targets, made, by_window=self.calibration.by_window
+            )
 
     def band(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Band:
         """Return the contender's own forecasts with their 80% bands."""

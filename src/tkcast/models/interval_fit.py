@@ -44,6 +44,8 @@ class _Sample:
     errors: np.ndarray
     """[window, step]: actual less forecast, in units of the window's noise. NaN says nothing of a band's width."""
     distinct_values: int
+    zeros: float
+    """The share of those values that are 0."""
 
 
 def with_intervals(model: FittedModel, examples: Examples, calibration: Calibration | None = None) -> FittedModel:
@@ -51,13 +53,14 @@ def with_intervals(model: FittedModel, examples: Examples, calibration: Calibrat
     windows, budget = examples.windows, model.params.train.steps
     most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
     # The bands need thousands of forecasts. Those of the quick contenders stand in, and tracking makes up the rest.
-    quick = replace(model, contender=without_slow_parts(model.contender, windows.panel, model.params))
+    quick = replace(model, intervals=None, contender=without_slow_parts(model.contender, windows.panel, model.params))
     most = min(most, max(quick.contender.affords(windows.panel, model.params), FEWEST_SLOW_WINDOWS))
     with one_thread(), torch.random.fork_rng([]):
         torch.manual_seed(model.params.seed)
         network = _trained(_sample(quick, windows, examples.training, most, training=True), windows)
         calibration = calibration or _calibrated(network, quick, examples, most)
-    return replace(model, intervals=Intervals(network, calibration))
+    # The calibration may be that of an older model, which is being refitted.
+    return replace(model, intervals=Intervals(network, calibration.model_copy(update={"by_window": True})))
 
 
 def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int, *, training: bool) -> _Sample:
@@ -66,12 +69,13 @@ def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int
     parts = [(windows, origins, targets)] if training else as_issued(windows, model.params, origins, targets)
     forecasts, features, noise = zip(*(model.described_forecast(*part) for part in parts), strict=True)
     rows = windows.forecast_rows(origins)
-    errors = (windows.actual(origins, targets) - np.concatenate(forecasts)) / np.concatenate(noise)
+    errors = ((actual := windows.actual(origins, targets)) - np.concatenate(forecasts)) / np.concatenate(noise)
     errors[windows.is_held_out(origins) & training] = np.nan
     # An exact forecast, such as of no sun at night, is inside any band.
     errors[errors == 0] = np.nan
     distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[~np.isnan(errors)])
-    return _Sample(torch.cat(features), targets, errors, len(distinct))
+    zeros = np.sum((actual == 0) & ~np.isnan(errors)) / max(np.isfinite(errors).sum(), 1)
+    return _Sample(torch.cat(features), targets, errors, len(distinct), float(zeros))
 
 
 def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
@@ -122,7 +126,18 @@ def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, m
     shape = (1 - share) * LOGISTIC_SHAPE[1:] + share * found / factor
     by_step = relative * _towards(UNSEEN_FACTOR, factor, sample.distinct_values, EVIDENCE)
     growth = _growth(widths.mean(axis=(0, 2)) * by_step, examples.windows)
-    return Calibration(by_step=by_step, shape=np.concatenate([[0], shape]), growth=growth)
+    # Where many values are 0, the two sides differ: most lie at the forecast, and a few far above it.
+    signed, lopsided = np.sign(sample.errors) * sizes / relative, share * sample.zeros
+    above, below = (_one_side(sign * signed, np.concatenate([[0], shape]), lopsided) for sign in (1, -1))
+    return Calibration(by_step=by_step, shape=above, shape_below=below, growth=growth)
+
+
+def _one_side(errors: np.ndarray, shape: np.ndarray, share: float) -> np.ndarray:
+    """Move the `shape` of both sides, by that share, towards that of the errors above their median."""
+    found = np.nanquantile(errors, (1 + COVERAGES) / 2)
+    found = np.maximum(found - max(found[0], 0), 0)
+    edge = np.interp(1 - 2 * TAIL, COVERAGES, found)
+    return shape + share * (found / edge - shape) if edge > 0 else shape
 
 
 def _growth(widths: np.ndarray, windows: Windows) -> float:

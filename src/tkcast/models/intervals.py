@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from tkcast.data.features.past import nan_mean
 from tkcast.data.features.windows import Windows
+from tkcast.models.contender import Prediction
 from tkcast.stored import Array, Stored
 
 TAIL = 0.1
@@ -50,6 +52,10 @@ class Calibration(Stored):
     """What the network's widths are multiplied by."""
     shape: Array
     """For each of COVERAGES, the half-width of that band in half-widths of the 80% one."""
+    shape_below: Array | None = None
+    """The same for the lower side, where that differs."""
+    by_window: bool = False
+    """Whether the network is given only what each window shows. A model of format 1 also sees the series' scale."""
     growth: float = ASSUMED_GROWTH
     """Errors grow with this power of the distance from the last value."""
 
@@ -60,10 +66,12 @@ class Calibration(Stored):
     def multiples(self, levels: Sequence[float]) -> np.ndarray:
         """Return how many widths each quantile lies above the forecast, or below it if negative."""
         coverages = np.abs(2 * np.array(levels) - 1)
-        return np.sign(np.array(levels) - 0.5) * np.interp(np.arctanh(coverages), np.arctanh(COVERAGES), self.shape)
+        shapes = self.shape, self.shape if self.shape_below is None else self.shape_below
+        above, below = (np.interp(np.arctanh(coverages), np.arctanh(COVERAGES), shape) for shape in shapes)
+        return np.where(np.array(levels) >= 0.5, above, -below)
 
 
-UNCALIBRATED = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE)
+UNCALIBRATED = Calibration(by_step=np.ones(1), shape=LOGISTIC_SHAPE, by_window=True)
 
 
 class WidthNetwork(nn.Module):
@@ -99,12 +107,10 @@ class Intervals:
 
 
 def describe_windows(
-    windows: Windows, origins: np.ndarray, targets: np.ndarray, forecast: np.ndarray, disagreement: np.ndarray | float
+    windows: Windows, origins: np.ndarray, targets: np.ndarray, made: Prediction, *, by_window: bool
 ) -> tuple[Tensor, np.ndarray]:
-    """Describe what bears on a forecast's error [window, step, feature], and each look-back's noise [window, 1].
-
-    `disagreement` is the members' standard deviation, in scaled units.
-    """
+    """Describe what bears on a forecast's error [window, step, feature], and each look-back's noise [window, 1]."""
+    forecast, disagreement = made.forecast, made.disagreement
     periods, series = windows.panel.grid.periods, windows.panel.series_of_row[origins]
     cycle = next((period for period in periods if 2 * period <= windows.lookback), 1)
     centre, unit = (values[series, targets, None] for values in (windows.scaler.centre, windows.scaler.unit))
@@ -114,6 +120,11 @@ def describe_windows(
     recorded = windows.is_recorded(origins, targets)[:, -past[0].size :].reshape(past.shape)
     usual = (windows.scaler.residual_spread[series, targets, None] * unit)[..., None]
     changes = np.where(recorded[:, 1:] & recorded[:, :-1], changes, usual)
+    # A drop to 0 on a closed day is no noise.
+    closed = windows.closed[origins[:, None] + np.arange(1 - past[0].size, 1), targets[:, None]].reshape(past.shape)
+    if (across := closed[:, 1:] | closed[:, :-1]).any():
+        others = nan_mean(np.where(across, np.nan, changes).reshape(len(past), -1))[:, None, None]
+        changes = np.where(across, np.where(others > 0, others, usual), changes)
     noise = changes.mean(axis=(1, 2))[:, None] + LEAST_NOISE * unit
     level, last, phase = past.mean(axis=(1, 2))[:, None], past[:, -1, steps % cycle], steps % cycle
     slope = np.diff(forecast, prepend=past[:, -1, -1:])
@@ -122,13 +133,14 @@ def describe_windows(
     known, clock = windows.known_ahead(origins)
     turns = [clock % period / period for period in [*periods, 1, 1][:2]]
     angles = [2 * np.pi * turn for turn in (turns[0], 2 * turns[0], turns[1])]
+    # In a short series, the place within its training range gives away where it went next.
+    beside_series = [np.log(noise / unit) + 1, *(np.arcsinh((own - centre) / unit) for own in (forecast, level))]
+    spread = noise + past.std(axis=(1, 2))[:, None] if by_window else unit
     own = [
         *(np.log(np.abs(size) / noise + LEAST_CHANGE) for size in sizes),
-        np.log(noise / unit) + 1,
-        np.arcsinh((forecast - centre) / unit),
-        np.arcsinh((level - centre) / unit),
+        *(feature * (not by_window) for feature in beside_series),
         np.arcsinh((forecast - last) / noise),
-        np.arcsinh((forecast - level) / unit),
+        np.arcsinh((forecast - level) / spread),
         np.log(np.abs(forecast) / (np.abs(level) + noise) + LEAST_LEVEL),
         np.log((steps + 1) / windows.lead) + 1,
         2 / (steps + 1),

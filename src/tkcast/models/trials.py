@@ -74,9 +74,10 @@ class Trials:
         origins = windows.scored_origins(range(start, until))
         return cls.of(windows, origins[windows.has_labels(origins)], params, contenders, RECENT_WINDOWS)
 
-    def unit(self) -> np.ndarray:
+    def unit(self, before: np.ndarray | None = None) -> np.ndarray:
         """Return the unit in which errors compare [series, target]: that of MASE, or NaN if there is none."""
         history = self.windows.training_rows(with_new_series=True)
+        history = history if before is None else history.before(before)
         unit = mase_unit(history, best_period(history))
         return np.where(unit > 0, unit, np.nan)
 

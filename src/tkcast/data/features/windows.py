@@ -12,19 +12,20 @@ from torch.nn import functional
 
 from tkcast.config.params import Params, WindowParams
 from tkcast.data.features.box_cox import box_cox, inverse_box_cox
-from tkcast.data.features.closures import closed_cells
+from tkcast.data.features.closures import closed_cells, have_stopped
 from tkcast.data.features.inputs import Batch, InputSizes
 from tkcast.data.features.past import Past
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.references import References
 from tkcast.data.quality.faults import Faults, is_masked
 from tkcast.data.quality.level_shifts import find_level_shifts
+from tkcast.data.quality.peaks import YEARLY_LEEWAY, YEARS
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.data.time_grid.grid import DAY
 
 # How far beyond the look-back cleaning and covariates can reach.
-CYCLES_BEHIND, PEAK_DAYS = 8, 3 * 366 + 7
+CYCLES_BEHIND = 8
 # A series is short if it has less than a look-back and this many horizons to train on.
 FEWEST_HORIZONS = 2
 # Equal values that a look-back needs before its forecast is held at that constant.
@@ -254,7 +255,7 @@ class Windows:
         )
 
     def repeated(self, origins: np.ndarray, targets: np.ndarray, period: int) -> np.ndarray:
-        """Return the seasonal naive forecast [B, H]. After a long silence, it repeats the last cycle that had values."""
+        """Return the seasonal naive forecast [B, H]. After a long silence, it is of the last cycle with values."""
         return self.history(origins, targets, period)[:, (self.steps - 1) % period]
 
     def silence(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -344,6 +345,15 @@ class Windows:
         return np.where((2 * silence >= self.lookback) & has_values, back, 0)
 
     def _is_closed(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+        """Mark the steps [B, H] that are forecast as 0: closed hours, and all those of an item that has stopped."""
+        is_closed = self._is_closed_hour(origins, targets, baseline)
+        # Within a day, a known column may well tell when a dry spell or a shutdown ends.
+        if self.past.length > self.lookback and (self.panel.grid.step >= DAY or not self.panel.columns.known):
+            never_negative = self.scaler.floor_at_zero[self.panel.series_of_row[origins], targets] > 0
+            is_closed |= (have_stopped(self.past, origins, targets, self.lookback) & never_negative)[:, None]
+        return is_closed
+
+    def _is_closed_hour(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
         """Mark the hours [B, H] in which a shop hardly ever sold in training, and did not in the latest week either."""
         if not self.panel.holds_transactions or self.panel.grid.step >= DAY or not self.panel.grid.periods:
             return np.zeros(baseline.shape, bool)
@@ -417,7 +427,7 @@ def reach_of(preparation: Preparation, window: WindowParams) -> int:
     behind = CYCLES_BEHIND * next(iter(preparation.grid.periods), 1) + preparation.cleaner.max_gap
     grid, near = preparation.grid, (window.lookback or 0) + preparation.decomposition.moving_average
     # Whether a day's value is a spike or a yearly peak depends on the years before it.
-    years = PEAK_DAYS * DAY // grid.step + 1 if grid.step >= DAY and not grid.numbered else 0
+    years = (366 * YEARS + YEARLY_LEEWAY) * DAY // grid.step + 1 if grid.step >= DAY and not grid.numbered else 0
     return max(near, window.history + years if window.history else 0) + behind
 
 

@@ -20,16 +20,17 @@ if TYPE_CHECKING:
     from lightgbm import Booster
 
 # The budget follows train.steps, so that one key makes a run quick or thorough.
-ROWS_A_STEP, ROUNDS_A_STEP, FEWEST_ROWS, FEWEST_ROUNDS, MOST_ROWS = 200, 0.6, 5000, 30, 2_000_000
-VALIDATION_SHARE, PATIENCE = 0.2, 60
+ROWS_A_STEP, ROUNDS_A_STEP, FEWEST_ROWS, FEWEST_ROUNDS, MOST_ROWS = 200, 0.35, 5000, 30, 2_000_000
+VALIDATION_SHARE, PATIENCE = 0.2, 50
 # Validation is one season, and may be a short one, so it cannot end the training before this share of the rounds.
 EARLIEST_SHARE = 0.1
 # Huber's loss turns linear at this share of the mean error, so it nearly finds the median.
 HUBER_SHARE = 0.3
+ROWS_FOR_THREADS = 20_000
 # Random splits suit few distinct times, and chosen ones suit many. The two forecasts are averaged.
 MEMBERS = ({"extra_trees": False}, {"extra_trees": True})
 SETTINGS = {
-    **{"objective": "huber", "metric": "l1", "learning_rate": 0.08, "num_leaves": 63, "min_data_in_leaf": 50},
+    **{"objective": "huber", "metric": "l1", "learning_rate": 0.14, "num_leaves": 63, "min_data_in_leaf": 50},
     **{"feature_fraction": 0.5, "max_bin": 63, "verbose": -1},
     # With these, the trees are the same for any number of threads.
     **{"deterministic": True, "force_col_wise": True},
@@ -55,7 +56,8 @@ class Trees(Contender):
         samples = describe_samples(windows, origins, targets, windows.steps[None])
         start = start_of(samples.anchors, step_groups(windows.steps - windows.gap), self.start)
         table = samples.table(start)
-        rest = np.mean([booster.predict(table, num_threads=1) for booster in self.boosters], axis=0)
+        threads = joblib.cpu_count() if len(table) > ROWS_FOR_THREADS else 1
+        rest = np.mean([booster.predict(table, num_threads=threads) for booster in self.boosters], axis=0)
         forecast = samples.level + samples.spread * (start + rest.reshape(start.shape))
         return Prediction(windows.bounded(forecast, origins, targets))
 
