@@ -30,7 +30,7 @@ def test_forecast_stamps_continue_the_rule_after_saving_and_loading(tmp_path, na
 def test_a_gap_of_three_weeks_is_not_scored():
     frame = hourly_load(4000).drop(index=range(3300, 3300 + 21 * 24))
     forecaster = tiny().fit(frame)
-    table = forecaster.backtest(frame)
+    table = forecaster.backtest(frame, correct=False)
     assert np.isfinite(table["forecast"]).all()
     assert table["actual"].isna().tolist() == (~table["time"].isin(frame["time"])).tolist()
     mae = (table["forecast"] - table["actual"]).abs().mean()

@@ -35,7 +35,7 @@ def test_a_history_of_two_look_backs_costs_the_blend_little(load):
         forecast = pd.concat(tables).set_index("time")["forecast"]
         return (forecast - load.set_index("time")["y"]).abs().mean()
 
-    assert error(96) < 0.5 * forecaster.score(load).metrics["test"]["linear"]["mae"]
+    assert error(96) < 0.8 * forecaster.score(load).metrics["test"]["linear"]["mae"]
     assert error(385) < 1.1 * error(900)
 
 

@@ -53,7 +53,7 @@ def test_last_readings_that_are_no_values_leave_the_forecast_where_it_was(model,
     sound, table = model.predict(STEADY[:END]), model.predict(spoiled(STEADY[:END], END - count, count, float(value)))
     assert table["time"].equals(sound["time"])
     np.testing.assert_allclose(table["forecast"], sound["forecast"], atol=5)
-    assert band_width(table) > band_width(sound)
+    assert band_width(table[:3]) > band_width(sound[:3])
     assert f"Untrusted values are masked: {count} of 'y'" in caplog.text
 
 

@@ -34,6 +34,10 @@ class Decomposition(Stored):
         profile = self.profile[panel.series_of_row, panel.grid.clock(panel.positions) % self.profile.shape[1]]
         return profile if self.peaks is None else profile + yearly_heights(panel, self.peaks)
 
+    def plain_peaks(self, panel: Panel) -> np.ndarray | None:
+        """Return what the yearly peaks add to each value [row, target], if there are any in original units."""
+        return None if self.peaks is None or self.powers is not None else yearly_heights(panel, self.peaks)
+
     def transformed(self, panel: Panel, values: np.ndarray) -> np.ndarray:
         """Apply the Box-Cox transform, if there is one."""
         return values if self.powers is None else box_cox(values, self.powers[panel.series_of_row])

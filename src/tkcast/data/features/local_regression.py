@@ -59,7 +59,7 @@ class LocalRegression:
         return torch.from_numpy(np.stack([0 * turns, *islice(columns, MOST_INPUTS)], 1, dtype=np.float32)[:, 1:].copy())
 
     def forecast(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
-        """Forecast `steps` [B or 1, S] ahead, in original units. It is NaN for a window without values."""
+        """Forecast `steps` [B or 1, S] ahead, in original units, without yearly peaks. NaN if there are no values."""
         steps = np.broadcast_to(steps, (len(origins), steps.shape[1]))
         parts = (slice(first, first + WINDOWS_AT_ONCE) for first in range(0, len(origins), WINDOWS_AT_ONCE))
         return np.concatenate([self._forecast(origins[part], targets[part], steps[part]) for part in parts])

@@ -2,16 +2,31 @@
 
 import numpy as np
 
+from tkcast.data.features.latest_level import LatestLevel
 from tkcast.data.quality.faults import Faults, is_masked
 from tkcast.data.series.panel import Panel
 
 
 class Past:
-    """Reads single values, so that a year back costs no more than a day back."""
+    """Reads single values, so that a year back costs no more than a day back.
 
-    def __init__(self, panel: Panel, faults: Faults, delay: np.ndarray, closed: np.ndarray, length: int) -> None:
-        """Set up for `length` steps up to each origin. `delay` and `closed` are [row, target], as `faults` are."""
+    They are at the latest level and without the yearly peaks, which `peaks_ahead` gives back.
+    """
+
+    def __init__(
+        self,
+        panel: Panel,
+        *,
+        length: int,
+        faults: Faults,
+        delay: np.ndarray,
+        closed: np.ndarray,
+        peaks: np.ndarray | None,
+        latest_level: LatestLevel | None,
+    ) -> None:
+        """Set up for `length` steps up to each origin. The arrays are [row, target]."""
         self.panel, self.length, self._faults, self._delay = panel, length, faults, delay
+        self._peaks, self._latest_level = peaks, latest_level
         self._values = np.where(closed, np.nan, panel.targets).T.ravel()
         self._is_doubted = ((faults.ever | (delay > 0)) & ~np.isnan(panel.targets)).T.ravel()
         self._has_doubts = bool(self._is_doubted.any())
@@ -33,7 +48,18 @@ class Past:
             if not spikes:
                 masked |= (self._delay[row, target] > 0) & (self._delay[row, target] <= age)
             np.put(values, places[masked], np.nan)
-        return values
+        if self._latest_level:
+            self._latest_level.move(values, origins, targets, cells % len(self.panel.age))
+        if self._peaks is None:
+            return values
+        peaks = self._peaks[cells % len(self.panel.age), targets.reshape(column)]
+        # An item that has stopped does not sell less than nothing on the day of its peak.
+        return np.where((values == 0) & (peaks > 0), 0, values - peaks)
+
+    def peaks_ahead(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Return what the yearly peaks add [B, S] to the `steps` [B or 1, S] ahead."""
+        rows = origins[:, None] + steps
+        return np.zeros(rows.shape) if self._peaks is None else self._peaks[rows, targets[:, None]]
 
     def latest(self, origins: np.ndarray, targets: np.ndarray, length: int) -> np.ndarray:
         """Return the `length` values [B, length] up to each origin, the oldest first."""

@@ -47,7 +47,8 @@ class References:
             found += self._last_year(origins, targets, steps)
         if self.regression:
             found.append(self.regression.forecast(origins, targets, steps))
-        return np.stack([np.broadcast_to(own, (len(origins), steps.shape[1])) for own in found], -1)
+        peaks = self.past.peaks_ahead(origins, targets, steps)
+        return np.stack([own + peaks for own in found], -1)
 
     def in_phase(
         self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray, period: int, count: int

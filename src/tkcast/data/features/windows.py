@@ -14,6 +14,7 @@ from tkcast.config.params import Params, WindowParams
 from tkcast.data.features.box_cox import box_cox, inverse_box_cox
 from tkcast.data.features.closures import closed_cells, have_stopped
 from tkcast.data.features.inputs import Batch, InputSizes
+from tkcast.data.features.latest_level import LatestLevel
 from tkcast.data.features.past import Past
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.references import References
@@ -71,8 +72,27 @@ class Windows:
         self._flagged = closed_cells(panel, preparation.encoding.closures)
         # A closed day says nothing of demand, so it counts as blank. A sale on such a day does not.
         self.closed = self._flagged & (panel.targets == 0)
-        self.past = Past(panel, self.faults, repairs.delay, self.closed, window.history or self.lookback)
-        self.references = References(self.past, preparation.encoding, ahead, seasonal)
+        self._seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
+        self._training_end, self._is_fitted = self.panel.end, np.ones(len(panel.series), bool)
+        recorded = _scaled(decomposition.transformed(panel, panel.targets) - self.baseline, unit)
+        self._silence = _silences(panel, self.faults)
+        self._shifts = None
+        if params.clean.level_shifts:
+            # A reading that only awaits confirmation may be the first at a new level.
+            values = np.where(self.faults.until > self.faults.since, np.nan, recorded.T.astype(np.float64))
+            self._shifts = find_level_shifts(panel, values, seasonal / unit, scaler.centre / scaler.unit, self.lookback)
+        self.past = Past(
+            panel,
+            length=window.history or self.lookback,
+            faults=self.faults,
+            delay=repairs.delay,
+            closed=self.closed,
+            peaks=(peaks := decomposition.plain_peaks(panel)),
+            latest_level=self._shifts and LatestLevel(self._shifts, scaler, decomposition.powers, owner, self.baseline),
+        )
+        self.references = References(
+            self.past, preparation.encoding, ahead, seasonal if peaks is None else seasonal - peaks
+        )
         self.sizes = InputSizes(
             lookback=self.lookback,
             gap=self.gap,
@@ -84,15 +104,6 @@ class Windows:
             past_cardinalities=behind.cardinalities,
             references=self.references.count if window.history and params.model.far_offsets else 0,
         )
-        self._seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
-        self._training_end, self._is_fitted = self.panel.end, np.ones(len(panel.series), bool)
-        recorded = _scaled(decomposition.transformed(panel, panel.targets) - self.baseline, unit)
-        self._silence = _silences(panel, self.faults)
-        self._shifts = None
-        if params.clean.level_shifts:
-            # A reading that only awaits confirmation may be the first at a new level.
-            values = np.where(self.faults.until > self.faults.since, np.nan, recorded.T.astype(np.float64))
-            self._shifts = find_level_shifts(panel, values, seasonal / unit, scaler.centre / scaler.unit, self.lookback)
         verdicts = {name: getattr(self.faults, name).T for name in ("since", "until", "held")}
         self.first_origins = panel.start
         """For each series, the earliest position that a forecast may be made from."""
@@ -254,6 +265,10 @@ class Windows:
             _carried_forward(values, ~values.isnan()), self.baseline[rows, targets[:, None]], origins, targets
         )
 
+    def from_past(self, forecast: np.ndarray, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Finish a forecast [B, H] that was made from `self.past`: give it its yearly peaks, and bound it."""
+        return self.bounded(forecast + self.past.peaks_ahead(origins, targets, self.steps[None]), origins, targets)
+
     def repeated(self, origins: np.ndarray, targets: np.ndarray, period: int) -> np.ndarray:
         """Return the seasonal naive forecast [B, H]. After a long silence, it is of the last cycle with values."""
         return self.history(origins, targets, period)[:, (self.steps - 1) % period]
@@ -264,19 +279,15 @@ class Windows:
 
     def baseline_ahead(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the baseline [B, H] to which a network's forecast is added."""
-        baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
-        centre = self.scaler.centre[self.panel.series_of_row[origins], targets, None]
-        gained = baseline if self._shifts is None else baseline + self._gains(origins, targets) * (baseline - centre)
         # Far below the floor, so that whatever a network adds, in torch or in an exported graph, the forecast is 0.
-        return np.where(self._is_closed(origins, targets, baseline), FAR_BELOW, gained)
+        return np.where(self._is_closed(origins, targets), FAR_BELOW, self._gained_baseline(origins, targets))
 
     def bounded(self, forecast: np.ndarray, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Hold a forecast [B, H] within its limits, and at 0 in closed hours. The last cycle stands in for NaN."""
-        baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
         if np.isnan(forecast).any():
             cycle = next(iter(self.panel.grid.periods), 1)
             forecast = np.where(np.isnan(forecast), self.repeated(origins, targets, cycle), forecast)
-        return np.where(self._is_closed(origins, targets, baseline), 0, forecast).clip(*self.limits(origins, targets))
+        return np.where(self._is_closed(origins, targets), 0, forecast).clip(*self.limits(origins, targets))
 
     def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
@@ -321,8 +332,9 @@ class Windows:
         values, series = self.references.of(origins, targets, self.steps[None]), self.panel.series_of_row[origins]
         if (powers := self.decomposition.powers) is not None:
             values = box_cox(values, powers[series, targets, None, None])
-        baseline = self.baseline[self.forecast_rows(origins), targets[:, None], None]
-        scaled = (values - baseline) / self.scaler.unit[series, targets, None, None]
+        scaled = (values - self._gained_baseline(origins, targets)[..., None]) / self.scaler.unit[
+            series, targets, None, None
+        ]
         return scaled.clip(-LARGEST_SCALED, LARGEST_SCALED).astype(np.float32)
 
     def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -344,9 +356,9 @@ class Windows:
         has_values = self.panel.positions[origins] - back >= self.recorded.start[self.panel.series_of_row[origins]]
         return np.where((2 * silence >= self.lookback) & has_values, back, 0)
 
-    def _is_closed(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
+    def _is_closed(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Mark the steps [B, H] that are forecast as 0: closed hours, and all those of an item that has stopped."""
-        is_closed = self._is_closed_hour(origins, targets, baseline)
+        is_closed = self._is_closed_hour(origins, targets, self.baseline[self.forecast_rows(origins), targets[:, None]])
         # Within a day, a known column may well tell when a dry spell or a shutdown ends.
         if self.past.length > self.lookback and (self.panel.grid.step >= DAY or not self.panel.columns.known):
             never_negative = self.scaler.floor_at_zero[self.panel.series_of_row[origins], targets] > 0
@@ -363,6 +375,12 @@ class Windows:
         unsold = self.recorded.targets[rows, targets[:, None]] == 0
         return unsold & (baseline < CLOSED_SHARE * busiest) & (self.limits(origins, targets)[0] == 0)
 
+    def _gained_baseline(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return the baseline ahead [B, H], with its profile as it has grown in a level shift."""
+        baseline = self.baseline[self.forecast_rows(origins), targets[:, None]]
+        centre = self.scaler.centre[self.panel.series_of_row[origins], targets, None]
+        return baseline if self._shifts is None else baseline + self._gains(origins, targets) * (baseline - centre)
+
     def _gains(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         assert self._shifts is not None
         return self._shifts.gain[self._shifts.active[origins - self._steps_back(origins, targets), targets], None]
@@ -377,8 +395,7 @@ class Windows:
         )
         is_before = self._tensor(ends[:, None] + np.arange(1 - length, 1) < shifts.row[number, None])
         seasonal = self._cells("seasonal", self._tensor(targets), self._tensor(ends) - length + 1, length)
-        # The series may have stood at this level before it left it for a while.
-        has_moved = is_before & ((level - values) * size > size**2 / 4)
+        has_moved = is_before & shifts.is_at_the_old_level(values, level, size)
         on_the_way = self._tensor(ends[:, None] + np.arange(1 - length, 1) >= shifts.row[number, None] - shifts.ramp)
         return torch.where(has_moved, torch.where(on_the_way, level, values + size), values - gain * seasonal)
 

@@ -4,6 +4,7 @@ A network that has seen no such step in training would take the mean of both lev
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,11 @@ class LevelShifts:
     """By how much the seasonal profile has grown with the level."""
     ramp: int
     """The most rows that the way from one level to the other may take."""
+
+    @staticmethod
+    def is_at_the_old_level(values: Any, level: Any, size: Any) -> Any:
+        """Tell that from the new one, at which the series may have stood before it left it for a while."""
+        return (level - values) * size > size**2 / 4
 
 
 def find_level_shifts(

@@ -51,7 +51,7 @@ class Chronos(Contender):
         series = windows.panel.series_of_row[origins]
         centre, unit = (own[series, targets, None] for own in (windows.scaler.centre, windows.scaler.yardstick))
         is_blank = np.array([np.isnan(own["target"]).all(axis=1) for own in inputs])[place, targets, None]
-        return Prediction(windows.bounded(np.where(is_blank, np.nan, centre + unit * medians), origins, targets))
+        return Prediction(windows.from_past(np.where(is_blank, np.nan, centre + unit * medians), origins, targets))
 
     def state(self) -> State:
         return State(self.source.model_dump())

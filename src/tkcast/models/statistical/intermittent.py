@@ -52,7 +52,7 @@ class Intermittent(Contender):
         values = np.take_along_axis(values, order, 1)
         mass = np.cumsum(0.5 ** (order / self.half_life) * ~np.isnan(values), axis=1)
         median = np.take_along_axis(values, np.argmax(mass >= mass[:, -1:] / 2, axis=1, keepdims=True), 1)
-        return Prediction(windows.bounded(median.repeat(windows.horizon, 1), origins, targets))
+        return Prediction(windows.from_past(median.repeat(windows.horizon, 1), origins, targets))
 
     def state(self) -> State:
         return State({"half_life": self.half_life})

@@ -18,4 +18,6 @@ class Regression(Contender):
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
         if (regression := windows.references.regression) is None:
             raise InputError("the contender 'regression' needs a known column or data.holidays.")
-        return Prediction(windows.bounded(regression.forecast(origins, targets, windows.steps[None]), origins, targets))
+        return Prediction(
+            windows.from_past(regression.forecast(origins, targets, windows.steps[None]), origins, targets)
+        )

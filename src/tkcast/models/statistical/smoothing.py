@@ -42,7 +42,7 @@ class ETS(Contender):
         forecast = (smoothed.weights * smoothed.level).sum(
             1, keepdims=True
         ) + smoothed.weights * smoothed.trend @ carried
-        return Prediction(windows.bounded(adjusted.restore(forecast), origins, targets))
+        return Prediction(windows.from_past(adjusted.restore(forecast), origins, targets))
 
 
 class Theta(ETS):
@@ -57,7 +57,7 @@ class Theta(ETS):
         lag = (1 - (1 - WITHOUT_TREND[:, 0]) ** count) / WITHOUT_TREND[:, 0] - 1
         level, lag = ((smoothed.weights * own).sum(1, keepdims=True) for own in (smoothed.level, lag))
         forecast = level + _slope(adjusted.values)[:, None] / 2 * (windows.steps + lag)
-        return Prediction(windows.bounded(adjusted.restore(forecast), origins, targets))
+        return Prediction(windows.from_past(adjusted.restore(forecast), origins, targets))
 
 
 @dataclass(frozen=True)

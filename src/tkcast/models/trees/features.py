@@ -77,12 +77,13 @@ def describe_samples(windows: Windows, origins: np.ndarray, targets: np.ndarray,
         targets,
         *observed_features(windows, origins, short),
     ]
+    peaks = past.peaks_ahead(origins, targets, steps) / spread
     references = relative(windows.references.of(origins, targets, steps))
     of_step = [cycles[..., :-1] - usual[..., None], *known_features(windows, origins, targets, steps, cycle)]
     return Samples(
         level=level,
         spread=spread,
-        anchors=np.concatenate([np.stack(anchors, -1), references], -1, dtype="f4"),
+        anchors=np.concatenate([np.stack(anchors, -1) + peaks[..., None], references], -1, dtype="f4"),
         of_window=np.stack(of_window, -1, dtype="f4"),
         of_step=np.concatenate(of_step, -1, dtype="f4"),
     )
