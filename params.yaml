@@ -42,7 +42,8 @@ window:
   delay: auto  # the age of the latest reading at the issue time, such as 24h; auto is since midnight
 
 ensemble:
-  contenders: auto  # the kind of model: one of timetk, linear and seasonal_naive; auto is timetk
+  contenders: auto  # the models to blend, such as [timetk, lightgbm] or package.module:Class; auto is all that suit
+  pretrained:  # a Chronos model that contends too, such as amazon/chronos-2 or a folder; it needs the extra `pretrained`
 
 model:
   preset: timetk  # timetk, timetk-head, timetk-ffn or emaformer; it fills the keys that are `auto` or absent
@@ -58,7 +59,7 @@ train:
 
 tune:
   enabled: true  # false trains with the settings as they stand
-  trials: 6  # networks trained in each of the three stages
+  trials: 6  # the most networks trained in each stage
 
 intervals:
   quantiles: [0.1, 0.5, 0.9]  # the columns beside each forecast; any from 0.001 to 0.999, without retraining

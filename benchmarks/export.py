@@ -18,7 +18,9 @@ OPTIONS = [
 
 def measure(preset: str) -> dict[str, Any]:
     task = load_task("victoria")
-    exporter = Exporter(fit(task, {"model.preset": preset, "train.members": 2})[0], task.frame)
+    exporter = Exporter(
+        fit(task, {"ensemble.contenders": "timetk", "model.preset": preset, "train.members": 2})[0], task.frame
+    )
     found = {"torch": asdict(exporter.torch)}
     for options in OPTIONS:
         if (export := exporter.export(options)).options == options:

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 
-from tests.support import hourly_load, tiny, until
+from tests.support import BLEND, hourly_load, tiny, until
 from tkcast import InputError
 from tkcast.config.presets import PRESETS
 from tkcast.export import checked
@@ -59,6 +59,17 @@ def test_every_preset_exports_with_its_adapter_and_forecasts_from_raw_rows_as_to
     assert export.options.cache_embeddings == (preset != "emaformer")
     assert sys.prefix.encode() not in export.content
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+def test_a_blend_exports_with_its_other_contenders_and_its_closed_hours(tmp_path):
+    rows = ROWS.assign(open=ROWS.index % 7 > 0, y=ROWS["y"] * (ROWS.index % 7 > 0))
+    forecaster = tiny(known=["temperature", "open"], settings=BLEND).fit(rows)
+    exported, rows = written(Exporter(forecaster.deployed, rows).export(ExportOptions()), tmp_path), until(rows, 1100)
+    assert forecaster.deployed.contender.weights["timetk"] < 1
+    (raw,) = exported.session.run(None, exported.inputs(rows).feed)
+    expected = forecaster.predict(rows, correct=False)["forecast"]
+    np.testing.assert_allclose(raw[0], expected, rtol=0, atol=2e-3)
+    assert (raw[0] == 0).tolist() == (~rows["open"][1101:1113]).tolist()
 
 
 def test_several_series_and_targets_come_back_in_their_own_units_whatever_the_parts(tmp_path):

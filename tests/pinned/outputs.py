@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tests.forecasting.world import SETTINGS, WITH_ARCHIVE
-from tests.support import daily_sales, hourly_load, quick, tiny, until
+from tests.support import BLEND, daily_sales, hourly_load, quick, tiny, until
 from tkcast import Forecaster
 
 RECORD = Path(__file__).with_name("outputs.json")
@@ -17,7 +17,7 @@ KEPT_ROWS = 6
 def load_with_weather():
     rows = hourly_load()
     rows.loc[[300, 1100], "y"], rows.loc[500:503, "y"] = -9999, np.nan
-    settings = {"train.members": 2, "tune.enabled": True, "tune.trials": 2, "tune.steps": 10}
+    settings = BLEND | {"train.members": 2, "tune.enabled": True, "tune.trials": 2, "tune.steps": 10}
     return tiny(known="temperature", observed="wind", settings=settings), until(rows, 1187)
 
 

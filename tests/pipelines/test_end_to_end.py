@@ -84,10 +84,11 @@ def test_mlflow_has_a_parent_run_with_stages_and_trials_under_it(user):
         "1.1 search: learning rate",
         "1.2 search: offsets",
         "1.3 search: KAN",
+        "1.4 search: profile and loss",
     ]
     assert {run.data.tags["mlflow.parentRunId"] for run in stages} == {parent.info.run_id}
     assert {run.data.tags["mlflow.parentRunId"] for run in trials} == {run.info.run_id for run in stages}
-    assert len(trials) == 8
+    assert len(trials) == 11
     metrics = parent.data.metrics
     assert metrics["test_mae"] < metrics["test_mae_linear"] < metrics["test_mae_seasonal_naive"]
     assert parent.data.tags["data_hash"] in (user.root / "data/raw.dvc").read_text()
@@ -150,7 +151,7 @@ def test_bad_input_is_refused_before_anything_changes(user):
 def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(experimented):
     user, done = experimented.copied(), experimented.experiment
     assert stages_run(done) == ["configure", "tune", "train", "refit", "evaluate"]
-    assert done.stderr.count("from the journal") == 8
+    assert done.stderr.count("from the journal") == 11
     assert stages_run(user.types("dvc", "repro")) == ["configure"]
     assert json.loads(user.types("dvc", "params", "diff", "--json").stdout)["params.yaml"]["train.steps"]["new"] == 200
     metrics = json.loads(user.types("dvc", "metrics", "diff", "--json").stdout)["reports/metrics.json"]

@@ -51,7 +51,7 @@ stages:
       - stages/scale
 
   tune:
-    desc: Searches the learning rate, then the offsets, then the KAN.
+    desc: Searches the learning rate, then the offsets, then the KAN, then the profile and the loss.
     cmd: tkcast stage tune
     params: [seed, window, ensemble, model, train, tune]
     deps:
