@@ -116,3 +116,15 @@ def test_an_outage_does_not_narrow_the_band(steady):
     frame = noisy(2)[:2073]
     whole, after_outage = (steady.predict(rows) for rows in (frame, frame.drop(index=range(2000, 2072))))
     assert (after_outage["q0.9"] - after_outage["q0.1"]).mean() > 0.8 * (whole["q0.9"] - whole["q0.1"]).mean()
+
+
+def test_a_first_christmas_in_the_validation_weeks_does_not_blow_up_the_deployed_bands():
+    random, weeks = np.random.default_rng(0), pd.date_range("2023-03-06", periods=55, freq="W-MON")
+    rush = np.where((weeks >= "2023-11-27") & (weeks < "2023-12-25"), 1.8, 1)
+    rows = pd.concat(
+        pd.DataFrame({"time": weeks, "store": store, "y": 1000 * rush * (1 + 0.03 * random.normal(size=55))})
+        for store in range(40)
+    )
+    forecaster = tiny(series="store", settings={"window.lookback": 8, "window.horizon": 4}).fit(rows)
+    evaluated, deployed = (model.calibration.by_step.mean() for model in (forecaster.evaluated, forecaster.deployed))
+    assert evaluated > 10 > 4 > deployed

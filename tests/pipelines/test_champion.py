@@ -47,7 +47,7 @@ def test_an_experiment_leaves_the_champion_its_job_its_report_and_its_data(train
 LAST_STEP_OF_A_RUN = """
 from pathlib import Path
 from tkcast.config.loading import load_params
-from tkcast_pipelines.cli.summaries import describe_run
+from tkcast_pipelines.cli.run_summary import describe_run
 from tkcast_pipelines.production.upkeep import register
 from tkcast_pipelines.workspace.layout import Workspace
 

@@ -39,7 +39,7 @@ def test_a_node_that_is_killed_in_the_search_loses_no_trial_and_the_result_is_as
     params = tiny_params(SETTINGS)
     expected = search(*prepared(rows, params), params)
     assert SearchResult.read(user.root / "stages/tune/search.json") == expected
-    assert [stage.name for stage in expected.stages] == ["learning rate", "offsets", "KAN"]
+    assert [stage.name for stage in expected.stages] == ["learning rate", "offsets", "KAN", "profile and loss"]
     assert user.prefect("select state_type from flow_run") == [("COMPLETED",)]
     assert (
         user.prefect("select count(*) from task_run where name like 'trial%' and state_type = 'COMPLETED'")[0][0] >= 5

@@ -155,7 +155,7 @@ def test_dvc_reruns_only_what_a_param_touches_and_never_moves_the_champion(exper
     assert stages_run(user.types("dvc", "repro")) == ["configure"]
     assert json.loads(user.types("dvc", "params", "diff", "--json").stdout)["params.yaml"]["train.steps"]["new"] == 200
     metrics = json.loads(user.types("dvc", "metrics", "diff", "--json").stdout)["reports/metrics.json"]
-    assert metrics["test.model.mae"]["diff"] < 0
+    assert metrics["validation.model.mae"]["diff"] < 0
     assert '"train" -> "refit"' in user.types("dvc", "dag", "--dot").stdout
     plots = json.loads(user.types("dvc", "plots", "diff", "--json").stdout)
     assert (len(plots["data"]), plots.get("errors")) == (3, None)

@@ -358,7 +358,7 @@ def test_a_champion_of_a_later_format_is_refused_by_name_and_the_last_one_serves
     user = upheaval.user.copied()
     shutil.rmtree(next((user.root / ".tkcast/serving/load-site").glob("2-*")))
     for manifest in user.root.glob("mlartifacts/models/**/model.json"):
-        if (content := json.loads(manifest.read_text()))["models"]["deployed"]["adapted_until"]:
+        if (content := json.loads(manifest.read_text()))["models"]["deployed"]["facts"]["adapted_until"]:
             manifest.write_text(json.dumps(content | {"format": 99}))
     with serving(user) as server:
         user.mlflow.set_registered_model_alias("load-site", "champion", "2")

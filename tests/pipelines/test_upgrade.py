@@ -41,7 +41,7 @@ def released(tmp_path):
 
 
 def test_a_workspace_of_the_first_release_goes_on_working(tmp_path, released):
-    old = make_workspace(tmp_path, **released)
+    old = make_workspace(tmp_path, ["ensemble.contenders"], **released)
     assert "format: 1" in (old.root / "params.yaml").read_text()
     ROWS[24 * FIRST_DAYS : -48].to_csv(tmp_path / "first.csv", index=False)
     for command in (
@@ -85,7 +85,8 @@ def test_a_workspace_of_the_first_release_goes_on_working(tmp_path, released):
     shadow = user.mlflow.get_model_version_by_alias("load-site", "challenger")
     assert (int(shadow.version), shadow.tags["parent_version"], user.registry()) == (3, "2", ([1, 2, 3], 2))
     assert "Rolled back from version 2 to 1" in user.types("tkcast", "rollback").stdout
-    user.types("tkcast", "run")
+    assert "lightgbm" in user.types("tkcast", "run").stdout
+    assert json.loads(user.types("tkcast", "leaderboard", "--model", "1", "--json").stdout)[0]["weight"] == 1
     user.types("tkcast", "report", "--model", "1", "--out", "report.html")
     facts = json.loads(user.types("tkcast", "status", "--json").stdout)
     assert (facts["live_error"]["y"]["values"], facts["decisions"][-1]["version"]) == (48, 4)

@@ -12,7 +12,7 @@ from tkcast.models.blend import as_blend
 from tkcast.models.contest import hold_contest
 from tkcast.models.examples import gather_examples
 from tkcast.models.fitted import FittedModel
-from tkcast.models.interval_fit import with_intervals
+from tkcast.models.interval_fit import calibrated, with_intervals
 from tkcast.models.leaderboard import Leaderboard
 from tkcast.models.threads import one_thread
 
@@ -39,7 +39,11 @@ def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None)
     model = FittedModel(
         recipe, preparation, split, contender, leaderboard=Leaderboard(failures=as_blend(contender).failures)
     )
-    return with_intervals(model, examples, evaluated.calibration) if evaluated.intervals else model
+    if not evaluated.intervals:
+        return model
+    # The test rows are new to the evaluated model too, and no score is taken of this one.
+    unseen = gather_examples(panel, evaluated.preparation, recipe, split.held_out_part)
+    return with_intervals(model, examples, calibrated(evaluated.intervals.network, evaluated, unseen))
 
 
 def adapt_model(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -33,6 +34,10 @@ MOST_STEPS, FEWEST_STEPS, WINDOWS_A_STEP, BATCH, RATE, DECAY = 400, 20, 8, 1024,
 UNSEEN_FACTOR = 1.3
 # How many values it takes to count as much as the assumption: for the width, for one step's, and for the shape.
 EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 50
+# Related series err together, so one time counts for at most this many values.
+VALUES_A_TIME = 30
+# The rows are cut into this many stretches. None counts as more than this many times as hard as the median one.
+STRETCHES, HARDEST = 12, 1.5
 # Growth shows only if the last step is this many times as far as the first.
 FEWEST_TIMES_FURTHER = 3
 
@@ -43,6 +48,8 @@ class _Sample:
     targets: np.ndarray
     errors: np.ndarray
     """[window, step]: actual less forecast, in units of the window's noise. NaN says nothing of a band's width."""
+    times: np.ndarray
+    """[window, step]: grid positions."""
     distinct_values: int
     zeros: float
     """The share of those values that are 0."""
@@ -50,17 +57,20 @@ class _Sample:
 
 def with_intervals(model: FittedModel, examples: Examples, calibration: Calibration | None = None) -> FittedModel:
     """Fit the model's bands. One that has no validation rows is given the `calibration` of its twin that had."""
-    windows, budget = examples.windows, model.params.train.steps
-    most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * budget), FEWEST_WINDOWS)
-    # The bands need thousands of forecasts. Those of the quick contenders stand in, and tracking makes up the rest.
-    quick = replace(model, intervals=None, contender=without_slow_parts(model.contender, windows.panel, model.params))
-    most = min(most, max(quick.contender.affords(windows.panel, model.params), FEWEST_SLOW_WINDOWS))
+    quick, most = _stand_in(model, examples.windows)
     with one_thread(), torch.random.fork_rng([]):
         torch.manual_seed(model.params.seed)
-        network = _trained(_sample(quick, windows, examples.training, most, training=True), windows)
-        calibration = calibration or _calibrated(network, quick, examples, most)
-    # The calibration may be that of an older model, which is being refitted.
+        sample = _sample(quick, examples.windows, examples.training, most, training=True)
+        network = _trained(sample, examples.windows)
+    calibration = calibration or calibrated(network, model, examples)
     return replace(model, intervals=Intervals(network, calibration.model_copy(update={"by_window": True})))
+
+
+def _stand_in(model: FittedModel, windows: Windows) -> tuple[FittedModel, int]:
+    """Return the model without its slow contenders, since bands need thousands of forecasts, and how many to make."""
+    quick = replace(model, contender=without_slow_parts(model.contender, windows.panel, model.params))
+    most = max(min(MOST_WINDOWS, MOST_CELLS // windows.horizon, 3 * model.params.train.steps), FEWEST_WINDOWS)
+    return quick, min(most, max(quick.affords(windows.panel), FEWEST_SLOW_WINDOWS))
 
 
 def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int, *, training: bool) -> _Sample:
@@ -75,7 +85,7 @@ def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int
     errors[errors == 0] = np.nan
     distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[~np.isnan(errors)])
     zeros = np.sum((actual == 0) & ~np.isnan(errors)) / max(np.isfinite(errors).sum(), 1)
-    return _Sample(torch.cat(features), targets, errors, len(distinct), float(zeros))
+    return _Sample(torch.cat(features), targets, errors, windows.panel.positions[rows], len(distinct), float(zeros))
 
 
 def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
@@ -104,8 +114,9 @@ def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
     return network.eval().requires_grad_(False)
 
 
-def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, most: int) -> Calibration:
-    horizon = examples.windows.horizon
+def calibrated(network: WidthNetwork, model: FittedModel, examples: Examples) -> Calibration:
+    """Find what the network's widths must be multiplied by, on the validation rows of `examples`."""
+    horizon, (model, most) = examples.windows.horizon, _stand_in(model, examples.windows)
     sample = (
         _sample(model, examples.windows, examples.validation_origins, most, training=False)
         if len(examples.validation[0])
@@ -113,10 +124,14 @@ def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, m
     )
     if sample is None or not sample.distinct_values:
         return Calibration(by_step=np.full(horizon, UNSEEN_FACTOR), shape=LOGISTIC_SHAPE)
-    widths = network(sample.features, torch.tensor(sample.targets)[:, None]).numpy()
+    with one_thread():
+        widths = network(sample.features, torch.tensor(sample.targets)[:, None]).numpy()
     sizes = np.abs(sample.errors) / np.where(sample.errors < 0, widths[..., 0], widths[..., 1])
+    sizes = _without_events(sizes, sample.times)
     pooled = np.nanquantile(sizes, 1 - 2 * TAIL)
     counts = np.isfinite(sizes).sum(axis=0)
+    if model.split.related:
+        counts = np.minimum(counts, VALUES_A_TIME * len(np.unique(sample.times[:, 0])))
     own = np.nanquantile(np.where(counts > 0, sizes, pooled), 1 - 2 * TAIL, axis=0)
     relative = _towards(1, own / pooled, counts, STEP_EVIDENCE)
     found = np.nanquantile(sizes / relative, COVERAGES[1:])
@@ -130,6 +145,18 @@ def _calibrated(network: WidthNetwork, model: FittedModel, examples: Examples, m
     signed, lopsided = np.sign(sample.errors) * sizes / relative, share * sample.zeros
     above, below = (_one_side(sign * signed, np.concatenate([[0], shape]), lopsided) for sign in (1, -1))
     return Calibration(by_step=by_step, shape=above, shape_below=below, growth=growth)
+
+
+def _without_events(sizes: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """Scale down the errors of any stretch of time that was far harder than most, such as a first Christmas."""
+    distinct, place = np.unique(times[np.isfinite(sizes)], return_inverse=True)
+    stretch = place * min(STRETCHES, len(distinct)) // len(distinct)
+    edges = pd.Series(sizes[np.isfinite(sizes)]).groupby(stretch).quantile(1 - 2 * TAIL).to_numpy()
+    tamed = sizes.copy()
+    # With few values in each, stretches differ by chance.
+    if len(place) >= STRETCHES * VALUES_A_TIME:
+        tamed[np.isfinite(sizes)] *= np.minimum(HARDEST * np.median(edges) / edges, 1)[stretch]
+    return tamed
 
 
 def _one_side(errors: np.ndarray, shape: np.ndarray, share: float) -> np.ndarray:

@@ -12,9 +12,10 @@ from torch.nn import functional
 
 from tkcast.config.params import Params, WindowParams
 from tkcast.data.features.box_cox import box_cox, inverse_box_cox
-from tkcast.data.features.closures import closed_cells, have_stopped
+from tkcast.data.features.closures import closed_cells
 from tkcast.data.features.inputs import Batch, InputSizes
 from tkcast.data.features.latest_level import LatestLevel
+from tkcast.data.features.limits import is_closed, limits_of
 from tkcast.data.features.past import Past
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.references import References
@@ -29,12 +30,7 @@ from tkcast.data.time_grid.grid import DAY
 CYCLES_BEHIND = 8
 # A series is short if it has less than a look-back and this many horizons to train on.
 FEWEST_HORIZONS = 2
-# Equal values that a look-back needs before its forecast is held at that constant.
-FEWEST_FOR_A_CONSTANT = 3
-# An hour below this share of the busiest hour's mean may be closed. Its baseline is then put far below the floor.
-CLOSED_SHARE, FAR_BELOW = 0.05, -1e30
-# A flag for closed holds for a series unless it sold on more than one in this many such steps of its look-back.
-STRAY_ONE_IN = 4
+FAR_BELOW = -1e30
 # The clip keeps the square of a wild reading within float32.
 LARGEST_SCALED = 1e12
 
@@ -69,9 +65,9 @@ class Windows:
         self.baseline, unit = seasonal + scaler.centre[owner], scaler.unit[owner]
         ahead, behind = preparation.encoding.known_features(panel), preparation.encoding.observed_features(panel)
         self.known, self.observed = ahead, behind
-        self._flagged = closed_cells(panel, preparation.encoding.closures)
+        self.flagged = closed_cells(panel, preparation.encoding.closures)
         # A closed day says nothing of demand, so it counts as blank. A sale on such a day does not.
-        self.closed = self._flagged & (panel.targets == 0)
+        self.closed = self.flagged & (panel.targets == 0)
         self._seen = np.cumsum(~np.isnan(self.panel.targets).all(axis=1))
         self._training_end, self._is_fitted = self.panel.end, np.ones(len(panel.series), bool)
         recorded = _scaled(decomposition.transformed(panel, panel.targets) - self.baseline, unit)
@@ -280,14 +276,14 @@ class Windows:
     def baseline_ahead(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the baseline [B, H] to which a network's forecast is added."""
         # Far below the floor, so that whatever a network adds, in torch or in an exported graph, the forecast is 0.
-        return np.where(self._is_closed(origins, targets), FAR_BELOW, self._gained_baseline(origins, targets))
+        return np.where(is_closed(self, origins, targets), FAR_BELOW, self._gained_baseline(origins, targets))
 
     def bounded(self, forecast: np.ndarray, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Hold a forecast [B, H] within its limits, and at 0 in closed hours. The last cycle stands in for NaN."""
         if np.isnan(forecast).any():
             cycle = next(iter(self.panel.grid.periods), 1)
             forecast = np.where(np.isnan(forecast), self.repeated(origins, targets, cycle), forecast)
-        return np.where(self._is_closed(origins, targets), 0, forecast).clip(*self.limits(origins, targets))
+        return np.where(is_closed(self, origins, targets), 0, forecast).clip(*self.limits(origins, targets))
 
     def known_ahead(self, origins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the known numbers [B, H, feature] and the clock [B, H] of the steps forecast."""
@@ -297,11 +293,11 @@ class Windows:
 
     def is_recorded(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Mark the values of the look-back [B, L] that were recorded and could be trusted."""
-        return ~np.isnan(self._recent(origins, targets))
+        return ~np.isnan(self.recent(origins, targets))
 
     def share_missing(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the share of missing values [B, 1] in the look-back's later half."""
-        return np.isnan(self._recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
+        return np.isnan(self.recent(origins, targets)[:, self.lookback // 2 :]).mean(axis=1, keepdims=True)
 
     def in_original_units(self, forecast: Tensor, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return self._unscaled(forecast, self.baseline_ahead(origins, targets), origins, targets).clip(
@@ -309,22 +305,7 @@ class Windows:
         )
 
     def limits(self, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the lowest and the highest that a forecast may be: [B, 1] each, or [B, H] if there are closures."""
-        series, recent = self.panel.series_of_row[origins], self._recent(origins, targets)
-        lowest, highest = np.fmin.reduce(recent, axis=1), np.fmax.reduce(recent, axis=1)
-        floor = np.where((self.scaler.floor_at_zero[series, targets] > 0) & ~(lowest < 0), 0, -np.inf)
-        # A network can learn nothing from a target that has never moved.
-        constant = (self.scaler.spread[series, targets] == 0) & (lowest == highest)
-        constant &= (~np.isnan(recent)).sum(axis=1) >= min(FEWEST_FOR_A_CONSTANT, self.lookback)
-        floor, ceiling = np.where(constant, lowest, floor)[:, None], np.where(constant, lowest, np.inf)[:, None]
-        if not self.preparation.encoding.closures:
-            return floor, ceiling
-        # A series that has lately sold under the flag is not held to it.
-        behind = origins[:, None] - np.arange(self.lookback), targets[:, None]
-        flagged, closed = self._flagged[behind] & ~np.isnan(self.recorded.targets[behind]), self.closed[behind]
-        obeys = (flagged & ~closed).sum(axis=1, keepdims=True) <= closed.sum(axis=1, keepdims=True) // STRAY_ONE_IN
-        is_closed = self._flagged[self.forecast_rows(origins), targets[:, None]] & obeys
-        return np.where(is_closed, 0, floor), np.where(is_closed, 0, ceiling)
+        return limits_of(self, origins, targets)
 
     def _scaled_references(self, origins: np.ndarray, targets: np.ndarray, *, far: bool) -> np.ndarray:
         if not far or not self.sizes.references:
@@ -337,7 +318,7 @@ class Windows:
         ]
         return scaled.clip(-LARGEST_SCALED, LARGEST_SCALED).astype(np.float32)
 
-    def _recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def recent(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the look-back [B, L] as recorded, with NaN for what was masked at the origin."""
         ages = self._steps_back(origins, targets)[:, None] + np.arange(self.lookback - 1, -1, -1)
         cells = origins[:, None] - ages, targets[:, None]
@@ -355,25 +336,6 @@ class Windows:
         back = -(-silence // cycle) * cycle
         has_values = self.panel.positions[origins] - back >= self.recorded.start[self.panel.series_of_row[origins]]
         return np.where((2 * silence >= self.lookback) & has_values, back, 0)
-
-    def _is_closed(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Mark the steps [B, H] that are forecast as 0: closed hours, and all those of an item that has stopped."""
-        is_closed = self._is_closed_hour(origins, targets, self.baseline[self.forecast_rows(origins), targets[:, None]])
-        # Within a day, a known column may well tell when a dry spell or a shutdown ends.
-        if self.past.length > self.lookback and (self.panel.grid.step >= DAY or not self.panel.columns.known):
-            never_negative = self.scaler.floor_at_zero[self.panel.series_of_row[origins], targets] > 0
-            is_closed |= (have_stopped(self.past, origins, targets, self.lookback) & never_negative)[:, None]
-        return is_closed
-
-    def _is_closed_hour(self, origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:
-        """Mark the hours [B, H] in which a shop hardly ever sold in training, and did not in the latest week either."""
-        if not self.panel.holds_transactions or self.panel.grid.step >= DAY or not self.panel.grid.periods:
-            return np.zeros(baseline.shape, bool)
-        series, week = self.panel.series_of_row[origins], self.panel.grid.periods[-1]
-        busiest = (self.scaler.centre + self.decomposition.profile.max(axis=1))[series, targets, None]
-        rows = origins[:, None] + 1 - week + np.arange(self.gap, self.lead) % week
-        unsold = self.recorded.targets[rows, targets[:, None]] == 0
-        return unsold & (baseline < CLOSED_SHARE * busiest) & (self.limits(origins, targets)[0] == 0)
 
     def _gained_baseline(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Return the baseline ahead [B, H], with its profile as it has grown in a level shift."""

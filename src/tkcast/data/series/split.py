@@ -55,6 +55,11 @@ class Split(Stored):
     def test_part(self) -> Part:
         return Part(self.test, self.end, {name: own[1:] for name, own in self.own.items()})
 
+    @property
+    def held_out_part(self) -> Part:
+        """The validation and test parts together."""
+        return Part(self.validation, self.end, {name: own[::2] for name, own in self.own.items()})
+
     def training_rows(self, panel: Panel) -> Panel:
         return training_rows(panel, bounds(self.validation_part, panel)[0])
 

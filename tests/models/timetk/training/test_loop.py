@@ -56,7 +56,10 @@ def test_training_stops_early_and_keeps_its_best_weights(load):
     labels = examples.windows.labels(*examples.validation, held_out=True)
     error = (forecasts_of([network], examples.windows, *examples.validation)[0] - labels).abs().mean().item()
     error *= examples.windows.scaler.unit[0, 0] / load["wind"][:VALIDATION_ROW].std(ddof=0)
-    assert error == pytest.approx(min(check.validation_error for check in history.checks), rel=1e-5)
+    # 800 training times, in batches of 64, have each been met twice by step 25.
+    eligible = [check.validation_error for check in history.checks if not 0 < check.step < 25]
+    assert error == pytest.approx(min(eligible), rel=1e-5)
+    assert min(eligible) > min(check.validation_error for check in history.checks)
 
 
 def test_the_ridge_forecasts_a_random_walk_by_its_last_value(load):

@@ -81,7 +81,8 @@ class _Run:
         passes = MOST_PASSES * len(examples.training) * self.windows.sizes.targets // self.batch_size
         self.planned = job.repeat.planned_steps if job.repeat else min(self.params.steps, max(FEWEST_STEPS, passes))
         times = len(np.unique(examples.windows.panel.positions[examples.training]))
-        self.earliest = min(FEWEST_VISITS * times // self.batch_size, round(LATEST_SHARE * self.planned))
+        earliest = min(FEWEST_VISITS * times // self.batch_size, round(LATEST_SHARE * self.planned))
+        self.earliest = 0 if self.params.averaging == "best" else earliest
         self.optimiser = Optimiser(network, self.params, self.planned)
         self.average = WeightAverage(network, self.params.ema_decay if self.params.averaging == "ema" else 0)
         example = self.windows.batch(*every_target(examples.training[:1], self.windows.sizes.targets))
