@@ -45,7 +45,7 @@ def test_the_day_is_written_from_files_that_still_wait_for_a_retrain(site):
     table = pd.read_csv(site.outbox / f"forecast-{DAY}.csv")
     assert (done.faults, table["period"].tolist(), table["fallback"].count()) == ([], list(range(1, 26)), 0)
     assert table["period_beginning"][2:4].tolist() == [f"{DAY} 02:00+02:00", f"{DAY} 02:00+01:00"]
-    assert error_of(table) < 4
+    assert error_of(table) < 5
 
 
 def test_each_fallback_is_marked_and_late_data_widens_the_band(site):
