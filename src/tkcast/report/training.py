@@ -53,6 +53,8 @@ def _stage(number: int, stage: StageResult) -> Chart:
     ]
     ticks = {"dtick": max(len(stage.trials) // 10, 1)}
     note = f"Winner: {describe_settings(stage.winner.settings)}."
+    if any(trial.error < stage.winner.error for trial in others):
+        note += f" A gain under {stage.least_gain:.1%} could be chance, and changes nothing."
     return Chart(
         title=f"Search {number}: {stage.name}",
         note=note,
