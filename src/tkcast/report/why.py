@@ -23,7 +23,9 @@ def why_section(found: Explanation, grid: TimeGrid) -> PageSection:
         note = f"{found.target!r} repeats every {', and every '.join(main)}."
         note += " The others divide those, and shape them." * (len(main) < len(names))
         blocks.append(Chart(title="Cycles", note=note, figure=figure(traces, "period", "swing either way")))
-    return PageSection(title="Why it forecasts what it does", blocks=[*blocks, *_internals(found)])
+    if internals := _internals(found):
+        blocks += [Text(text="The charts below look inside the Time-TK networks alone."), *internals]
+    return PageSection(title="Why it forecasts what it does", blocks=blocks)
 
 
 def _response(response: Response, target: str) -> Chart:
