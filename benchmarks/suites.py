@@ -18,8 +18,9 @@ SUITE_VARIANTS = {
     "Time-TK alone": ALONE,
     "alone, no search": ALONE | {"tune.enabled": False},
 }
-# Far offsets would read beyond the look-back that the protocol allows.
-LONG_RECIPE = ALONE | {"window.lookback": 96, "model.far_offsets": False}
+# Far offsets would read beyond the look-back that the long-horizon protocol allows.
+WITHIN_LOOKBACK = ALONE | {"model.far_offsets": False, "model.inputs": "both"}
+LONG_RECIPE = WITHIN_LOOKBACK | {"window.lookback": 96}
 LONG_RECIPE |= {"train.members": 2, "train.steps": 600, "train.batch_size": 256}
 LOOKBACKS = [192, 336, 512, 720]
 NEURAL = ("NHITS", "PatchTST", "iTransformer", "TCN", "LSTM")
@@ -43,7 +44,10 @@ def _with(base: dict[str, Any], settings: dict[str, Any], **arguments: Any) -> d
 
 
 HEAD, EMA = _with(LOAD, {"model.preset": "timetk-head"}), _with(LOAD, {"model.preset": "emaformer"})
-DEFAULT = {"data": "victoria", "settings": ALONE | {"train.members": 1, "train.steps": 500, "train.checks": 4}}
+DEFAULT = {
+    "data": "victoria",
+    "settings": WITHIN_LOOKBACK | {"train.members": 1, "train.steps": 500, "train.checks": 4},
+}
 VARIANTS = {
     "head": HEAD,
     "head, no offsets": _with(HEAD, {"model.embeddings": []}),
@@ -63,7 +67,7 @@ VARIANTS = {
 }
 DEFAULT_VARIANTS = {
     "timetk": DEFAULT,
-    "timetk, no far offsets": _with(DEFAULT, {"model.far_offsets": False}),
+    "timetk, with far offsets": _with(DEFAULT, {"model.far_offsets": True}),
     "timetk, no expectation": _with(DEFAULT, {"model.expectation": False}),
     "timetk, linear covariates": _with(DEFAULT, {"model.covariate_layer": "linear"}),
     "timetk, MLP head": _with(DEFAULT, {"model.head": "mlp"}),
