@@ -90,7 +90,9 @@ class _Run:
 
     def finish(self) -> tuple[Network, History]:
         best = BestChecks(CHECKS_AVERAGED if self.params.averaging == "best" else 1)
-        checks, pruned = self._train(best)
+        checks, pruned = self._train(best, early := BestChecks(1))
+        # If the untrained network beats every later check, the early ones are the only gain to be had.
+        best = early if self.earliest and not self.job.repeat and not best.steps[0] else best
         network, repeat = best.mean(), self.job.repeat
         smoothed = repeat.smoothed if repeat else self._gains_from_smoothing(network)
         network.smoothing[0] *= smoothed
@@ -110,7 +112,7 @@ class _Run:
         )
         return network.cpu().frozen(), history
 
-    def _train(self, best: BestChecks) -> tuple[list[Check], bool]:
+    def _train(self, best: BestChecks, early: BestChecks) -> tuple[list[Check], bool]:
         repeat, lowest = self.job.repeat, math.inf
         # Step 0 is checked too: on very little data the linear start may be the best there is.
         steps = np.unique(np.linspace(0, self.planned, self.params.checks + 1).round().astype(int)).tolist()
@@ -131,6 +133,8 @@ class _Run:
             rank = -step + (0 if not repeat or step in repeat.kept_steps else 2 * self.planned)
             if repeat or not 0 < step < self.earliest:
                 best.offer(self.average.network, step, rank if error is None else error)
+            if step < self.earliest:
+                early.offer(self.average.network, step, rank if error is None else error)
             lowest = lowest if error is None else min(lowest, error)
             if lowest > self.job.prune_above.get(step, math.inf):
                 return checks, True
