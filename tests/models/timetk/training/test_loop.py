@@ -52,14 +52,20 @@ def test_training_stops_early_and_keeps_its_best_weights(load):
     settings = {"train.steps": 400, "train.checks": 40, "train.patience": 3, "train.learning_rate": 0.02}
     examples, recipe = examples_of(load.assign(y=load["wind"]), settings)
     network, history = train_network(examples, Job(recipe, seed=0))
-    assert history.checks[-1].step == history.kept_steps[0] + 30 < 400
+    assert history.kept_steps[0] < history.checks[-1].step == 30
     labels = examples.windows.labels(*examples.validation, held_out=True)
     error = (forecasts_of([network], examples.windows, *examples.validation)[0] - labels).abs().mean().item()
     error *= examples.windows.scaler.unit[0, 0] / load["wind"][:VALIDATION_ROW].std(ddof=0)
-    # 800 training times, in batches of 64, have each been met twice by step 25.
-    eligible = [check.validation_error for check in history.checks if not 0 < check.step < 25]
-    assert error == pytest.approx(min(eligible), rel=1e-5)
-    assert min(eligible) > min(check.validation_error for check in history.checks)
+    assert error == pytest.approx(min(check.validation_error for check in history.checks), rel=1e-5)
+
+
+@pytest.mark.parametrize(("errors", "kept"), [([9, 1, 2, 4, 3], 40), ([2, 1, 3, 4, 5], 10)])
+def test_an_early_check_is_passed_over_unless_no_later_one_beats_the_start(load, monkeypatch, errors, kept):
+    # About 780 training times, in batches of 64, have each been met twice by step 25.
+    examples, recipe = examples_of(load, {"train.steps": 40, "train.checks": 4})
+    scripted = iter(errors)
+    monkeypatch.setattr("tkcast.models.timetk.training.loop._Run._validation_error", lambda *_: next(scripted))
+    assert train_network(examples, Job(recipe, seed=0))[1].kept_steps == [kept]
 
 
 def test_the_ridge_forecasts_a_random_walk_by_its_last_value(load):
