@@ -77,6 +77,7 @@ class Windows:
             # A reading that only awaits confirmation may be the first at a new level.
             values = np.where(self.faults.until > self.faults.since, np.nan, recorded.T.astype(np.float64))
             self._shifts = find_level_shifts(panel, values, seasonal / unit, scaler.centre / scaler.unit, self.lookback)
+        shifts, powers = self._shifts, decomposition.powers
         self.past = Past(
             panel,
             length=window.history or self.lookback,
@@ -84,7 +85,7 @@ class Windows:
             delay=repairs.delay,
             closed=self.closed,
             peaks=(peaks := decomposition.plain_peaks(panel)),
-            latest_level=self._shifts and LatestLevel(self._shifts, scaler, decomposition.powers, owner, self.baseline),
+            latest_level=LatestLevel(shifts, scaler, powers, owner, self.baseline) if shifts else None,
         )
         self.references = References(
             self.past, preparation.encoding, ahead, seasonal if peaks is None else seasonal - peaks
