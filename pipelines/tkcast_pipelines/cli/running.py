@@ -14,7 +14,6 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
-    from tkcast_pipelines.cli.run_summary import describe_run
     from tkcast_pipelines.local_services.orchestration import any_prefect, ensure_work_pool
     from tkcast_pipelines.production.preflight import checked_params
 
@@ -23,6 +22,7 @@ def run(arguments: Namespace) -> None:
     checked_params(workspace, settings, quick=arguments.quick)
     log.info("Starting Prefect.")
     with any_prefect(workspace):
+        from tkcast_pipelines.cli.run_summary import describe_run
         from tkcast_pipelines.flows import retrain
 
         ensure_work_pool()

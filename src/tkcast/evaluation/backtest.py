@@ -51,7 +51,7 @@ def joined_table(
 ) -> pd.DataFrame:
     """Build a banded table of the steps that count, with `more` columns of [window, step]."""
     windows, (origins, targets, bands) = rolling.windows, zip(*chunks, strict=True)
-    steps, pairs = np.arange(windows.gap + 1, windows.lead + 1), (np.concatenate(origins), np.concatenate(targets))
+    steps, pairs = windows.steps, (np.concatenate(origins), np.concatenate(targets))
     table = banded_table(windows.panel, *pairs, steps, Band.joined(bands), wanted=rolling.wanted(pairs[0]), **more)
     return table[table.pop("wanted")].reset_index(drop=True)
 

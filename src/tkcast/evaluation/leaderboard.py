@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.features.pairs import every_target
-from tkcast.data.features.windows import Windows
-from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.metrics import Errors, point_terms
-from tkcast.forecasting.rolling import Rolling, on_schedule
+from tkcast.forecasting.rolling import roll_within
 from tkcast.models.blend import Blend, as_blend
 from tkcast.models.fitted import FittedModel
 from tkcast.models.leaderboard import Leaderboard, Metrics
@@ -47,9 +46,8 @@ def leaderboard_table(evaluated: FittedModel, deployed: FittedModel, seconds: Ma
 
 
 def _scored(model: FittedModel, panel: Panel, part: Part) -> dict[str, dict[str, float]]:
-    panel, blend = drop_empty_series(panel.before(bounds(part, panel)[1]))[0], as_blend(model.contender)
-    windows = Windows.for_scoring(panel, model.preparation, model.params, bounds(part, panel)[0])
-    rolling = on_schedule(Rolling(windows, windows.scored_origins(part), []), model.params.window, part)
+    rolling, blend = roll_within(model, panel, part), as_blend(model.contender)
+    windows = rolling.windows
     trials = Trials.of(windows, rolling.origins[windows.has_labels(rolling.origins)], model.params, blend.contenders)
     if not len(trials.origins):
         return {}
@@ -57,7 +55,7 @@ def _scored(model: FittedModel, panel: Panel, part: Part) -> dict[str, dict[str,
     if len(forecasts) == len(blend.weights) > 1:
         forecasts[Blend.name] = np.sum([weight * forecasts[name] for name, weight in blend.weights.items()], axis=0)
     actual, found = np.where(rolling.wanted(pairs[0]), windows.actual(*pairs), np.nan), {}
-    unit = trials.unit(before=bounds(model.split.validation_part, panel)[0])
+    unit = trials.unit(before=bounds(model.split.validation_part, windows.panel)[0])
     for name, forecast in forecasts.items():
         errors = Errors(windows)
         errors.add(*pairs, point_terms(forecast, actual))

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.features.windows import Windows
-from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.backtest import issued_ahead, joined_table, reads_forecasts
 from tkcast.evaluation.baselines import Baselines, present_forecast
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
-from tkcast.forecasting.rolling import Rolling, on_schedule, roll_as_issued, tracked_bands
+from tkcast.forecasting.rolling import Rolling, on_schedule, roll_as_issued, roll_within, tracked_bands
 from tkcast.forecasting.tables import quantiles_of, with_quantiles
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, Band
@@ -165,11 +165,8 @@ def _history(windows: Windows, model: FittedModel) -> Panel:
 
 def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, period: int) -> dict[str, dict]:
     part = model.split.validation_part
-    panel = drop_empty_series(panel.before(bounds(part, panel)[1]))[0]
-    windows = Windows.for_scoring(panel, model.preparation, model.params, bounds(part, panel)[0])
-    rolling = on_schedule(Rolling(windows, windows.scored_origins(part), []), model.params.window, part)
-    rolling = _affordable(model, rolling, part)
-    errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(windows, model), period)
+    rolling = _affordable(model, roll_within(model, panel, part), part)
+    errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(rolling.windows, model), period)
     return {name: own.overall(unit) for name, own in errors.items()}
 
 

@@ -77,7 +77,7 @@ class Corrector:
     def __init__(self, model: FittedModel, windows: Windows, day: int, *, replaying: bool = False) -> None:
         """Set up for one panel. While `replaying`, each origin sees values as they were then, and not as revised."""
         self.model, self.windows, self.day = model, windows, day
-        panel, self._steps = windows.recorded, np.arange(windows.gap + 1, windows.lead + 1)
+        panel, self._steps = windows.recorded, windows.steps
         self._every = _Cells(*map(np.arange, (len(panel.series), windows.sizes.targets, windows.horizon)))
         # By a hash of the name, since every nth series might be the same item in each store.
         self._shuffled = np.argsort([zlib.crc32(name.encode()) for name in panel.series], kind="stable")

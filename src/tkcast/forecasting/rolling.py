@@ -83,6 +83,13 @@ def roll_as_issued(model: FittedModel, panel: Panel, stretch: Stretch, stride: i
     return rolling
 
 
+def roll_within(model: FittedModel, panel: Panel, stretch: Stretch) -> Rolling:
+    """Choose the origins of `stretch` as they would be issued, with the rows after it cut off. There may be none."""
+    panel = drop_empty_series(panel.before(bounds(stretch, panel)[1]))[0]
+    windows = Windows.for_scoring(panel, model.preparation, model.params, bounds(stretch, panel)[0])
+    return on_schedule(Rolling(windows, windows.scored_origins(stretch), []), model.params.window, stretch)
+
+
 def tracked_bands(
     model: FittedModel, rolling: Rolling, *, track: bool, adapt: AdaptParams | None = None
 ) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:

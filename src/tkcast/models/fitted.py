@@ -109,6 +109,6 @@ class FittedModel:
             )
         widths = widths * (ceiling > floor)[..., None]
         # After a silence each step lies further from the last value.
-        steps = np.arange(windows.gap + 1, windows.lead + 1)
+        steps = windows.steps
         widths *= self.calibration.widening(steps, steps + windows.silence(origins, targets)[:, None])[..., None]
         return Band(forecast, widths[..., 0], widths[..., 1], np.broadcast_to(floor, forecast.shape))

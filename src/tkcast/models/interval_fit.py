@@ -169,7 +169,7 @@ def _one_side(errors: np.ndarray, shape: np.ndarray, share: float) -> np.ndarray
 
 def _growth(widths: np.ndarray, windows: Windows) -> float:
     """Return the power of the step that the mean width follows."""
-    steps = np.arange(windows.gap + 1, windows.lead + 1)
+    steps = windows.steps
     if steps[-1] < FEWEST_TIMES_FURTHER * steps[0]:
         return ASSUMED_GROWTH
     return float(np.clip(np.polyfit(np.log(steps), np.log(widths), 1)[0], LEAST_GROWTH, MOST_GROWTH))

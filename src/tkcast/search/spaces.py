@@ -48,7 +48,7 @@ def search_stages(recipe: Params, training: Panel) -> list[SearchStage]:
         SearchStage("learning rate", rate, ({"train.learning_rate": train.learning_rate / FIRST_RATE_FACTOR},)),
         _time_scales(recipe, training),
         _regularisation(recipe, training),
-        _inputs_and_loss(recipe, training),
+        _profile_and_loss(recipe, training),
     ]
     return [stage for stage in stages if stage.space]
 
@@ -85,7 +85,7 @@ def _regularisation(recipe: Params, training: Panel) -> SearchStage:
     return SearchStage("KAN", space)
 
 
-def _inputs_and_loss(recipe: Params, training: Panel) -> SearchStage:
+def _profile_and_loss(recipe: Params, training: Panel) -> SearchStage:
     """Try what the default preset adds to the original designs: without the profile, and without the frequency loss."""
     changes: dict[str, Any] = {}
     if recipe.decompose.profile and recipe.model.far_offsets and training.grid.periods:

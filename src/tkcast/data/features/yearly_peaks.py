@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tkcast.data.features.past import nan_median
 from tkcast.data.series.calendar import moving_feasts, special_days
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
@@ -26,10 +27,8 @@ def fit_yearly_peaks(training: Panel, values: np.ndarray) -> np.ndarray | None:
         return None
     # The same weekday of the weeks around. The median passes over one that is a peak itself.
     week = grid.periods[0] if grid.step == DAY else 1
-    around = np.stack([training.shifted(values, week * n) for n in (-2, -1, 1, 2)])
-    count = (~np.isnan(around)).sum(axis=0, keepdims=True)
-    middle = np.take_along_axis(np.sort(around, axis=0), np.concatenate([(count - 1).clip(min=0) // 2, count // 2]), 0)
-    excess = values - middle.mean(axis=0)
+    around = np.stack([training.shifted(values, week * n) for n in (-2, -1, 1, 2)], -1)
+    excess = values - nan_median(around)
     if grid.step == DAY:
         excess[special_days(training)] = np.nan  # the network learns those from their column
     noise = DEVIATIONS_IN_A_MAD * training.by_series(np.abs(excess)).median().to_numpy()
