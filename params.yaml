@@ -7,7 +7,7 @@ seed: 0  # the same data, settings and seed give the same numbers on one machine
 data:
   target: []  # the columns to forecast
   time: []  # the time column, or its parts, such as a date and an hour
-  series:  # the column that tells series apart, if there are several
+  series:  # the column that tells series apart, or a list such as [store, item]
   known: []  # covariates known in advance, such as a weather forecast
   observed: []  # covariates known only up to the origin
   static: []  # covariates that are fixed for each series
@@ -63,6 +63,7 @@ tune:
 
 intervals:
   quantiles: [0.1, 0.5, 0.9]  # the columns beside each forecast; any from 0.001 to 0.999, without retraining
+  point: auto  # what the column `forecast` holds: mean or median; auto is the mean for counts and sums of sales
 
 # No stage reads the rest, so changing it retrains nothing.
 submit:

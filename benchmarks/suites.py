@@ -21,7 +21,7 @@ SUITE_VARIANTS = {
 # Far offsets would read beyond the look-back that the long-horizon protocol allows.
 WITHIN_LOOKBACK = ALONE | {"model.far_offsets": False, "model.inputs": "both"}
 LONG_RECIPE = WITHIN_LOOKBACK | {"window.lookback": 96}
-LONG_RECIPE |= {"train.members": 2, "train.steps": 600, "train.batch_size": 256}
+LONG_RECIPE |= {"train.steps": 600, "train.batch_size": 256}
 LOOKBACKS = [192, 336, 512, 720]
 NEURAL = ("NHITS", "PatchTST", "iTransformer", "TCN", "LSTM")
 # About as many windows as one of tkcast's networks sees. At their defaults these peers need hours each on a CPU.
@@ -107,6 +107,12 @@ def _long(name: str, sets: tuple[str, ...], settings: dict[str, Any]) -> list[Jo
     ]
 
 
+# The lead time in steps, and the group: a static column, or a pattern that finds it in each id.
+DEMAND = {
+    "rossmann_1D": {"lead": 14, "group": "StoreType"},
+    "hierarchical_sales_1D": {"lead": 14, "group": r"(B\d)"},
+    "monash_car_parts": {"lead": 3, "group": None},
+}
 SERVERS = ("smd_1-6", "smd_2-1")
 COST_TASKS = {"ETTh1": (96, 96), "victoria": (168, 24)}
 GLOO_BATCHES = (32, 256)
@@ -119,6 +125,7 @@ SUITES = {
         ]
         for name, variants in (("suite", ["default"]), ("suite-variants", list(SUITE_VARIANTS)[1:]))
     },
+    "demand": [Job(f"demand {task}", "demand", {"task": task, **own}) for task, own in DEMAND.items()],
     "long-horizon": _long("fixed", LONG_HORIZON, LONG_RECIPE),
     "day-ahead": [
         *(Job(f"tkcast {data}", "ours", {"data": data, "settings": {}}) for data in DAY_AHEAD),

@@ -12,17 +12,21 @@ import pandas as pd
 from tkcast.config.loading import Settings, changed, make_params
 from tkcast.config.params import Params
 from tkcast.data.dataset import check_trainable, parse_dataset
-from tkcast.data.reading.raw import Frame
+from tkcast.data.reading.raw import Frame, RawTable
+from tkcast.data.reading.static_tables import static_roles
 from tkcast.data.series.split import Part, settled
 from tkcast.data.time_grid.local_days import with_lead
 from tkcast.errors import InputError
 from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.evaluation.backtest import backtest
 from tkcast.evaluation.leaderboard import leaderboard_table
+from tkcast.evaluation.refits import USUAL_CUTOFFS, backtest_with_refits
 from tkcast.evaluation.scores import Scores, score
 from tkcast.explanation.explain import Explanation, explain
 from tkcast.forecasting.forecast import forecast
+from tkcast.forecasting.labels import as_written
 from tkcast.forecasting.request import ForecastRequest
+from tkcast.forecasting.totals import Summing
 from tkcast.models.fit import adapt_model
 from tkcast.models.fitted import FittedModel
 from tkcast.models.storage import load_models, save_models
@@ -45,7 +49,7 @@ class Forecaster:
         *,
         horizon: int | None = None,
         time: Names = (),
-        series: str | None = None,
+        series: Names | None = None,
         known: Names = (),
         observed: Names = (),
         static: Names = (),
@@ -53,7 +57,14 @@ class Forecaster:
     ) -> None:
         roles = {"target": target, "time": time, "known": known, "observed": observed, "static": static}
         named = {f"data.{role}": [names] if isinstance(names, str) else list(names) for role, names in roles.items()}
-        self.params = make_params({**named, "data.series": series, "window.horizon": horizon, **(settings or {})})
+        self.params = make_params(
+            {
+                **named,
+                "data.series": series if isinstance(series, str) else list(series or ()),
+                "window.horizon": horizon,
+                **(settings or {}),
+            }
+        )
         self._models: dict[str, FittedModel] = {}
         self.tuned: Settings = {}
         """The search's winners, once `fit` has run."""
@@ -66,9 +77,15 @@ class Forecaster:
     def deployed(self) -> FittedModel:
         return self._model("deployed")
 
-    def fit(self, frame: Frame) -> Self:
-        """Search, train on the training part, then refit the same recipe through the latest row."""
-        state = FitState()
+    def fit(self, frame: Frame, *, static: Frame | None = None) -> Self:
+        """Search, train on the training part, then refit the same recipe through the latest row.
+
+        `static` is a table, or a list of them, with ids and static columns. The model remembers those.
+        """
+        state, frame = FitState(), RawTable.of(frame).with_static(static)
+        if frame.static:
+            tables = [table.rows for table in frame.static]
+            self.params = changed(self.params, static_roles(frame.rows, tables, self.params.data))
         state.parsed = parse_dataset(frame, self.params)
         check_trainable(state.parsed, self.params)
         for stage in FIT_STAGES:
@@ -96,25 +113,50 @@ class Forecaster:
         horizon: int | None = None,
         quantiles: Sequence[float] | None = None,
         correct: bool | None = None,
+        by: Names = (),
+        cumulative: bool = False,
+        samples: int | None = None,
+        scenario: str | None = None,
+        static: Frame | None = None,
     ) -> pd.DataFrame:
         """Forecast the steps after the last target value, or those of `future`.
 
         Known covariates for those steps come from `future`, or from trailing rows with an empty target. A `horizon`
         longer than the model's is reached by forecasting from its own forecasts, which the column `rolled` marks.
         `quantiles` and `correct` override `intervals.quantiles` and `adapt.correct`.
+
+        `by` gives totals by id or static columns, or of `all`; `cumulative` sums from the first step; `samples` gives
+        paths in place of quantiles. Under a `scenario` name, `future` changes the rows ahead, and the two are compared.
+        `static` describes series that are new to the model.
         """
-        request = ForecastRequest(self._overridden(quantiles, correct), future, horizon)
+        frame, future = (None if own is None else RawTable.of(own).with_static(static) for own in (frame, future))
+        summing = Summing.of(by, cumulative=cumulative, samples=samples)
+        request = ForecastRequest(self._overridden(quantiles, correct), future, horizon, None, summing, scenario)
         return forecast(self.deployed, self.deployed.observe(frame), request).written
 
     def backtest(
-        self, frame: Frame, stride: int = 1, *, quantiles: Sequence[float] | None = None, correct: bool | None = None
+        self,
+        frame: Frame,
+        stride: int = 1,
+        *,
+        quantiles: Sequence[float] | None = None,
+        correct: bool | None = None,
+        by: Names = (),
+        cumulative: bool = False,
+        refit: bool | int = False,
     ) -> pd.DataFrame:
-        """Forecast with the evaluated model from each origin, from the start of its test part to the end of `frame`."""
+        """Forecast with the evaluated model from each origin, from the start of its test part to the end of `frame`.
+
+        With `refit`, it is fitted again at that many cutoffs, or at four.
+        """
         model, params = self.evaluated, self._overridden(quantiles, correct)
         panel = model.observe(frame).recorded
         part, end = model.split.test_part, int(panel.end.max())
         onwards = Part(part.start, end, {name: (start, end) for name, (start, _) in part.own.items()})
-        return panel.grid.as_written(backtest(model, panel, onwards, stride, params))
+        job = model, panel, onwards, stride, params, Summing.of(by, cumulative=cumulative)
+        if refit is False:
+            return as_written(backtest(*job), panel)
+        return as_written(backtest_with_refits(*job, USUAL_CUTOFFS if refit is True else refit), panel)
 
     def score(self, frame: Frame) -> Scores:
         """Score the evaluated model beside the baselines. `frame` must hold the rows that it was fitted on."""

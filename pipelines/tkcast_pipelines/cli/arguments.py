@@ -10,19 +10,20 @@ from tkcast import __version__
 COLUMN_OPTIONS = {
     "target": ("A[,B]", "the columns to forecast"),
     "time": ("COL[,COL]", "the time column, or a date and a time of day (default: inferred)"),
-    "series": ("COL", "the column that tells series apart (default: inferred)"),
+    "series": ("COL[,COL]", "the columns that tell series apart, such as store,item (default: inferred)"),
     "known": ("COLS", "covariates known in advance"),
     "observed": ("COLS", "covariates known only up to the origin"),
-    "static": ("COLS", "covariates that are fixed for each series"),
+    "static": ("COLS", "covariates that are fixed for each series, or a file that lists them by id"),
     "issued": ("COL", "when each row was issued, in an archive of weather forecasts"),
     "baseline": ("COL", "your present forecast, to compare with; init also takes a file"),
+    "stockout": ("COL", "a yes/no column for the steps that were out of stock (default: inferred)"),
     "timezone": ("TZ", "the local time zone, such as Europe/Berlin"),
     "holidays": ("COUNTRY[-REGION]", "add public holidays, such as US or AU-VIC"),
     "freq": ("FREQ", "the step, such as 15min, h or D (default: inferred)"),
     "aggregate": ("HOW", "mean, sum or count, of the rows that share a step (default: mean)"),
     "encoding": ("NAME", "of a file that is not Unicode, such as cp1251 (default: cp1252)"),
 }
-LIST_OPTIONS = ("target", "time", "known", "observed", "static")
+LIST_OPTIONS = ("target", "time", "series", "known", "observed", "static")
 MOST_WORKERS = 64  # each is a process with its own torch, so a slip of the finger could exhaust memory
 
 
@@ -41,10 +42,12 @@ def build_parser() -> ArgumentParser:
         return added
 
     init = command("init", "reading", "make a workspace, and show what was understood of the data")
-    init.add_argument("folder", metavar="DIR", type=Path)
+    init.add_argument("folder", metavar="DIR", type=Path, nargs="?")
     source = init.add_mutually_exclusive_group(required=True)
     source.add_argument("--data", metavar="FILE", type=Path, help="a CSV (perhaps compressed), a workbook or Parquet")
-    source.add_argument("--sample", action="store_true", help="generate a year of hourly load")
+    source.add_argument(
+        "--sample", metavar="KIND", nargs="?", const="load", help="generate load (the default) or sales"
+    )
     _add_columns(init)
     init.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: 24)")
     init.add_argument("--issue-time", metavar="HH:MM", help="when tomorrow's forecast is due; sets gap and horizon")
@@ -73,6 +76,9 @@ def build_parser() -> ArgumentParser:
     reach.add_argument("--day", metavar="DAY", help="one local day: tomorrow, or a date such as 2024-03-09")
     forecast.add_argument("--submit", action="store_true", help="write the day to outbox/, whatever has gone wrong")
     _add_quantiles(forecast)
+    _add_sums(forecast)
+    forecast.add_argument("--samples", metavar="N", type=int, help="sample paths, in place of quantiles")
+    forecast.add_argument("--scenario", metavar="NAME", help="--future is a what-if: compare it, and do not log it")
     forecast.add_argument("--plot", metavar="FILE", type=Path, help="draw the forecast (.png, .svg or .pdf)")
     _add_out(forecast, "write the forecast")
 
@@ -81,6 +87,10 @@ def build_parser() -> ArgumentParser:
     _add_model(backtest)
     backtest.add_argument("--stride", metavar="N", type=int, default=1, help="steps between origins (default: 1)")
     _add_quantiles(backtest)
+    _add_sums(backtest)
+    backtest.add_argument(
+        "--refit", metavar="N", type=int, nargs="?", const=True, default=False, help="refit at N cutoffs (default: 4)"
+    )
     _add_out(backtest, "write the forecasts and actual values", required=True)
 
     anomalies = command("anomalies", "reporting", "score each row by how far its forecasts missed it")
@@ -168,6 +178,11 @@ def _add_settings(parser: ArgumentParser, description: str) -> None:
 
 def _add_quantiles(parser: ArgumentParser) -> None:
     parser.add_argument("--quantiles", metavar="A,B", help="such as 0.05,0.5,0.95 (default: intervals.quantiles)")
+
+
+def _add_sums(parser: ArgumentParser) -> None:
+    parser.add_argument("--by", metavar="COLS", action="append", help="totals by id or static columns, or of all")
+    parser.add_argument("--cumulative", action="store_true", help="sum from the first step, as over a lead time")
 
 
 def _add_model(parser: ArgumentParser) -> None:

@@ -14,14 +14,17 @@ from tkcast.data.reading.files import read_file
 from tkcast.data.series.panel import Panel
 from tkcast.data.writing import spreadsheet_safe, write_table
 from tkcast.errors import InputError, blaming, listing
+from tkcast.forecasting.labels import as_written
 from tkcast.forecasting.request import ClosedDay, ForecastRequest, parse_day
 from tkcast.forecasting.tables import mae_by_target
+from tkcast.forecasting.totals import Summing
 from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.cli.forecast_summaries import describe_backtest, describe_scenario
 from tkcast_pipelines.production import upkeep
 from tkcast_pipelines.production.submitting import submit
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import read_raw
+from tkcast_pipelines.workspace.raw import read_raw, with_static
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +32,15 @@ log = logging.getLogger(__name__)
 def forecast(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data, arguments.future)
+    summing = Summing.of(arguments.by, cumulative=arguments.cumulative, samples=arguments.samples)
     if arguments.plot:
         check_picture(arguments.plot)
+        if summing.samples:
+            raise InputError("--plot draws quantiles, which --samples replaces. Leave out one of them.")
     params = _params(workspace, arguments)
     try:
         table, history = (_forecast_for_outbox if arguments.submit else _forecast_on_request)(
-            workspace, params, arguments
+            workspace, params, arguments, summing
         )
     except ClosedDay:
         if arguments.day or arguments.out:
@@ -42,25 +48,37 @@ def forecast(arguments: Namespace) -> None:
         print("Nothing is due for tomorrow, which is not a working day.")
         return
     if arguments.plot:
-        draw_forecast(table, without_faults(history, params.clean), arguments.plot)
-    table = history.grid.as_written(table)
+        draw_forecast(table, without_faults(history, params.clean), arguments.plot, summing)
+    table = as_written(table, history)
     if arguments.out:
         write_table(table, arguments.out)
         log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
     elif not arguments.submit:
         spreadsheet_safe(table).to_csv(sys.stdout, index=False)
+    if "plan" in table:
+        print(describe_scenario(table, cumulative=summing.cumulative), file=sys.stdout if arguments.out else sys.stderr)
 
 
-def _forecast_on_request(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
+def _forecast_on_request(
+    workspace: Workspace, params: Params, arguments: Namespace, summing: Summing
+) -> tuple[pd.DataFrame, Panel]:
     target_day = parse_day(arguments.day, params) if arguments.day else None
-    rows, future = (read_file(path, params.data) if path else None for path in (arguments.data, arguments.future))
-    made = upkeep.forecast(
-        workspace, ForecastRequest(params, future, arguments.horizon, target_day), arguments.model, rows
+    rows, future = (
+        with_static(workspace, params.data, path and read_file(path, params.data))
+        for path in (arguments.data, arguments.future)
     )
+    request = ForecastRequest(params, future, arguments.horizon, target_day, summing, arguments.scenario)
+    made = upkeep.forecast(workspace, request, arguments.model, rows)
     return made.table, made.panel
 
 
-def _forecast_for_outbox(workspace: Workspace, params: Params, arguments: Namespace) -> tuple[pd.DataFrame, Panel]:
+def _forecast_for_outbox(
+    workspace: Workspace, params: Params, arguments: Namespace, summing: Summing
+) -> tuple[pd.DataFrame, Panel]:
+    if arguments.scenario is not None:
+        raise InputError("a scenario is never submitted. Leave out --submit.")
+    if summing:
+        raise InputError("--submit writes each series' forecast. For totals beside it, set submit.by in params.yaml.")
     if arguments.data or arguments.future or arguments.model or arguments.horizon:
         raise InputError("--submit uses the champion and the raw data, for one day. Ingest the files instead.")
     submission = submit(workspace, params, parse_day(arguments.day or "tomorrow", params))
@@ -75,13 +93,15 @@ def backtest(arguments: Namespace) -> None:
     forecaster = upkeep.open_model(workspace, params, arguments.model)[0]
     columns = forecaster.evaluated.preparation.columns
     forecaster.params = forecaster.params.model_copy(update={"intervals": params.intervals, "adapt": params.adapt})
-    frame = read_file(arguments.data, params.data) if arguments.data else read_raw(workspace, columns)
+    given = with_static(workspace, columns, arguments.data and read_file(arguments.data, params.data))
+    frame, sums = given or read_raw(workspace, columns), {"by": arguments.by or (), "cumulative": arguments.cumulative}
     with blaming(frame.source):
-        table = forecaster.backtest(frame, arguments.stride)
+        table = forecaster.backtest(frame, arguments.stride, refit=arguments.refit, **sums)
     write_table(table, arguments.out)
     log.info("Wrote %s rows to %s.", f"{len(table):,}", arguments.out)
     for target, error in mae_by_target(table).items():
         print(f"MAE of {target}: {error:.6g}, from {table['origin'].nunique():,} origins")
+    print(describe_backtest(table))
     if known := forecaster.evaluated.preparation.encoding.names("known"):
         observed = (table["covariates"] == "observed").mean() if "covariates" in table else 1
         if observed:

@@ -20,6 +20,7 @@ from tkcast.data.reading.files import read_file
 from tkcast.data.reading.keys import infer_time_columns
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.raw import RawTable, in_long_form
+from tkcast.data.reading.static_tables import static_roles
 from tkcast.data.reading.table import INFERRED
 from tkcast.data.time_grid.local_days import with_lead
 from tkcast.data.writing import write_table
@@ -29,6 +30,7 @@ from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.cli.summaries import describe_data
 from tkcast_pipelines.workspace.create import check_vacant, create_workspace
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_static
 
 PRESENT = "present_forecast"
 DAY_AHEAD_HOURS = 72  # of known covariates in the sample, to reach past the end of tomorrow
@@ -36,8 +38,8 @@ DAY_AHEAD_HOURS = 72  # of known covariates in the sample, to reach past the end
 
 def inspect(arguments: Namespace) -> None:
     check_out(arguments.out, arguments.file)
-    raw = _read(arguments.file, arguments)
-    params = make_params(_column_settings(arguments, raw.rows) | parse_settings(arguments.set))
+    raw, columns = _read(arguments.file, _static_files(arguments), arguments)
+    params = make_params(columns | parse_settings(arguments.set))
     with blaming(arguments.file):
         table, names = read_table(raw, params), list(raw.rows.columns)
         check_user_rules(raw, params)
@@ -54,6 +56,7 @@ def inspect(arguments: Namespace) -> None:
 
 
 def init(arguments: Namespace) -> None:
+    _settle_folder(arguments)
     workspace = Workspace(arguments.folder.resolve())
     check_vacant(workspace, arguments.data)
     resolved = partial(load_params, workspace.params) if workspace.params.exists() else make_params
@@ -64,10 +67,12 @@ def init(arguments: Namespace) -> None:
     arguments.baseline = None if present else arguments.baseline
     settings = {key: value for key, value in window.items() if value is not None}
     settings |= parse_settings(arguments.set)
+    usual = sample.SETTINGS.get(arguments.sample, {})
     with tempfile.TemporaryDirectory() as scratch:
-        data = arguments.data or _write_sample(Path(scratch), resolved(settings))
-        raw = _read(data, arguments)
-        columns = (sample.COLUMNS if arguments.sample else {}) | _column_settings(arguments, raw.rows)
+        data, static = arguments.data, _static_files(arguments)
+        if arguments.sample:
+            data, *static = _write_sample(arguments.sample, Path(scratch), resolved(usual | settings))
+        raw, columns = _read(data, static, arguments, usual)
         settings = {"name": _model_name(workspace.root)} | columns | settings
         params = resolved(settings)
         with blaming(data.name if arguments.sample else data):
@@ -75,7 +80,7 @@ def init(arguments: Namespace) -> None:
             check_user_rules(raw, params)
             split_panel(found.panel, params)
         # Written down, so that a few rows given later are read as the whole file was.
-        settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in INFERRED}
+        settings |= {f"data.{key}": getattr(found.panel.columns, key) for key in [*INFERRED, "observed"]}
         lead = with_lead(params, found.panel.grid).window
         settings |= {"window.gap": lead.gap, "window.horizon": lead.horizon} if lead.issue_time else {}
         batch = None
@@ -83,7 +88,7 @@ def init(arguments: Namespace) -> None:
             settings["data.baseline"] = PRESENT
             batch = _present_forecast(present, raw, resolved(settings).data), present
         keys = [key for key, value in settings.items() if value is not None]
-        create_workspace(workspace, data, resolved(settings), keys, batch)
+        create_workspace(workspace, data, resolved(settings), keys, batch, static)
     print(describe_data(found.facts, list(raw.rows.columns)))
     if present:
         print(f"Your present forecast, from {present.name}, is a baseline.")
@@ -94,31 +99,64 @@ def init(arguments: Namespace) -> None:
     print("  tkcast run --quick    a first look\n  tkcast run            the full search")
 
 
-def _read(path: Path, arguments: Namespace) -> RawTable:
-    """Read the file in long form. The column names given help to find its header, among titles and units."""
-    given = {f"data.{name}": getattr(arguments, name) for name in ("series", "encoding", "aggregate")}
+def _settle_folder(arguments: Namespace) -> None:
+    """Tell the folder from the kind of sample, since `--sample` may stand before either."""
+    if arguments.folder is None and arguments.sample not in (None, "load"):
+        arguments.folder = Path(arguments.sample)
+        arguments.sample = arguments.sample if arguments.sample in sample.SETTINGS else "load"
+    if arguments.folder is None:
+        raise InputError("no folder is named. Give one, as in `tkcast init site --sample`.")
+    if arguments.sample not in (None, *sample.SETTINGS):
+        raise InputError(f"there is no sample {arguments.sample!r}. Give one of {listing(sample.SETTINGS)}.")
+
+
+def _static_files(arguments: Namespace) -> list[Path]:
+    """Take the files out of `--static`, which leaves its columns."""
+    files = [Path(text) for text in arguments.static or [] if Path(text).is_file()]
+    if len({path.name for path in files}) < len(files):
+        raise InputError("two files of --static have the same name. Rename one.")
+    arguments.static = [text for text in arguments.static or [] if not Path(text).is_file()] or None
+    return files
+
+
+def _read(
+    path: Path, static: list[Path], arguments: Namespace, usual: dict[str, Any] | None = None
+) -> tuple[RawTable, dict[str, Any]]:
+    """Read the file in long form, and turn the column options into settings, over the `usual` ones.
+
+    The column names given help to find its header, among titles and units.
+    """
+    given = {f"data.{name}": getattr(arguments, name) for name in ("encoding", "aggregate")}
     given |= {f"data.{name}": ",".join(getattr(arguments, name) or []) for name in LIST_OPTIONS}
+    given["data.series"] = [name for name in given["data.series"].split(",") if name]
     settings = {key: value for key, value in parse_settings(arguments.set).items() if key.startswith("data.")}
     columns = make_params(given | settings).data
     with blaming(path):
-        return in_long_form(read_file(path, columns), columns)
+        raw = in_long_form(read_file(path, columns), columns)
+    tables = [read_static(own, columns) for own in static]
+    found = (usual or {}) | _column_settings(arguments, [own.rows for own in (raw, *tables)])
+    if tables:
+        found |= static_roles(raw.rows, [own.rows for own in tables], make_params(found | settings).data)
+    return raw.with_static(tables), found
 
 
-def _column_settings(arguments: Namespace, frame: pd.DataFrame) -> dict[str, Any]:
+def _column_settings(arguments: Namespace, frames: list[pd.DataFrame]) -> dict[str, Any]:
     """Turn the column options into settings, with names as the file spells them.
 
     A comma separates names, unless a column has that very name.
     """
 
+    frame = frames[0]
+
     def spelled(name: str) -> str:
         with blaming(getattr(arguments, "file", None) or arguments.data or "the sample"):
-            return str(find_column(frame, name).name)
+            return str(find_column(next((own for own in frames if has_column(own, name)), frame), name).name)
 
     given = {name: value for name in COLUMN_OPTIONS if (value := getattr(arguments, name)) is not None}
     for option in given.keys() & LIST_OPTIONS:
         names = [name for text in given[option] for name in ([text] if has_column(frame, text) else text.split(","))]
         given[option] = [spelled(name) for name in names if name.strip()]
-    given |= {option: spelled(given[option]) for option in given.keys() & {"series", "baseline"}}
+    given |= {option: spelled(given[option]) for option in given.keys() & {"baseline", "stockout"}}
     return {f"data.{name}": value for name, value in given.items()}
 
 
@@ -128,7 +166,7 @@ def _present_forecast(path: Path, history: RawTable, columns: DataParams) -> Che
         frame = (raw := read_file(path, columns)).rows
         timed = all(has_column(frame, name) for name in columns.time)
         keys = columns.time if timed else infer_time_columns(frame, DataParams())
-        keys = [find_column(frame, name).name for name in [*keys, *filter(None, [columns.series])]]
+        keys = [find_column(frame, name).name for name in [*keys, *columns.ids]]
         if len(others := frame.columns.drop(keys)) != 1:
             raise InputError(f"must have just the forecast beside {listing(keys)}, and has {listing(others)}.")
         return checked_batch(
@@ -136,12 +174,16 @@ def _present_forecast(path: Path, history: RawTable, columns: DataParams) -> Che
         )
 
 
-def _write_sample(folder: Path, params: Params) -> Path:
-    write_table(
-        sample.sample_load(future_hours=max(params.window.lead, DAY_AHEAD_HOURS * bool(params.window.issue_time))),
-        folder / "sample.csv",
-    )
-    return folder / "sample.csv"
+def _write_sample(kind: str, folder: Path, params: Params) -> list[Path]:
+    """Write the sample's rows, and any static table after them."""
+    if kind == "sales":
+        tables = dict(zip(("orders", "items"), sample.sample_sales(future_days=params.window.lead), strict=True))
+    else:
+        hours = max(params.window.lead, DAY_AHEAD_HOURS * bool(params.window.issue_time))
+        tables = {"sample": sample.sample_load(future_hours=hours)}
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.csv")
+    return [folder / f"{name}.csv" for name in tables]
 
 
 def _model_name(root: Path) -> str:

@@ -2,6 +2,7 @@
 
 import json
 
+from tkcast.evaluation.metrics import percent_error
 from tkcast.forecaster import Forecaster
 from tkcast.search.results import SearchResult, StageResult, describe_settings
 from tkcast_pipelines.cli.leaderboard import describe_leaderboard
@@ -11,22 +12,24 @@ from tkcast_pipelines.workspace.fingerprints import configured_params
 from tkcast_pipelines.workspace.layout import Workspace
 
 METHODS = {"model": "tkcast", "present": "present forecast", "linear": "linear", "seasonal_naive": "seasonal naive"}
-METRICS = ("mae", "rmse", "mape", "mase")
 
 
 def describe_run(workspace: Workspace, registration: Registration) -> str:
     test = json.loads((workspace.reports / "metrics.json").read_bytes())["test"]
+    percent = percent_error(test["model"])
+    metrics = ["mae", "rmse", percent, "mase", *["rmsse"] * (percent == "wape")]
     errors = [
-        [f"  {label}", *(f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in METRICS)]
+        [f"  {label}", *(f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in metrics)]
         for method, label in METHODS.items()
         if method in test
     ]
-    header = ["Test error", *map(str.upper, METRICS)]
+    header = ["Test error", *map(str.upper, metrics)]
     lines = ["", format_table(errors, header=header, right=range(1, len(header)))]
     if "coverage" in test["model"]:
         lines.append(f"  The 80% band holds {test['model']['coverage']:.1%} of the actual values.")
-    if left_out := test["model"].get("mape_left_out"):
-        lines.append(f"  MAPE leaves out the {left_out:.1%} of actual values that are 0.")
+    if percent == "wape" and "bias_percent" in test["model"]:
+        bias = test["model"]["bias_percent"]
+        lines.append(f"  WAPE is the errors in percent of the total. Their bias is {bias:+.1f}%.")
     if share := test["model"].get("observed_covariates"):
         lines.append(f"  {share:.0%} of the forecasts read the known columns as observed, not as forecast at the time.")
     lines += ["", describe_leaderboard(workspace, Forecaster.load(workspace.model))]

@@ -25,9 +25,10 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
         "step": _describe_step(facts),
         **{
             role: listing(columns[role])
-            for role in ("time", "series", "target", "known", "observed", "static", "issued", "baseline")
+            for role in ("time", "series", "target", "known", "observed", "static", "issued", "baseline", "stockout")
             if role in columns
         },
+        "forecast": _describe_point(columns["target"], facts["mean_targets"]),
         "not used": listing(name for name in in_file if name and name not in named),
         "dropped": ", ".join(f"{name!r} ({reason})" for name, reason in facts["dropped"].items()),
         "left out": facts["notes"]
@@ -45,6 +46,12 @@ def describe_data(facts: dict[str, Any], in_file: list[str]) -> str:
     }
     lines["time"] += order + ", hour-ending" * facts["hour_ending"]
     return format_table((label, text) for label, text in lines.items() if text)
+
+
+def _describe_point(targets: list[str], means: list[str]) -> str:
+    said = "the mean, which adds up over series and steps" if means else "the median"
+    said += f", for {listing(means)}; otherwise the median" * (0 < len(means) < len(targets))
+    return f"{said} (intervals.point)"
 
 
 def _describe_step(facts: dict[str, Any]) -> str:

@@ -8,15 +8,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from tkcast.config.params import Params
+from tkcast.config.params import Params, SubmitParams
 from tkcast.data.time_grid.local_days import deadline_for
 from tkcast.data.writing import write_table
-from tkcast.errors import blaming, listing
+from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.day import LATE_DATA
 from tkcast.forecasting.due import DueForecast, due_forecast, due_next
 from tkcast.forecasting.forecast import staleness
+from tkcast.forecasting.labels import as_written, with_labels
 from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.forecasting.submission import write_submission
+from tkcast.forecasting.totals import Summing
 from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.production.ingestion import rows_with_inbox
@@ -81,15 +83,14 @@ def submit(workspace: Workspace, params: Params, target_day: TargetDay) -> Submi
 
     def send(forecast: DueForecast) -> pd.Timestamp | None:
         nonlocal path, written
-        grid, sent = forecast.panel.grid, now()
+        grid, sent, labelled = forecast.panel.grid, now(), with_labels(forecast.table, forecast.panel)
         if sent > deadline:
             troubles.append("it is past the deadline")
             path = path.with_stem(f"{path.stem}-late") if path.exists() else path
-        written = deliver(
-            path, partial(write_submission, forecast.table, grid, target_day.positions(grid), params.submit)
-        )
+        written = deliver(path, partial(write_submission, labelled, grid, target_day.positions(grid), params.submit))
         if not written:
             return None
+        _write_totals(forecast, params.submit, path, troubles)
         return sent if target_day.now <= deadline < sent else target_day.now
 
     rows = rows_with_inbox(workspace, params, target_day.now)
@@ -108,10 +109,12 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
 
     def send(forecast: DueForecast) -> bool:
         nonlocal path, written
-        table = forecast.panel.grid.as_written(forecast.table)
+        table = as_written(forecast.table, forecast.panel)
         origin = table["origin"].max()
         path = workspace.outbox / f"forecast-{origin:{'d' if forecast.panel.grid.numbered else '%Y%m%dT%H%M%S'}}.csv"
-        return (written := deliver(path, partial(write_table, table)))
+        if written := deliver(path, partial(write_table, table)):
+            _write_totals(forecast, params.submit, path, troubles)
+        return written
 
     open_model = partial(_champion, workspace, params, troubles, REGISTRY_TIMEOUT_SECONDS)
     with (
@@ -121,6 +124,16 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
         forecast = due_next(open_model, rows, ForecastRequest(params), log, send)
     troubles += filter(None, [staleness(forecast.table, forecast.panel.grid)])
     return Submission(path, forecast, troubles + log.troubles, written)
+
+
+def _write_totals(forecast: DueForecast, params: SubmitParams, beside: Path, troubles: list[str]) -> None:
+    """Write the sums that `submit` asks for. The forecast itself has gone out, so a failure only degrades the run."""
+    if summing := Summing.of(params.by, cumulative=params.cumulative):
+        path = beside.with_name(beside.name.replace("forecast", "totals", 1)).with_suffix(".csv")
+        try:
+            write_table(forecast.summed(summing), path)
+        except (InputError, OSError) as error:
+            troubles.append(f"the totals were not written: {error}")
 
 
 def _champion(

@@ -28,7 +28,7 @@ from tkcast_pipelines.workspace.repository import version_raw_data
 from tkcast_pipelines.workspace.tables import load_panel
 
 JOB_KEYS = [
-    *(f"data.{key}" for key in ("target", "time", "series", "known", "observed", "static", "issued")),
+    *(f"data.{key}" for key in ("target", "time", "series", "known", "observed", "static", "issued", "stockout")),
     *(f"data.{key}" for key in ("timezone", "freq", "aggregate", "hour_ending", "time_labels")),
     *(f"window.{key}" for key in ("horizon", "gap", "issue_time", "delay")),
 ]

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from tkcast.config.fields import Quantiles
 from tkcast.forecasting.ahead import LONGEST_HORIZON
@@ -13,6 +13,7 @@ MAX_QUANTILES = 99  # every percentile
 MAX_WAITING = 256  # requests, or MiB of them, since each is held in memory until it is answered
 # A refusal repeats the client's own names, and must stay short whatever was sent.
 MOST_PROBLEMS, LONGEST_NAME = 5, 80
+Name = Annotated[str, Field(max_length=LONGEST_NAME)]
 Rows = Annotated[list[dict[str, Any]], Field(fail_fast=True)]
 
 
@@ -28,6 +29,21 @@ class Options(BaseModel):
     quantiles: Annotated[Quantiles, Field(max_length=MAX_QUANTILES)] | None = Field(
         None, description="Such as 0.05, 0.5 and 0.95. By default, intervals.quantiles of params.yaml."
     )
+    by: (
+        Annotated[
+            list[Name],
+            BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+            Field(max_length=32),
+        ]
+        | None
+    ) = Field(None, description="Totals by these id or static columns, or `all` for the grand total.")
+    cumulative: bool | None = Field(
+        None, description="Whether each row is the sum from the first step through its own."
+    )
+    samples: Annotated[int, Field(ge=1, le=MAX_FORECAST_VALUES)] | None = Field(
+        None, description="This many sample paths, in place of quantiles."
+    )
+    scenario: Name | None = Field(None, description="Names `future` as a what-if, which is compared and never logged.")
 
     @field_validator("quantiles", mode="before")
     @classmethod
@@ -48,12 +64,14 @@ class RequestBody(Options):
 class ForecastRow(BaseModel):
     model_config = ConfigDict(extra="allow")
 
-    series: str = Field(description="The series' id, or `all` if there is one series.")
+    series: str = Field(description="The series' id, or `all` if there is one series. Each id column follows.")
     target: str = Field(description="The column that is forecast.")
     origin: str | int = Field(description="The last time whose value may be used: ISO 8601, or a numbered step.")
     time: str | int = Field(description="The time forecast, likewise.")
     step: int = Field(description="Its distance from the origin.")
-    forecast: float = Field(description="In the target's own units. The quantiles follow, as q0.1, q0.9 and so on.")
+    forecast: float = Field(
+        description="In the target's own units. The quantiles, as q0.1 and so on, and `mean` follow."
+    )
 
 
 class ForecastReply(BaseModel):

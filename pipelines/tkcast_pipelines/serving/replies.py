@@ -26,15 +26,16 @@ from tkcast.data.writing import spreadsheet_safe
 from tkcast.errors import InputError, blaming
 from tkcast.forecaster import Forecaster
 from tkcast.forecasting.day import MOST_DAYS_LATE
-from tkcast.forecasting.forecast import issue_forecast
+from tkcast.forecasting.forecast import Forecast, issue_forecast
 from tkcast.forecasting.log import ForecastLog
 from tkcast.forecasting.request import ForecastRequest, parse_day
+from tkcast.forecasting.totals import Summing
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.serving import messages
 from tkcast_pipelines.serving.champion import ServedModel
 from tkcast_pipelines.serving.messages import Description, Options, RequestBody, TooLarge, describe_problems
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import raw_stamp, read_raw
+from tkcast_pipelines.workspace.raw import raw_stamp, read_raw, with_static
 
 JSON, CSV = "application/json", "text/csv"
 
@@ -66,7 +67,7 @@ def reply_to(raw_request: RawRequest, workspace: Workspace, served: ServedModel)
     forecaster, log = _loaded(served.folder), BestEffortLog(served.params.name, workspace.forecast_log)
     try:
         with _notices() as notices:
-            table = _forecast(raw_request, workspace, served, forecaster, log)
+            made = _forecast(raw_request, workspace, served, forecaster, log)
     except ValidationError as error:
         return refusal(422, describe_problems(error.errors(include_input=False)))
     except TooLarge as error:
@@ -74,11 +75,15 @@ def reply_to(raw_request: RawRequest, workspace: Workspace, served: ServedModel)
     except InputError as error:
         return refusal(422, str(error).replace("with --future FILE", "as `future`").replace(f"{workspace.root}/", ""))
     said = tuple(notices.getvalue().splitlines())
-    origin_hash = zlib.crc32(repr((table["series"].iloc[0], table["origin"].iloc[0])).encode())
-    rest = said, log.logged, origin_hash, zlib.crc32(table["forecast"].to_numpy().tobytes())
+    table, banded = made.written, made.banded
+    origin_hash = zlib.crc32(repr((banded["series"].iloc[0], banded["origin"].iloc[0])).encode())
+    rest = said, log.logged, origin_hash, zlib.crc32(banded["forecast"].to_numpy().tobytes())
     if raw_request.wanted_as == CSV:
         return Reply(200, spreadsheet_safe(table).to_csv(index=False).encode(), CSV, *rest)
-    columns = {name: column.tolist() for name, column in table.items()}
+    # A group may be blank, which JSON writes as null.
+    columns = {
+        n: (own.astype(object).where(own.notna(), None) if own.hasnans else own).tolist() for n, own in table.items()
+    }
     columns |= {
         name: [time.isoformat() for time in columns[name]] for name in table.select_dtypes(["datetime", "datetimetz"])
     }
@@ -96,7 +101,7 @@ def load_and_describe(served: ServedModel) -> Description:
     model = _loaded(served.folder).deployed
     preparation, window = model.preparation, model.params.window
     keys = preparation.columns
-    columns = {"time": keys.time, "series": list(filter(None, [keys.series])), "target": keys.target}
+    columns = {"time": keys.time, "series": keys.ids, "target": keys.target}
     for covariate in preparation.encoding.covariates:
         columns.setdefault(covariate.role, []).append(covariate.name)
     return Description(
@@ -113,7 +118,7 @@ def load_and_describe(served: ServedModel) -> Description:
 
 def _forecast(
     raw_request: RawRequest, workspace: Workspace, served: ServedModel, forecaster: Forecaster, log: ForecastLog
-) -> pd.DataFrame:
+) -> Forecast:
     params, model = served.params, forecaster.deployed
     body = (
         RequestBody.model_validate_json(raw_request.body)
@@ -128,14 +133,16 @@ def _forecast(
         params = params.model_copy(update={"intervals": intervals})
     rows = _from_csv(raw_request.body, params.data) if raw_request.sent_as == CSV else _frame(body.rows, "rows", params)
     target_day = parse_day(body.day, params) if body.day else None
-    request = ForecastRequest(params, _frame(body.future, "future", params), body.horizon, target_day)
+    rows, future = (with_static(workspace, params.data, own) for own in (rows, _frame(body.future, "future", params)))
+    summing = Summing.of(body.by, cumulative=bool(body.cumulative), samples=body.samples)
+    request = ForecastRequest(params, future, body.horizon, target_day, summing, body.scenario)
     observations = (
         model.observe(rows, brought=True)
         if rows
         else _workspace_observations(workspace, served.folder, raw_stamp(workspace))
     )
     _check_size(observations, request, (len(params.intervals.quantiles), len(served.params.intervals.quantiles)))
-    return issue_forecast(model, observations, request, log, served.version).written
+    return issue_forecast(model, observations, request, log, served.version)
 
 
 @functools.lru_cache(maxsize=1)
@@ -187,6 +194,11 @@ def _check_size(observations: Observations, request: ForecastRequest, quantiles:
         steps = max(min(late, MOST_DAYS_LATE * DAY // panel.grid.step), own)
     pairs = len(panel.series) * panel.targets.shape[1]
     limit = max(messages.MAX_FORECAST_VALUES, 0 if observations.brought else 2 * pairs * own * (1 + quantiles[1]))
+    if (samples := request.summing.samples) and pairs * steps * samples > messages.MAX_FORECAST_VALUES:
+        raise TooLarge(
+            f"{samples:,} samples of {pairs:,} series and targets over {steps:,} steps are more than the limit of "
+            f"{messages.MAX_FORECAST_VALUES:,} values. Ask for fewer at a time."
+        )
     if pairs * steps * (1 + quantiles[0]) > limit:
         raise TooLarge(
             f"{pairs:,} series and targets over {steps:,} steps, with {quantiles[0]} quantiles, are more than the "

@@ -9,12 +9,13 @@ from pathlib import Path
 import mlflow
 from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from tkcast.config.params import AdaptParams
 from tkcast.errors import InputError
 from tkcast.forecaster import Forecaster
+from tkcast.forecasting.labels import column_for
 from tkcast.forecasting.tables import quantile_name
 from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.workspace.code_hash import PACKAGES, library_version
@@ -32,6 +33,8 @@ OUTPUTS = {
     "step": "long",
     "forecast": "double",
 }
+# Each with its type and its default, which stands for none.
+PARAMS = {"by": ("string", ""), "cumulative": ("boolean", False), "samples": ("long", 0), "quantiles": ("string", "")}
 
 
 def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
@@ -58,13 +61,18 @@ def signature(model: FittedModel) -> ModelSignature:
     Inputs are named but not typed: MLflow would refuse whole numbers for a double, or zones in a time.
     """
     columns, dropped = model.preparation.columns, model.preparation.encoding.dropped
-    # MLflow drops any column that is not named. Rows that are counted need no target.
+    # MLflow drops any column that is not named. Counted rows need no target, and static columns are remembered.
     optional = [*filter(None, [columns.issued]), *(columns.target if columns.aggregate == "count" else [])]
+    optional += [*filter(None, [columns.stockout]), *columns.static]
     names = [name for name in dict.fromkeys([*columns.names, *optional]) if name not in dropped]
-    outputs = OUTPUTS | {quantile_name(level): "double" for level in model.params.intervals.quantiles}
+    kinds = {name: own.dtype.lower() for name, own in model.preparation.spellings.items()}
+    ids = {column_for(name): "long" if "int" in kinds.get(name, "") else "string" for name in columns.ids}
+    quantiles = {quantile_name(level): "double" for level in model.params.intervals.quantiles}
+    outputs = {"series": "string"} | ids | OUTPUTS | quantiles | {"mean": "double"}
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name, required=name not in optional) for name in names]),
         outputs=Schema([ColSpec(kind, name) for name, kind in outputs.items()]),
+        params=ParamSchema([ParamSpec(name, *own) for name, own in PARAMS.items()]),
     )
 
 

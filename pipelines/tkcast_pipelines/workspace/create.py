@@ -2,7 +2,7 @@
 
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -51,14 +51,15 @@ def create_workspace(
     params: Params,
     keys: Iterable[str],
     batch: tuple[CheckedBatch, Path] | None = None,
+    static: Sequence[Path] = (),
 ) -> None:
-    """Copy in `data` and `batch`, and write `keys` of `params` to params.yaml. Only a new repository gets a commit."""
+    """Copy in the tables, and write `keys` of `params` to params.yaml. Only a new repository gets a commit."""
     root = workspace.root
     new = [
         path for path in (root, root / ".git", root / ".dvc", workspace.raw, workspace.raw_pointer) if not path.exists()
     ]
     try:
-        _fill(workspace, data, params, keys, batch)
+        _fill(workspace, data, params, keys, batch, static)
     except BaseException:
         # What is half made, as on a full disk, would stand in the way of the next attempt.
         for path in new:
@@ -67,7 +68,12 @@ def create_workspace(
 
 
 def _fill(
-    workspace: Workspace, data: Path, params: Params, keys: Iterable[str], batch: tuple[CheckedBatch, Path] | None
+    workspace: Workspace,
+    data: Path,
+    params: Params,
+    keys: Iterable[str],
+    batch: tuple[CheckedBatch, Path] | None,
+    static: Sequence[Path],
 ) -> None:
     root = workspace.root
     root.mkdir(parents=True, exist_ok=True)
@@ -84,8 +90,9 @@ def _fill(
         schedule = followed(template(name), params)
         write_text(root / name, schedule.text if schedule else template(name))
     _ignore(root / ".gitignore", template("gitignore").splitlines())
-    with replacing(workspace.raw / data.name) as scratch:
-        shutil.copyfile(data, scratch)
+    for folder, path in [(workspace.raw, data), *((workspace.static, path) for path in static)]:
+        with replacing(folder / path.name) as scratch:
+            shutil.copyfile(path, scratch)
     if batch:
         store_batch(workspace, batch[0], batch[1].name, digest_of(batch[1]), Arrival(pd.Timestamp.now("UTC"), False))
     _start_dvc(root)

@@ -48,6 +48,11 @@ class Workspace:
         return self.raw.with_suffix(".dvc")
 
     @property
+    def static(self) -> Path:
+        """Tables of static columns."""
+        return self.raw / "static"
+
+    @property
     def ingested(self) -> Path:
         return self.raw / "ingested"
 

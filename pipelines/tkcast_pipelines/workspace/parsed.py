@@ -31,6 +31,9 @@ def parsed_raw(workspace: Workspace, params: Params) -> Table:
 
 
 def _key(workspace: Workspace, params: Params) -> str:
-    files = [(path.name, digest_of(path)) for path in [*data_files(workspace.raw), *batch_paths(workspace)]]
+    files = [
+        (path.name, digest_of(path))
+        for path in [*data_files(workspace.raw), *data_files(workspace.static), *batch_paths(workspace)]
+    ]
     settings = params.data.model_dump(), bool(params.validate.rules)
     return hashlib.sha256(repr((files, settings, code_hash(__name__))).encode()).hexdigest()

@@ -23,10 +23,24 @@ def data_files(folder: Path) -> list[Path]:
     return sorted(p for p in folder.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
 
 
+def static_tables(workspace: Workspace, columns: DataParams) -> list[RawTable]:
+    """Read the tables of static columns."""
+    return [read_static(path, columns, str(path.relative_to(workspace.root))) for path in data_files(workspace.static)]
+
+
+def read_static(path: Path, columns: DataParams, source: str | None = None) -> RawTable:
+    return read_file(path, DataParams(series=columns.series, static=columns.static, encoding=columns.encoding), source)
+
+
+def with_static(workspace: Workspace, columns: DataParams, rows: RawTable | None) -> RawTable | None:
+    """Give rows that came with a request the workspace's static tables, which may describe a new series."""
+    return rows and rows.with_static(static_tables(workspace, columns))
+
+
 def raw_stamp(workspace: Workspace) -> tuple[object, ...]:
     """Return a value that changes when the raw data does. Batches never change, so their folder stands for them."""
     found = []
-    for path in [*data_files(workspace.raw), workspace.ingested]:
+    for path in [*data_files(workspace.raw), *data_files(workspace.static), workspace.ingested]:
         with contextlib.suppress(FileNotFoundError):
             status = path.stat()
             found.append((path.name, status.st_ctime_ns, status.st_size))
@@ -49,12 +63,13 @@ def read_raw(
     files = {path.name: read_file(path, columns) for path in paths}
     raw = files[paths[0].name] if len(paths) == 1 else _joined(files, columns)
     raw = replace(raw, source=str(RAW / paths[0].name if len(paths) == 1 else RAW))
+    raw = raw.with_static(static_tables(workspace, columns))
     stored = [(rows, note.arrival) for rows, note in map(read_batch, batch_paths(workspace))]
     if not (batches := [*stored, *waiting]):
         return raw
     with blaming(raw.source):
         rows = with_batches(raw, [rows for rows, _ in batches], columns, [arrival for _, arrival in batches])
-    return RawTable(numbered(rows), str(RAW))
+    return RawTable(numbered(rows), str(RAW), static=raw.static)
 
 
 def _joined(files: dict[str, RawTable], columns: DataParams) -> RawTable:
@@ -72,4 +87,5 @@ def _joined(files: dict[str, RawTable], columns: DataParams) -> RawTable:
         parts = [part.astype("str") for part in parts]
     separators = {raw.separator for raw in files.values()}
     separator = separators.pop() if len(separators) == 1 else None
-    return RawTable(pd.concat(parts).rename_axis("line"), None, columns.day_first, columns.decimal, separator)
+    rows, untyped = pd.concat(parts).rename_axis("line"), any(raw.untyped for raw in files.values())
+    return RawTable(rows, None, columns.day_first, columns.decimal, separator, untyped)

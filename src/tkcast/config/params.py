@@ -41,12 +41,13 @@ TimeLabels = Literal["weeks", "fiscal_years", "four_weeks", "steps"]
 class DataParams(Section):
     target: Names = []
     time: Names = []
-    series: str | None = None
+    series: str | list[str] | None = None
     known: Names = []
     observed: Names = []
     static: Names = []
     issued: str | None = None
     baseline: str | None = None
+    stockout: str | None = None
     settling: Span | None = None
     timezone: str | None = None
     holidays: str | None = None
@@ -60,6 +61,14 @@ class DataParams(Section):
     encoding: str | None = None
 
     @property
+    def ids(self) -> list[str]:
+        """List the columns that tell series apart."""
+        return [self.series] if isinstance(self.series, str) else self.series or []
+
+    def with_ids(self, names: list[str]) -> Self:
+        return self.model_copy(update={"series": self._one_id_is_no_list(names)})
+
+    @property
     def covariates(self) -> list[str]:
         return [*self.known, *self.observed, *self.static]
 
@@ -71,12 +80,22 @@ class DataParams(Section):
     @property
     def names(self) -> list[str]:
         """List every column that has a role."""
-        return [*self.time, *filter(None, [self.series]), *self.target, *self.covariates]
+        return [*self.time, *self.ids, *self.target, *self.covariates]
 
     @property
     def optional(self) -> list[str]:
         """List the columns that a file may lack."""
-        return list(filter(None, [self.issued, self.baseline]))
+        return [*filter(None, [self.issued]), *self.extras]
+
+    @property
+    def extras(self) -> list[str]:
+        """List the columns of numbers that no model reads."""
+        return list(filter(None, [self.baseline, self.stockout]))
+
+    @field_validator("series")
+    @classmethod
+    def _one_id_is_no_list(cls, names: str | list[str] | None) -> str | list[str] | None:
+        return (names[0] if len(names) == 1 else names or None) if isinstance(names, list) else names
 
     @field_validator("encoding")
     @classmethod
@@ -281,6 +300,7 @@ class TuneParams(Section):
 
 class IntervalParams(Section):
     quantiles: Quantiles = [0.1, 0.5, 0.9]
+    point: Annotated[Literal["mean", "median"], AnyCase] | None = None
     track: bool = True
 
 
@@ -288,6 +308,8 @@ class SubmitParams(Section):
     file: Annotated[Literal["csv", "xlsx"], AnyCase] = "csv"
     layout: Annotated[Literal["long", "wide"], AnyCase] = "long"
     stamps: Annotated[Literal["beginning", "ending"], AnyCase] = "beginning"
+    by: Names = []
+    cumulative: bool = False
     notify: str | None = None
 
 

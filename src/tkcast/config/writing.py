@@ -22,7 +22,7 @@ USUAL_KEYS = [
     *("window.lookback", "window.horizon", "window.gap", "window.issue_time", "window.delay"),
     *("ensemble.contenders", "ensemble.pretrained", "model.preset", "model.width", "model.layers"),
     *("train.steps", "train.members", "train.learning_rate", "train.loss", "train.device"),
-    *("tune.enabled", "tune.trials", "intervals.quantiles", "submit.file", "submit.notify"),
+    *("tune.enabled", "tune.trials", "intervals.quantiles", "intervals.point", "submit.file", "submit.notify"),
 ]
 KEY_LINE = re.compile(r"(?P<indent> *)(?P<name>\w+):(?P<value>.*?)(?: +# (?P<comment>.*))?")
 

@@ -42,7 +42,7 @@ def parse_dataset(frame: Frame, params: Params) -> Table:
 def with_roles_only(table: Table) -> Table:
     """Drop the columns that have no role."""
     columns = table.columns
-    kept = [TIME, SERIES, *columns.target, *columns.covariates, *filter(None, [columns.baseline])]
+    kept = [TIME, SERIES, *columns.target, *columns.covariates, *columns.extras]
     versions = None if table.versions is None else table.versions.filter([*kept, ISSUED])
     return replace(table, rows=table.rows.filter(kept), versions=versions)
 

@@ -12,6 +12,7 @@ from tkcast.data.quality.clean import Repairs, fit_cleaner
 from tkcast.data.quality.faults import list_faults
 from tkcast.data.reading.table import SERIES, TIME, Table
 from tkcast.data.series.calendar import check_holidays
+from tkcast.data.series.counts import mean_targets, summed_targets
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid
 from tkcast.data.series.split import Split, bounds, locate_split
@@ -64,7 +65,7 @@ def inspect(table: Table, params: Params) -> Inspection:
         "start": panel.grid.time(panel.positions.min()).isoformat(),
         "end": panel.grid.time(panel.positions.max()).isoformat(),
         "columns": columns.model_dump(
-            include={"time", "series", "target", "known", "observed", "static", "issued", "baseline"}
+            include={"time", "series", "target", "known", "observed", "static", "issued", "baseline", "stockout"}
         ),
         "day_first": columns.day_first,
         "hour_ending": panel.grid.ending,
@@ -74,6 +75,7 @@ def inspect(table: Table, params: Params) -> Inspection:
         "open_steps": len(panel.grid.open_steps),
         "time_labels": columns.time_labels,
         "aggregate": columns.aggregate or "mean",
+        "mean_targets": mean_targets(params.intervals, columns.target, summed_targets(cleaner.trusted(training))),
         "notes": table.notes,
         "first_notes": table.first_notes,
         **asdict(placement),
@@ -111,6 +113,7 @@ def describe_cleaning(facts: dict[str, Any]) -> str:
         "repeated rows merged": facts["duplicates"],
         f"rows combined by their {facts['aggregate']}": facts["combined"],
         "steps without a row counted as 0": facts["without_events"],
+        "steps out of stock read as unknown": facts["out_of_stock"],
         "rows on days or hours off left out": facts["on_days_off"],
         "times moved onto the grid": facts["snapped"],
         "missing values interpolated": facts["interpolated"],

@@ -12,8 +12,8 @@ from tkcast.data.quality.validation.rules import READABLE, USABLE, require
 from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.names import has_column
 from tkcast.data.reading.raw import Frame, RawTable
-from tkcast.data.reading.table import SERIES, TIME, Table, parse_table
-from tkcast.data.series.merge import split_versions
+from tkcast.data.reading.table import SERIES, TIME, Table, for_each_series, parse_table
+from tkcast.data.series.merge import KEY, split_versions
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid, zoned_times
 from tkcast.data.time_grid.grid import DAY, LAST_CLOCK_CHANGE_HOUR, TimeGrid
@@ -24,7 +24,18 @@ log = logging.getLogger(__name__)
 
 def read_history(frame: Frame, preparation: Preparation) -> Panel:
     """Read past rows onto a model's grid, and warn of those that are averaged, blanked or left out."""
-    table = _parse(frame, preparation, _columns_in_use(preparation), preparation.grid.time(preparation.fitted_until))
+    raw, columns = RawTable.of(frame), _columns_in_use(preparation)
+    # The model remembers the static columns of its own series.
+    absent = [name for name in columns.static if name in preparation.static and not _is_given(raw, name)]
+    given = columns.model_copy(update={"static": [name for name in columns.static if name not in absent]})
+    table = _parse(raw, preparation, given, preparation.grid.time(preparation.fitted_until))
+    remembered = {name: table.rows[SERIES].map(pd.Series(preparation.static[name])) for name in absent}
+    table = replace(
+        table,
+        rows=table.rows.assign(**remembered),
+        columns=table.columns.model_copy(update={"static": columns.static}),
+        spellings=preparation.spellings | table.spellings,
+    )
     require(USABLE, table)
     panel, placement = place_on_grid(table, preparation.grid)
     if np.isnan(panel.targets).all():
@@ -41,16 +52,25 @@ def read_history(frame: Frame, preparation: Preparation) -> Panel:
     return panel
 
 
-def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp) -> Panel:
-    """Read the time, series and known covariates of future rows. Without the series, they apply to every series."""
+def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp, series: list[str]) -> Panel:
+    """Read the times, ids, known and static columns of future rows.
+
+    Without the ids they apply to every series, and with some of them to each of those `series` that they match.
+    """
     raw, columns = RawTable.of(frame), _columns_in_use(preparation)
     known = [name for name in columns.known if has_column(raw.rows, name)]
-    series = columns.series if columns.series and has_column(raw.rows, columns.series) else None
-    roles = {"target": [], "series": series, "known": known, "observed": [], "static": []}
-    table = _parse(raw, preparation, columns.model_copy(update=roles), origin)
+    ids = [name for name in columns.ids if has_column(raw.rows, name)]
+    static = [name for name in columns.static if ids == columns.ids and _is_given(raw, name)]
+    roles = {"target": [], "known": known, "observed": [], "static": static, "stockout": None}
+    table = _parse(raw, preparation, columns.with_ids(ids).model_copy(update=roles), origin)
     require(READABLE, table)
-    if columns.series and not series and table.rows[TIME].duplicated().mean() >= 0.5:
-        raise InputError(f"no column {columns.series!r}, although times repeat. Say which series each row is for.")
+    if (absent := [name for name in columns.ids if name not in ids]) and table.rows.duplicated(KEY).mean() >= 0.5:
+        raise InputError(f"no column {listing(absent)}, although times repeat. Say which series each row is for.")
+    if ids and absent:
+        rows = for_each_series(table.rows, ids, series, columns.ids)
+        if rows.empty:
+            raise InputError(f"has no {listing(ids)} that the history has. Check its names.")
+        table = Table(rows, table.columns.with_ids(columns.ids))
     if conflict := _conflict(table, preparation.grid):
         raise InputError(f"{conflict}. Keep one row for each time, or name their issue times with data.issued.")
     return place_on_grid(table, preparation.grid)[0]
@@ -72,6 +92,10 @@ def read_alike(first: Preparation, second: Preparation) -> bool:
         return _columns_in_use(own), own.grid, [covariate.categories is None for covariate in own.encoding.covariates]
 
     return first is second or reading(first) == reading(second)
+
+
+def _is_given(raw: RawTable, name: str) -> bool:
+    return any(has_column(own.rows, name) for own in (raw, *raw.static))
 
 
 def _conflict(table: Table, grid: TimeGrid) -> str | None:

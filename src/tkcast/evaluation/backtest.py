@@ -11,25 +11,35 @@ from tkcast.data.series.split import Stretch
 from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
 from tkcast.forecasting.rolling import Rolling, roll_as_issued, tracked_bands
-from tkcast.forecasting.tables import banded_table, with_quantiles
+from tkcast.forecasting.tables import banded_table
+from tkcast.forecasting.totals import Distribution, Summing, presented
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
 log = logging.getLogger(__name__)
 # A longer table would take several GB of memory.
 MAX_TABLE_ROWS = 50_000_000
+# Each row needs hundreds of draws, so more would take many minutes.
+MAX_SUMMED_ROWS = 10_000_000
 
 
-def backtest(model: FittedModel, panel: Panel, stretch: Stretch, stride: int, params: Params) -> pd.DataFrame:
+def backtest(
+    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, params: Params, summing: Summing | None = None
+) -> pd.DataFrame:
     """Return what production would have issued with this model, under the `intervals` and `adapt` of `params`."""
+    summing = summing or Summing()
+    summing.check(panel, model.params.window.horizon)
     rolling = roll_as_issued(model, panel, stretch, stride)
     windows = rolling.windows
     if rolling.unscored:
         log.warning("No backtest for series that end early or are too short: %s.", listing(rolling.unscored))
     if (rows := len(rolling.origins) * windows.sizes.targets * windows.horizon) > MAX_TABLE_ROWS:
         raise InputError(f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride.")
+    if summing and rows > MAX_SUMMED_ROWS:
+        raise InputError(f"the backtest would sum {rows:,} rows; the limit is {MAX_SUMMED_ROWS:,}. Raise --stride.")
     table = joined_table(rolling, list(tracked_bands(model, rolling, track=params.intervals.track, adapt=params.adapt)))
-    return labelled(with_quantiles(table, model.calibration, params.intervals.quantiles), model, panel)
+    distribution = Distribution.of(model, params.intervals, [panel])
+    return labelled(presented(table, distribution, summing, params.intervals.quantiles), model, panel)
 
 
 def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from tkcast.forecasting.tables import quantiles_of
 from tkcast.models.intervals import TAIL, Band, Calibration
 
 Terms = dict[str, np.ndarray]
+MOST_MAPE_OVER_WAPE = 1.5
 
 
 class Errors:
@@ -33,18 +35,29 @@ class Errors:
                 np.add.at(self.by_row[term], (rows, targets[:, None]), values)
 
     def overall(self, unit: np.ndarray) -> dict[str, float]:
-        """Return the metrics that can be worked out. MASE is the mean over the series and targets with a `unit`."""
+        """Return the metrics that can be worked out. MASE and RMSSE are means over the series and targets."""
         if not self._by_series:
             return {}
         metrics = _metrics({term: totals.sum() for term, totals in self._by_series.items()})
-        scaled = self.by_series(unit)["mase"]
-        metrics["mase"] = _ratio(np.nansum(scaled), np.isfinite(scaled).sum())
+        each = self.by_series(unit)
+        metrics |= {name: _ratio(np.nansum(each[name]), np.isfinite(each[name]).sum()) for name in ("mase", "rmsse")}
         return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
 
     def by_series(self, unit: np.ndarray) -> Terms:
         """Return each metric as [series, target]."""
         metrics = _metrics(self._by_series)
-        return metrics | {"mase": _ratio(metrics["mae"], unit)}
+        return metrics | {"mase": _ratio(metrics["mae"], unit), "rmsse": _ratio(metrics["rmse"], self._rms_change)}
+
+    def totals(self, term: str) -> np.ndarray:
+        return self._by_series[term]
+
+    @cached_property
+    def _rms_change(self) -> np.ndarray:
+        """The unit of RMSSE [series, target]: the root mean square of the training rows' changes from step to step."""
+        history = self._windows.training_rows(with_new_series=True)
+        return np.sqrt(
+            history.by_series((history.targets - history.shifted(history.targets, 1)) ** 2).mean().to_numpy()
+        )
 
     def mae_by_row(self) -> np.ndarray:
         return _ratio(self.by_row["absolute"], self.by_row["count"])
@@ -53,16 +66,20 @@ class Errors:
         return _metrics(self._by_step)
 
 
-def point_terms(forecast: np.ndarray, actual: np.ndarray) -> Terms:
-    error, size = np.abs(forecast - actual), np.abs(actual)
+def point_terms(median: np.ndarray, actual: np.ndarray, forecast: np.ndarray | None = None) -> Terms:
+    """MAE, MASE and MAPE judge the median. The rest judge the `forecast` that users get, if that is another."""
+    forecast = median if forecast is None else forecast
+    error, size = np.abs(median - actual), np.abs(actual)
     return {
         "count": ~np.isnan(error),
         "zeros": (actual == 0) & ~np.isnan(error),
         "signed": forecast - actual,
         "absolute": error,
-        "squared": error**2,
+        "volume": np.where(np.isnan(error), 0, size),
+        "missed": np.abs(forecast - actual),
+        "squared": (forecast - actual) ** 2,
         "relative": _ratio(error, size),
-        "symmetric": _ratio(2 * error, size + np.abs(forecast)),
+        "symmetric": _ratio(2 * error, size + np.abs(median)),
     }
 
 
@@ -82,6 +99,8 @@ def _metrics(totals: Terms) -> Terms:
     return {
         "mae": _ratio(totals["absolute"], count),
         "bias": _ratio(totals["signed"], count),
+        "wape": 100 * _ratio(totals["missed"], totals["volume"]),
+        "bias_percent": 100 * _ratio(totals["signed"], totals["volume"]),
         "mse": _ratio(totals["squared"], count),
         "rmse": np.sqrt(_ratio(totals["squared"], count)),
         "mape": 100 * _ratio(totals["relative"], count - totals["zeros"]),
@@ -93,3 +112,11 @@ def _metrics(totals: Terms) -> Terms:
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 0, bottom, np.nan)
+
+
+def percent_error(metrics: dict[str, float]) -> str:
+    """Name the percentage that suits these errors. MAPE means nothing once actual values come near 0."""
+    is_sound = not metrics.get("mape_left_out") and metrics.get("mape", np.inf) <= MOST_MAPE_OVER_WAPE * metrics.get(
+        "wape", np.inf
+    )
+    return "mape" if is_sound else "wape"

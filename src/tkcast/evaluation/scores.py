@@ -12,6 +12,7 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.backtest import issued_ahead, joined_table, reads_forecasts
 from tkcast.evaluation.baselines import Baselines, present_forecast
+from tkcast.evaluation.groups import errors_by_group, errors_by_level
 from tkcast.evaluation.metrics import Errors, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
 from tkcast.forecasting.rolling import Rolling, on_schedule, roll_as_issued, roll_within, tracked_bands
@@ -24,6 +25,7 @@ MOST_SCORED = 1_500_000
 """Forecast values in each part. More would hardly change a score."""
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
+SERIES_TOTALS = {"volume": "volume", "absolute_error": "missed", "signed_error": "signed"}
 # The plotted sample takes a cycle to be from a day of hours to a day of quarter hours.
 SHORTEST_CYCLE, LONGEST_CYCLE = 24, 96
 
@@ -34,6 +36,10 @@ class Scores:
     """Part, then method, then metric. A metric that cannot be worked out is absent. The rest is of the test part."""
     by_step: pd.DataFrame
     by_series: pd.DataFrame
+    by_group: pd.DataFrame
+    """The series' errors, pooled by their volume before the validation part, and by each id or static column."""
+    by_level: pd.DataFrame
+    """The errors of totals. It is empty unless there are several series on one calendar."""
     by_time: pd.DataFrame
     """Each method's MAE for each series, target and time, with the local `start` of that step and MASE's `unit`."""
     calibration: pd.Series
@@ -68,6 +74,7 @@ class _Part:
         has_present = present in panel.values and bool(panel.values[present][within].count())
         rivals = ["seasonal_naive", "linear", *["present"] * has_present]
         self.errors = {name: Errors(windows) for name in ("model", *rivals)}
+        is_mean = np.isin(panel.columns.target, model.mean_targets(intervals))
         self.below = np.zeros(len(CHECKED_LEVELS))
         self._kept: list[tuple[np.ndarray, np.ndarray, Band]] = []
         self._rivals: dict[str, list[np.ndarray]] = {name: [] for name in rivals}
@@ -77,7 +84,8 @@ class _Part:
                 panel.series_of_row[origins],
             )
             terms = band_terms(band, actual, model.calibration, intervals.quantiles)
-            self.errors["model"].add(origins, targets, point_terms(band.forecast, actual) | terms)
+            point = np.where(is_mean[targets, None], band.mean, band.forecast)
+            self.errors["model"].add(origins, targets, point_terms(band.forecast, actual, point) | terms)
             # A tie, as at a floor, counts half.
             quantiles = quantiles_of(band, model.calibration, CHECKED_LEVELS).values()
             self.below += [np.nansum(np.sign(quantile - actual) + 1) / 2 for quantile in quantiles]
@@ -93,7 +101,8 @@ class _Part:
 
     def end_to_end(self, model: FittedModel, rolling: Rolling) -> pd.DataFrame:
         rivals = {name: np.concatenate(parts) for name, parts in self._rivals.items()}
-        return with_quantiles(joined_table(rolling, self._kept, **rivals), model.calibration, (TAIL, 1 - TAIL))
+        table = joined_table(rolling, self._kept, **rivals)
+        return with_quantiles(table, model.calibration, (TAIL, 1 - TAIL), model.mean_targets(model.params.intervals))
 
 
 def score(model: FittedModel, panel: Panel) -> Scores:
@@ -105,7 +114,11 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     tested = windows.panel.positions >= bounds(split.test_part, windows.panel)[0][windows.panel.series_of_row]
     errors, own = test.errors, test.errors["model"].by_series(unit)
     by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
-    by_series |= {name: own[name] for name in ("rmse", "mape", "smape", "mase", "coverage")}
+    by_series |= {
+        name: own[name] for name in ("rmse", "mape", "smape", "mase", "coverage", "wape", "bias_percent", "rmsse")
+    }
+    by_series |= {name: errors["model"].totals(term) for name, term in SERIES_TOTALS.items()}
+    by_series["usual"] = (history := _history(windows, model)).by_series(np.abs(history.targets)).mean().to_numpy()
     index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
     by_step = {name: e.by_step()["mae"] for name, e in errors.items()}
     by_step["coverage"] = errors["model"].by_step()["coverage"]
@@ -116,15 +129,16 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     further["model"] |= (
         {"observed_covariates": 1 - float(reads_forecasts(panel, known, rows["time"]).mean())} if known else {}
     )
+    each = pd.DataFrame({k: v.ravel() for k, v in by_series.items()}, index).dropna(subset="model").reset_index()
     return Scores(
         metrics={
             "validation": _validation_metrics(baselines, model, panel, naive.period),
             "test": {name: e.overall(unit) | further[name] for name, e in errors.items()},
         },
         by_step=pd.DataFrame(by_step, pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")).reset_index(),
-        by_series=pd.DataFrame({k: v.ravel() for k, v in by_series.items()}, index)
-        .dropna(subset="model")
-        .reset_index(),
+        by_series=each.drop(columns="usual"),
+        by_group=errors_by_group(each, panel),
+        by_level=errors_by_level(rows, panel) if len(panel.series) > 2 * len(split.own) + 1 else pd.DataFrame(),
         by_time=_by_time(errors, windows.panel, unit),
         calibration=pd.Series(test.below / max(errors["model"].by_row["count"].sum(), 1), CHECKED_LEVELS),
         end_to_end=rows,

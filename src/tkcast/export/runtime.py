@@ -22,7 +22,7 @@ from tkcast.export.others import OTHERS, from_notes
 from tkcast.forecasting.forecast import forecast
 from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.request import ForecastRequest
-from tkcast.forecasting.tables import banded_table
+from tkcast.forecasting.tables import BAND, banded_table
 from tkcast.models.contender import UNLIMITED, Contender, Prediction
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
@@ -85,13 +85,15 @@ class OnnxForecaster:
         windows, series = model.windows(ready.panel, ready.origins + 1), np.arange(len(ready.origins))
         origins, targets = every_target(windows.panel.rows(series, ready.origins), windows.sizes.targets)
         steps, blank = np.arange(window.gap + 1, window.lead + 1), np.zeros((len(origins), window.horizon))
-        index = banded_table(windows.panel, origins, targets, steps, Band(blank, blank, blank, blank)).loc[:, :"step"]
+        index = banded_table(windows.panel, origins, targets, steps, Band(*[blank] * len(BAND))).loc[:, :"step"]
         feed = feed_of(windows, origins, targets, self._others)
         return Inputs(wanted_by(self.session, feed), ready.panel.grid.as_written(index))
 
     def predict(self, frame: Frame, future: Frame | None = None, *, correct: bool | None = None) -> pd.DataFrame:
-        """Forecast as `Forecaster.predict` does, without quantiles."""
-        params = self.params if correct is None else changed(self.params, {"adapt.correct": correct})
+        """Forecast as `Forecaster.predict` does, without quantiles. `forecast` is always the median."""
+        params = changed(
+            self.params, {"intervals.point": "median"} | ({} if correct is None else {"adapt.correct": correct})
+        )
         made = forecast(self._model, self._model.observe(frame), ForecastRequest(params, future))
         return made.written.loc[:, :"forecast"]
 

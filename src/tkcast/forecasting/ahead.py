@@ -36,14 +36,15 @@ def checked_horizon(model: FittedModel, horizon: int | None) -> int:
     return horizon or own
 
 
-def forecast_ahead(model: FittedModel, ready: ForecastInputs, horizon: int) -> pd.DataFrame:
-    """Forecast each series from its origin, as a banded table."""
+def forecast_ahead(model: FittedModel, ready: ForecastInputs, horizon: int, *, stand_ins: bool = False) -> pd.DataFrame:
+    """Forecast each series from its origin, as a banded table. `stand_ins` are copies of some, and have no total."""
     window, end, steps = model.params.window, ready.origins + 1, np.arange(horizon)
     windows = model.windows(ready.panel, end)
     panel, rows = windows.panel, windows.panel.rows(np.arange(len(end)), ready.origins)
-    if len(faults := list_faults(windows.recorded, windows.faults, end - windows.lookback)):
+    if not stand_ins and len(faults := list_faults(windows.recorded, windows.faults, end - windows.lookback)):
         log.warning("Untrusted values are masked: %s.", describe_faults(faults))
     band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(rows, windows))
+    band = band if stand_ins else model.reconciled(windows, *every_target(rows, windows.sizes.targets), band)
     alike = own_steps(steps, window, panel.grid)
     band = Band(*(values[:, alike] for values in vars(band).values()))
     panel = _rolled(model, windows, end, horizon) if horizon > window.horizon else panel
@@ -52,9 +53,8 @@ def forecast_ahead(model: FittedModel, ready: ForecastInputs, horizon: int) -> p
         return banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
     growth = model.calibration.widening(window.gap + 1 + alike, window.gap + 1 + steps)
     forecast = panel.targets[origins[:, None] + window.gap + 1 + steps, targets[:, None]]
-    band = Band(
-        np.where(steps < window.horizon, band.forecast, forecast), band.below * growth, band.above * growth, band.floor
-    )
+    forecast = np.where(steps < window.horizon, band.forecast, forecast)
+    band = Band(forecast, band.below * growth, band.above * growth, band.lift, band.floor)
     table = banded_table(panel, origins, targets, window.gap + 1 + steps, band).drop(columns="actual")
     return table.assign(rolled=table["step"] > window.lead)
 

@@ -23,6 +23,7 @@ from tkcast.forecasting.naive import naive_forecast, still_read
 from tkcast.forecasting.origins import choose_origins
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import with_quantiles
+from tkcast.forecasting.totals import Distribution, Summing
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, UNCALIBRATED
 
@@ -39,6 +40,8 @@ class DueForecast:
     """Why the model could not run."""
     gone: list[str]
     """Series that the last file had, and this one has not."""
+    summed: Callable[[Summing], pd.DataFrame]
+    """Builds the table of its sums."""
 
 
 OpenModel = Callable[[], tuple[FittedModel, int | None]]
@@ -69,7 +72,14 @@ def due_forecast(
     steps, read = day.positions(panel.grid), still_read(panel)
     naive = _naive(read, np.full(len(read.series), steps.start), len(steps), params)
     table = _completed([own.table for own in made], naive.table)
-    due = DueForecast(table, panel, failure, sorted(past.last_submitted_series() - set(table["series"])))
+    gone = sorted(past.last_submitted_series() - set(table["series"]))
+
+    def summed(summing: Summing) -> pd.DataFrame:
+        return _summed(
+            replace((made or [naive])[0], banded=_completed([own.banded for own in made], naive.banded)), summing
+        )
+
+    due = DueForecast(table, panel, failure, gone, summed)
     if sent := deliver(due) if deliver else day.now:
         record = _completed([own.record() for own in made], naive.record())
         deadline = deadline_for(day.day, params.window, panel.grid.zone or day.now.tz)
@@ -92,9 +102,13 @@ def due_next(
     except Exception as error:
         version, failure, panel = None, _noted(error), place_on_grid(read_table(raw, request.params))[0]
         made = replace(_naive_next(drop_empty_series(panel)[0], request.params), panel=panel)
-    if deliver(due := DueForecast(made.table, made.panel, failure, [])):
+    if deliver(due := DueForecast(made.table, made.panel, failure, [], partial(_summed, made))):
         past.append(made.record(), version, inputs_hash(made.panel))
     return due
+
+
+def _summed(made: Forecast, summing: Summing) -> pd.DataFrame:
+    return replace(made, request=replace(made.request, summing=summing)).written
 
 
 def _noted(error: Exception) -> str:
@@ -114,8 +128,8 @@ def _naive_next(panel: Panel, params: Params) -> Forecast:
 
 def _naive(panel: Panel, first: np.ndarray, horizon: int, params: Params) -> Forecast:
     table = naive_forecast(panel, first, horizon, params.clean)
-    record = partial(with_quantiles, table, UNCALIBRATED, (TAIL, 1 - TAIL))
-    return Forecast(with_quantiles(table, UNCALIBRATED, params.intervals.quantiles), panel, record)
+    record = partial(with_quantiles, table, UNCALIBRATED, (TAIL, 1 - TAIL), ())
+    return Forecast(table, panel, Distribution(UNCALIBRATED, [panel], (), ()), ForecastRequest(params), record)
 
 
 def _completed(by_model: list[pd.DataFrame], naive: pd.DataFrame) -> pd.DataFrame:

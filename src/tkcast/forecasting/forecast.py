@@ -1,9 +1,9 @@
 """The one function that makes a forecast. Every interface only turns its own input into a request for it."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,17 @@ from tkcast.data.observations import Observations
 from tkcast.data.reading.raw import RawTable
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import TimeGrid, age_of
-from tkcast.errors import blaming
+from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.ahead import checked_horizon, forecast_ahead
 from tkcast.forecasting.correction import corrected
 from tkcast.forecasting.day import day_bands, with_days_future
 from tkcast.forecasting.future import gather_inputs
+from tkcast.forecasting.labels import as_written
 from tkcast.forecasting.log import KEY, ForecastLog, actuals, inputs_hash
+from tkcast.forecasting.new_series import forecast_new
 from tkcast.forecasting.request import ForecastRequest
-from tkcast.forecasting.tables import WIDTHS, band_of, quantiles_of, with_quantiles
+from tkcast.forecasting.tables import WIDTHS, band_of, point_and_mean, quantiles_of
+from tkcast.forecasting.totals import Distribution, Summing, presented
 from tkcast.forecasting.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL
@@ -30,52 +33,106 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Forecast:
-    table: pd.DataFrame
-    """With the quantiles that were asked for."""
+    banded: pd.DataFrame
+    """A row for each series, target and step."""
     panel: Panel
     """The rows that it was made from."""
+    distribution: Distribution
+    request: ForecastRequest
     record: Callable[[], pd.DataFrame]
-    """Builds the same rows as the log keeps them."""
+    """Builds the rows of `banded` as the log keeps them."""
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """With the sums and the quantiles that were asked for."""
+        if self.request.summing.by and self.banded.groupby("series")["time"].min().nunique() > 1:
+            raise InputError("these series end at different times, so their forecasts have no totals. Leave some out.")
+        table = presented(self.banded, self.distribution, self.request.summing, self.request.params.intervals.quantiles)
+        if "plan" in table:
+            table = table.assign(plan=table.pop("plan"), change=lambda own: own["forecast"] - own["plan"])
+        return table.assign(scenario=self.request.scenario) if self.request.scenario else table
 
     @property
     def written(self) -> pd.DataFrame:
-        """The table, with its times as the user writes them."""
-        return self.panel.grid.as_written(self.table)
+        """The table, with its ids and times as the user writes them."""
+        return as_written(self.table, self.panel)
 
 
 def forecast(
     model: FittedModel, observations: Observations, request: ForecastRequest, past: ForecastLog | None = None
 ) -> Forecast:
     """Forecast with the model, correct that while it helps, and track the bands by the `past` forecasts."""
-    intervals, window = request.params.intervals, model.params.window
+    intervals, window, given, new = request.params.intervals, model.params.window, observations, None
+    horizon = checked_horizon(model, request.horizon)
+    request.summing.check(observations.recorded, horizon)
     with blaming(observations.source):
         if day := request.day:
             observations = observations.viewed(lambda panel: day.view(panel, window))
             panel = with_days_future(observations.recorded, model, request)
             own = day_bands(model, panel, day)
         else:
-            panel, horizon = observations.recorded, checked_horizon(model, request.horizon)
-            own = forecast_ahead(model, gather_inputs(model, panel, request.future, horizon), horizon)
+            panel = observations.recorded
+            ready = gather_inputs(model, panel, request.future, horizon, as_changes=bool(request.scenario))
+            own, new = forecast_ahead(model, ready, horizon), ready.new
             if horizon > window.horizon:
                 log.warning(
                     "Beyond step %d the forecast is rolled: it rests on the model's own forecasts.", window.lead
                 )
         table = corrected(own, model, observations.recorded, request.params.adapt)
+    if new:
+        log.warning("Series %s have no history, and are forecast from their peers.", listing(new.series))
+        added = forecast_new(model, ready, table, horizon)
+        own, table = (_with_new(rows, added) for rows in (own, table))
     if past and intervals.track and not observations.brought:
         widths = _tracked_widths(table, observations.trusted, window, past)
         table = table.assign(**dict(zip(WIDTHS, widths.T, strict=True)))
-    record = partial(_record, table, own, model, observations)
-    return Forecast(with_quantiles(table, model.calibration, intervals.quantiles), panel, record)
+    distribution = Distribution.of(model, intervals, [panel, *filter(None, [new])])
+    record = partial(_record, table, own, model, observations, distribution.mean_targets)
+    if request.scenario:
+        table = _beside_the_plan(table, model, given, request, past)
+    return Forecast(table, panel, distribution, request, record)
+
+
+def _with_new(table: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    table = table.assign(from_peers=False)
+    table.insert(table.columns.get_loc("floor"), "lasting", 0.0)
+    return pd.concat([table, new.assign(from_peers=True)]).sort_values("series", kind="stable", ignore_index=True)
+
+
+def _beside_the_plan(
+    table: pd.DataFrame,
+    model: FittedModel,
+    observations: Observations,
+    request: ForecastRequest,
+    past: ForecastLog | None,
+) -> pd.DataFrame:
+    """Add the forecast from the data's own rows ahead as `plan`, or failing that the last logged one of those times."""
+    keys, panel = ["series", "target", "time"], observations.recorded
+    try:
+        plan = forecast(model, observations, replace(request, future=None, scenario=None, summing=Summing())).table
+    except InputError:
+        since = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).min())
+        plan = past.scored(panel, since, brought=observations.brought) if past else table[:0]
+    planned = table[keys].merge(plan[[*keys, "forecast"]].drop_duplicates(keys, keep="last"), how="left")["forecast"]
+    # A series that only the scenario has sells nothing under the plan.
+    planned = planned.mask(~table["series"].isin(plan["series"]).to_numpy() & table.get("from_peers", False), 0)
+    if planned.hasnans:
+        log.warning("There is no plan to compare with. Put its rows ahead in the data, or forecast it first.")
+        return table
+    return table.assign(plan=planned.to_numpy())
 
 
 def issue_forecast(
     model: FittedModel, observations: Observations, request: ForecastRequest, past: ForecastLog, version: int | None
 ) -> Forecast:
-    """Forecast, and add the result to the log under the model's `version`."""
+    """Forecast, and add the result to the log under the model's `version`, unless it is a scenario."""
     made, day = forecast(model, observations, request, past), request.day
+    made.table  # noqa: B018  # built now, so that a request that is refused is not logged
+    if request.scenario:
+        return made
     future = None if day or request.future is None else RawTable.of(request.future).rows
     past.append(made.record(), version, inputs_hash(made.panel, future), day.now if day else None)
-    if not day and (notice := staleness(made.table, made.panel.grid)):
+    if not day and (notice := staleness(made.banded, made.panel.grid)):
         log.warning("%s.", notice[0].upper() + notice[1:])
     return made
 
@@ -89,10 +146,16 @@ def staleness(table: pd.DataFrame, grid: TimeGrid) -> str | None:
     return f"the data ends at {origin}, {age_of(origin)}, so this forecast is of times that have passed"
 
 
-def _record(table: pd.DataFrame, own: pd.DataFrame, model: FittedModel, observations: Observations) -> pd.DataFrame:
+def _record(
+    table: pd.DataFrame, own: pd.DataFrame, model: FittedModel, observations: Observations, means: Collection[str]
+) -> pd.DataFrame:
     # A forecast for times that the model has learned from says nothing of its bands.
     widths = np.where((own["time"] >= model.unseen_from).to_numpy()[:, None], own[WIDTHS], np.nan)
-    logged = {**dict(zip(WIDTHS, widths.T, strict=True)), "uncorrected": own["forecast"]}
+    logged = {**dict(zip(WIDTHS, widths.T, strict=True)), "uncorrected": point_and_mean(own, means)[0]}
+    logged |= {
+        "median": table["forecast"],
+        **dict(zip(("forecast", "mean"), point_and_mean(table, means), strict=True)),
+    }
     if observations.brought:
         logged["reading"] = actuals(observations.recorded, table, "origin")
     logged |= quantiles_of(band_of(table), model.calibration, (TAIL, 1 - TAIL))
@@ -109,7 +172,7 @@ def _tracked_widths(table: pd.DataFrame, panel: Panel, window: WindowParams, for
     logged = logged.sort_values("submitted", kind="stable").drop_duplicates(KEY, keep="last")
     if logged.empty:
         return table[WIDTHS].to_numpy()
-    rows = pd.concat([logged, table], ignore_index=True)
+    rows = pd.concat([logged.assign(forecast=logged["median"]), table], ignore_index=True)
     origins, pairs = panel.grid.positions(pd.DatetimeIndex(rows["origin"])), rows.groupby(KEY[:2]).ngroup().to_numpy()
     errors, order = (rows["actual"] - rows["forecast"]).to_numpy(), np.argsort(origins, kind="stable")
     columns = (origins, pairs, rows["step"].to_numpy(), errors, rows[WIDTHS].to_numpy())

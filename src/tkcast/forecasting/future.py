@@ -32,24 +32,35 @@ class ForecastInputs:
     panel: Panel
     origins: np.ndarray
     """The position that each series is forecast from."""
+    new: Panel | None = None
+    """The series without history that have rows ahead."""
 
 
-def gather_inputs(model: FittedModel, history: Panel, future: Frame | None, horizon: int) -> ForecastInputs:
-    """Choose the series to forecast and their origins, and add the covariates of the raw `future` rows."""
+def gather_inputs(
+    model: FittedModel, history: Panel, future: Frame | None, horizon: int, *, as_changes: bool = False
+) -> ForecastInputs:
+    """Choose the series to forecast and their origins, and add the covariates of the raw `future` rows.
+
+    Those set the times too, unless they are taken `as_changes` to the history's own rows ahead.
+    """
     preparation, params, related = model.preparation, model.params, model.split.related
     panel, empty = drop_empty_series(history)
-    if empty:
-        log.warning("No forecast for series without a target value: %s.", listing(empty))
     window, plan = params.window.model_copy(update={"horizon": horizon}), None
     if future is not None:
         with blaming(_source(future)):
-            plan = read_future(future, preparation, panel.grid.time(panel.end.max() - 1))
-        if plan.columns.series and (strangers := sorted(set(plan.series) - set(history.series))):
-            log.warning("No forecast for series that are only in the future rows: %s.", listing(strangers))
+            plan = read_future(future, preparation, panel.grid.time(panel.end.max() - 1), history.series)
     with blaming(_source(future)) if future is not None else contextlib.nullcontext():
-        origins, keep = choose_origins(panel, plan, window, related=related, apart=params.split.related is False)
+        origins, keep = choose_origins(
+            panel, None if as_changes else plan, window, related=related, apart=params.split.related is False
+        )
     panel, origins = panel.only(keep), origins[keep]
-    if plan is not None:
+    new = _without_history(history, plan, int(origins.max()), window.lead)
+    placed, strangers = set(new.series if new else ()), set(plan.series if plan and plan.columns.series else ())
+    if left := [name for name in empty if name not in placed]:
+        log.warning("No forecast for series without a target value: %s.", listing(left))
+    if left := sorted(strangers - set(history.series) - placed):
+        log.warning("No forecast for series that are only in the future rows: %s.", listing(left))
+    if plan is not None and not (strangers and strangers <= placed):
         with blaming(_source(future)):
             panel = _with_plan(panel, plan, preparation, origins + 1, origins + window.lead + 1)
     # A series that ended long ago has no covariates ahead, and nobody has asked for it.
@@ -61,13 +72,37 @@ def gather_inputs(model: FittedModel, history: Panel, future: Frame | None, hori
     panel = carried_past(panel, origins + window.lead + 1, origins + params.window.lead + 1)
     check_holidays_ahead(panel, origins + window.gap + 1, origins + window.lead + 1)
     note_unknowns(panel, preparation)
-    return ForecastInputs(panel, origins)
+    return ForecastInputs(panel, origins, new)
+
+
+def _without_history(history: Panel, plan: Panel | None, origin: int, lead: int) -> Panel | None:
+    """Gather the series that have rows from the origin on but no value yet, if an id or a static column places them."""
+    columns = history.columns
+    if not (columns.static or len(columns.ids) > 1):
+        return None
+    fitted = {name for name, used in zip(history.series, history.end > history.start, strict=True) if used}
+    parts = [own for own in (plan, history) if own is not None and own.columns.series]
+    parts = [own.only(~pd.Index(own.series).isin(fitted)) for own in parts]
+    wanted = ((own, (own.first + own.lengths > origin) & (own.first <= origin + lead)) for own in parts)
+    names = sorted({name for own, is_due in wanted for name in own.only(is_due).series})
+    if not names:
+        return None
+    # The plan's values win.
+    keyed = [
+        own.values.set_axis([np.take(own.series, own.series_of_row), own.positions]) for own in parts if own.series
+    ]
+    rows = pd.concat(keyed).reindex(columns=history.values.columns).astype(history.values.dtypes)
+    rows = rows.groupby(level=[0, 1]).first()
+    first = pd.Series(rows.index.get_level_values(1)).groupby(rows.index.get_level_values(0)).min()[names].to_numpy()
+    new = replace(history, series=names, first=first, lengths=origin + lead + 1 - first, versions=None)
+    values = rows.reindex(pd.MultiIndex.from_arrays([np.take(names, new.series_of_row), new.positions]))
+    return replace(new, values=values.reset_index(drop=True))
 
 
 def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: range) -> Panel:
     """Add the known covariates of raw `rows`, for a forecast that reads the positions `ahead`."""
     with blaming(_source(rows)):
-        plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1))
+        plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1), panel.series)
         return _with_plan(panel, plan, preparation, panel.end, np.full(len(panel.series), ahead.stop))
 
 

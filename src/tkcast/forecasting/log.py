@@ -12,14 +12,14 @@ import pandas as pd
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, blaming
 
-FORMAT = 1
+FORMAT = 2
 COLUMNS = ["issued", "model", "version", "series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.9"]
-COLUMNS += ["uncorrected", "below", "above", "inputs", "deadline", "fallback", "brought", "reading"]
+COLUMNS += ["uncorrected", "below", "above", "inputs", "deadline", "fallback", "brought", "reading", "median", "mean"]
 KEY = ["series", "target", "origin", "step"]
 # A reading may be revised a little after a forecast was made from it.
 SAME_READING = 0.02
 # With a write-ahead log, a long read holds up no forecast.
-SCHEMA = f"""
+SCHEMA = """
 pragma journal_mode = wal;
 begin immediate;
 create table if not exists forecasts (
@@ -32,9 +32,10 @@ create index if not exists by_origin on forecasts (model, brought, origin);
 create index if not exists by_issue on forecasts (model, issued) where deadline is not null;
 create trigger if not exists no_update before update on forecasts begin select raise(abort, 'append only'); end;
 create trigger if not exists no_delete before delete on forecasts begin select raise(abort, 'append only'); end;
-pragma user_version = {FORMAT};
 commit;
 """
+# Format 1 lacks these. Its forecasts were all medians.
+ADDED = ["median", "mean"]
 
 
 class ForecastLog:
@@ -52,8 +53,19 @@ class ForecastLog:
             (found,) = self._database.execute("pragma user_version").fetchone()
             if not found:
                 self._database.executescript(SCHEMA)
+            if found < FORMAT:
+                self._migrate()
         if found > FORMAT:
             raise InputError(f"{path}: log format {found} is newer than this tkcast reads ({FORMAT}). Upgrade tkcast.")
+
+    def _migrate(self) -> None:
+        with self._database:
+            # Locked first, since another process may be doing the same.
+            self._database.execute("begin immediate")
+            present = [row[1] for row in self._database.execute("pragma table_info(forecasts)")]
+            for name in (name for name in ADDED if name not in present):
+                self._database.execute(f"alter table forecasts add column {name} real")
+            self._database.execute(f"pragma user_version = {FORMAT}")
 
     def close(self) -> None:
         self._database.close()
@@ -99,6 +111,7 @@ class ForecastLog:
         with self._explaining():
             found = self._database.execute(f"select * {query} order by rowid", arguments).fetchall()
         rows = pd.DataFrame.from_records(found, columns=COLUMNS, coerce_float=True)
+        rows = rows.astype(dict.fromkeys(ADDED, float)).fillna({"median": rows["forecast"].astype(float)})
         # Forecasts from before the workspace had, or lost, a time zone are of other times.
         zone = panel.grid.zone
         rows = rows[rows["time"].astype("str").str.endswith("Z") == bool(zone)].reset_index(drop=True)

@@ -43,7 +43,9 @@ def naive_forecast(panel: Panel, first: np.ndarray, horizon: int, clean: CleanPa
         width, floor = (np.broadcast_to(own[series, :, None], forecast.shape) for own in (widths, floors))
         targets = np.arange(len(forecast))
         tables.append(
-            banded_table(panel, row.repeat(len(targets)), targets, steps, Band(forecast, width, width, floor))
+            banded_table(
+                panel, row.repeat(len(targets)), targets, steps, Band(forecast, width, width, 0 * width, floor)
+            )
         )
     return (
         pd.concat(tables, ignore_index=True)

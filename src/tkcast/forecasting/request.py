@@ -1,6 +1,6 @@
 """What a forecast is asked for: the next steps or one local day, and under which settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 
 import pandas as pd
@@ -13,6 +13,7 @@ from tkcast.data.series.versions import instants
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.data.time_grid.local_days import check_days, day_positions, deadline_for, usual_origin
 from tkcast.errors import InputError
+from tkcast.forecasting.totals import Summing
 
 
 class ClosedDay(InputError):
@@ -71,3 +72,10 @@ class ForecastRequest:
     horizon: int | None = None
     day: TargetDay | None = None
     """In place of the next steps."""
+    summing: Summing = field(default_factory=Summing)
+    scenario: str | None = None
+    """Its name, if `future` is a what-if. That is compared with the plan, and never logged."""
+
+    def __post_init__(self) -> None:
+        if self.scenario is not None and (self.future is None or not self.scenario.strip()):
+            raise InputError("a scenario needs a name, and the rows that it changes. Give those with --future FILE.")

@@ -8,6 +8,7 @@ import numpy as np
 from tkcast.config.params import AdaptParams, WindowParams
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.chunks import in_chunks
+from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.series.split import Stretch, bounds
@@ -90,6 +91,25 @@ def roll_within(model: FittedModel, panel: Panel, stretch: Stretch) -> Rolling:
     return on_schedule(Rolling(windows, windows.scored_origins(stretch), []), model.params.window, stretch)
 
 
+def _own_bands(
+    model: FittedModel, rolling: Rolling, ordered: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
+    """Yield the model's own bands in chunks. If they are reconciled, a chunk holds all the series of one time."""
+    windows = rolling.windows
+
+    def bands(origins: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
+        for pairs in in_chunks(origins, windows):
+            parts = as_issued(windows, model.params, *pairs, rolling.issue_instants(pairs[0]))
+            yield *pairs, Band.joined(model.band(*part) for part in parts)
+
+    if not model.calibration.total_weight or not len(ordered):
+        yield from bands(ordered)
+        return
+    for origins in np.split(ordered, np.flatnonzero(np.diff(windows.panel.positions[ordered])) + 1):
+        pairs, band = every_target(origins, windows.sizes.targets), Band.joined(own for *_, own in bands(origins))
+        yield *pairs, model.reconciled(windows, *pairs, band)
+
+
 def tracked_bands(
     model: FittedModel, rolling: Rolling, *, track: bool, adapt: AdaptParams | None = None
 ) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
@@ -104,9 +124,8 @@ def tracked_bands(
     corrector = None
     if adapt and adapt.correct:
         corrector = Corrector(model, windows, Cadence.of(panel.grid, window, adapt).day, replaying=True)
-    for origins, targets in in_chunks(ordered, windows):
-        parts = as_issued(windows, model.params, origins, targets, rolling.issue_instants(origins))
-        band, rows = Band.joined(model.band(*part) for part in parts), windows.forecast_rows(origins)
+    for origins, targets, band in _own_bands(model, rolling, ordered):
+        rows = windows.forecast_rows(origins)
         band = corrector.correct(origins, targets, band) if corrector else band
         if track:
             widths = tracker.tracked(

@@ -20,7 +20,7 @@ def write_submission(table: pd.DataFrame, grid: TimeGrid, day: range, params: Su
 def check_complete(table: pd.DataFrame, grid: TimeGrid, day: range) -> None:
     """Check that every series and target has each of the day's steps, once and in order, with finite values."""
     for (series, target), rows in table.groupby(["series", "target"], sort=False):
-        figures = rows.filter(regex=r"^(forecast$|q\d)").to_numpy(np.float64)
+        figures = rows.filter(regex=r"^(forecast$|mean$|q\d)").to_numpy(np.float64)
         if grid.positions(pd.DatetimeIndex(rows["time"])).tolist() != list(day) or not np.isfinite(figures).all():
             raise InputError(
                 f"the forecast of {target!r} in series {series!r} lacks some of the day's {len(day)} steps, so no "
@@ -36,7 +36,7 @@ def _long(table: pd.DataFrame, grid: TimeGrid, day: range, params: SubmitParams)
     keys[f"period_{params.stamps}"] = stamps.map(
         lambda stamp: stamp.isoformat(" ", "minutes" if not stamp.second else "seconds")
     )
-    return pd.concat([table[["series", "target"]].assign(**keys), table.loc[:, "forecast":]], axis=1)
+    return pd.concat([table.loc[:, :"target"].assign(**keys), table.loc[:, "forecast":]], axis=1)
 
 
 def _wide(table: pd.DataFrame, grid: TimeGrid, day: range, params: SubmitParams) -> pd.DataFrame:
@@ -47,9 +47,10 @@ def _wide(table: pd.DataFrame, grid: TimeGrid, day: range, params: SubmitParams)
         [f"{s // 3600:02}:{s // 60 % 60:02}" + (f":{s % 60:02}" if s % 60 else "") for s in seconds.astype(int)]
     )
     labels = labels + np.where(labels.duplicated(), "*", "")
+    keys = list(table.loc[:, :"target"])
     rows = [
-        [series, target, str(starts[0].date()), name, *own[name]]
-        for (series, target), own in table.groupby(["series", "target"], sort=False)
+        [*key, str(starts[0].date()), name, *own[name]]
+        for key, own in table.groupby(keys, sort=False)
         for name in own.loc[:, "forecast":]
     ]
-    return pd.DataFrame(rows, columns=["series", "target", "day", "value", *labels])
+    return pd.DataFrame(rows, columns=[*keys, "day", "value", *labels])

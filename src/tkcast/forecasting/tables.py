@@ -1,6 +1,6 @@
-"""Forecasts as tables. Inside tkcast a row carries its band's widths and floor; users get quantiles instead."""
+"""Forecasts as tables. Inside tkcast a row carries its median and its band; users get quantiles instead."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,7 @@ from tkcast.data.series.panel import Panel
 from tkcast.models.intervals import Band, Calibration
 
 WIDTHS = ["below", "above"]
+BAND = ["forecast", *WIDTHS, "lift", "floor"]
 
 
 def banded_table(
@@ -47,12 +48,24 @@ def quantiles_of(band: Band, calibration: Calibration, levels: Sequence[float]) 
 
 
 def band_of(table: pd.DataFrame) -> Band:
-    return Band(*(table[name].to_numpy() for name in ("forecast", *WIDTHS, "floor")))
+    return Band(*(table[name].to_numpy() for name in BAND))
 
 
-def with_quantiles(table: pd.DataFrame, calibration: Calibration, levels: Sequence[float]) -> pd.DataFrame:
-    quantiles = pd.DataFrame(quantiles_of(band_of(table), calibration, levels), table.index)
-    return pd.concat([table.loc[:, :"forecast"], quantiles, table.loc[:, "floor":].iloc[:, 1:]], axis=1)
+def point_and_mean(table: pd.DataFrame, mean_targets: Collection[str]) -> tuple[pd.Series, pd.Series]:
+    """Return what users get as `forecast`, which is the mean for the `mean_targets`, and the mean."""
+    median = table["forecast"]
+    mean = np.maximum(median + table["lift"], table["floor"])
+    return mean.where(table["target"].isin(mean_targets), median) if mean_targets else median, mean
+
+
+def with_quantiles(
+    table: pd.DataFrame, calibration: Calibration, levels: Sequence[float], mean_targets: Collection[str]
+) -> pd.DataFrame:
+    """Replace the band by quantiles and the mean."""
+    point, mean = point_and_mean(table, mean_targets)
+    columns = {"forecast": point, **quantiles_of(band_of(table), calibration, levels), "mean": mean}
+    before, after = table.loc[:, :"forecast"].iloc[:, :-1], table.loc[:, "floor":].iloc[:, 1:]
+    return pd.concat([before, pd.DataFrame(columns, table.index), after], axis=1)
 
 
 def absolute_errors(table: pd.DataFrame) -> pd.Series:

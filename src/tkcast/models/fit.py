@@ -19,7 +19,7 @@ from tkcast.models.threads import one_thread
 
 def fit_evaluated(panel: Panel, preparation: Preparation, split: Split, recipe: Params) -> FittedModel:
     """Fit on the training rows, and calibrate the bands on the validation rows."""
-    examples = gather_examples(panel, preparation, recipe, split.validation_part)
+    examples = gather_examples(panel, preparation := preparation.remembering(panel), recipe, split.validation_part)
     outcome = hold_contest(examples, recipe)
     board = Leaderboard(failures=outcome.failures)
     model = FittedModel(recipe, preparation, split, outcome.contender, leaderboard=board, fit_seconds=outcome.seconds)
@@ -32,7 +32,8 @@ def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None)
     preparation = prepare(training_rows(panel, until), recipe)
     # A column that the evaluated model dropped has never been scored, and users were told that it is not needed.
     encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
-    preparation = preparation.model_copy(update={"encoding": encoding})
+    preparation = preparation.model_copy(update={"encoding": encoding, "summed": evaluated.preparation.summed})
+    preparation = preparation.remembering(panel)
     examples = gather_examples(panel, preparation, recipe, range(until, until))
     with one_thread():
         contender = evaluated.contender.refit(examples, recipe)
@@ -43,7 +44,7 @@ def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None)
         return model
     # The test rows are new to the evaluated model too, and no score is taken of this one.
     unseen = gather_examples(panel, evaluated.preparation, recipe, split.held_out_part)
-    return with_intervals(model, examples, calibrated(evaluated.intervals.network, evaluated, unseen))
+    return with_intervals(model, examples, calibrated(evaluated, unseen))
 
 
 def adapt_model(

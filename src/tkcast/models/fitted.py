@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from tkcast.config.params import Params
+from tkcast.config.params import IntervalParams, Params
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
@@ -15,6 +15,7 @@ from tkcast.data.model_reading import read_history
 from tkcast.data.observations import Observations
 from tkcast.data.quality.faults import Faults
 from tkcast.data.reading.raw import Frame, RawTable
+from tkcast.data.series.counts import mean_targets
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Split
 from tkcast.errors import blaming
@@ -22,6 +23,8 @@ from tkcast.models.blend import as_blend
 from tkcast.models.contender import Contender
 from tkcast.models.intervals import UNCALIBRATED, Band, Calibration, Intervals, describe_windows
 from tkcast.models.leaderboard import Leaderboard
+from tkcast.models.mean import LiftTerms
+from tkcast.models.reconciliation import reconciled
 from tkcast.models.threads import one_thread
 
 
@@ -63,6 +66,10 @@ class FittedModel:
     def unseen_from(self) -> pd.Timestamp:
         return self.preparation.grid.time(self.fitted_until)
 
+    def mean_targets(self, params: IntervalParams) -> list[str]:
+        """List the targets whose `forecast` is the mean. That of the others is the median."""
+        return mean_targets(params, self.preparation.columns.target, self.preparation.summed)
+
     def affords(self, panel: Panel) -> int:
         """Count the origins that one job may forecast from."""
         return self.contender.affords(panel, self.params)
@@ -99,8 +106,12 @@ class FittedModel:
                 windows, origins, targets, made, by_window=self.calibration.by_window
             )
 
+    def reconciled(self, windows: Windows, origins: np.ndarray, targets: np.ndarray, band: Band) -> Band:
+        """Reconcile the bands of all the series at each of those times with a forecast of their total."""
+        return reconciled(windows, origins, targets, band, self.calibration.total_weight, len(self.preparation.series))
+
     def band(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Band:
-        """Return the contender's own forecasts with their 80% bands."""
+        """Return the contender's own forecasts with their 80% bands and means."""
         forecast, features, noise = self.described_forecast(windows, origins, targets)
         floor, ceiling = windows.limits(origins, targets)
         with one_thread():
@@ -108,7 +119,8 @@ class FittedModel:
                 self.intervals.widths(features, noise, targets) if self.intervals else np.zeros((*forecast.shape, 2))
             )
         widths = widths * (ceiling > floor)[..., None]
+        lift = LiftTerms.of(windows, origins, targets, forecast, widths).lift(self.calibration.slopes, targets)
         # After a silence each step lies further from the last value.
         steps = windows.steps
         widths *= self.calibration.widening(steps, steps + windows.silence(origins, targets)[:, None])[..., None]
-        return Band(forecast, widths[..., 0], widths[..., 1], np.broadcast_to(floor, forecast.shape))
+        return Band(forecast, widths[..., 0], widths[..., 1], lift, np.broadcast_to(floor, forecast.shape))

@@ -1,6 +1,7 @@
 """Fitting a model's intervals: the pinball loss on its training errors, then a calibration on validation."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,10 @@ from torch import Tensor
 
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.pairs import sample_pairs
+from tkcast.data.features.past import last_value, nan_median
 from tkcast.data.features.windows import Windows
 from tkcast.models.blend import without_slow_parts
+from tkcast.models.dependence_fit import with_dependence
 from tkcast.models.examples import Examples
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import (
@@ -20,10 +23,12 @@ from tkcast.models.intervals import (
     LOGISTIC_SHAPE,
     MOST_GROWTH,
     TAIL,
+    UNCALIBRATED,
     Calibration,
     Intervals,
     WidthNetwork,
 )
+from tkcast.models.mean import LiftTerms
 from tkcast.models.threads import one_thread
 
 # The sample of windows is bounded, so that bands cost a small part of a fit.
@@ -38,32 +43,64 @@ EVIDENCE, STEP_EVIDENCE, SHAPE_EVIDENCE = 10, 300, 50
 VALUES_A_TIME = 30
 # The rows are cut into this many stretches. None counts as more than this many times as hard as the median one.
 STRETCHES, HARDEST = 12, 1.5
+# A simple forecast is a median of this many cycles, or of this many steps.
+SIMPLE_CYCLES, SIMPLE_STEPS = 4, 8
+# Its errors limit the widths' factor only from this many values on, and to no less than this.
+FEWEST_FOR_A_LIMIT, LEAST_LIMIT = 100, 1.1
 # Growth shows only if the last step is this many times as far as the first.
 FEWEST_TIMES_FURTHER = 3
 
 
 @dataclass(frozen=True)
 class _Sample:
-    features: Tensor
+    origins: np.ndarray
     targets: np.ndarray
-    errors: np.ndarray
-    """[window, step]: actual less forecast, in units of the window's noise. NaN says nothing of a band's width."""
+    features: Tensor
+    forecast: np.ndarray
+    noise: np.ndarray
+    actual: np.ndarray
+    """[window, step], NaN where it may not be learned from."""
     times: np.ndarray
     """[window, step]: grid positions."""
     distinct_values: int
-    zeros: float
-    """The share of those values that are 0."""
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Actual less forecast, in units of the window's noise. An exact forecast is inside any band, and gives NaN."""
+        return np.where(self.actual == self.forecast, np.nan, (self.actual - self.forecast) / self.noise)
+
+    def widths(self, network: WidthNetwork) -> np.ndarray:
+        with one_thread():
+            return network(self.features, torch.tensor(self.targets)[:, None]).numpy()
 
 
 def with_intervals(model: FittedModel, examples: Examples, calibration: Calibration | None = None) -> FittedModel:
-    """Fit the model's bands. One that has no validation rows is given the `calibration` of its twin that had."""
-    quick, most = _stand_in(model, examples.windows)
+    """Fit the model's bands and means. One without validation rows is given the `calibration` of its twin with them."""
+    windows, (quick, most) = examples.windows, _stand_in(model, examples.windows)
     with one_thread(), torch.random.fork_rng([]):
         torch.manual_seed(model.params.seed)
-        sample = _sample(quick, examples.windows, examples.training, most, training=True)
-        network = _trained(sample, examples.windows)
-    calibration = calibration or calibrated(network, model, examples)
-    return replace(model, intervals=Intervals(network, calibration.model_copy(update={"by_window": True})))
+        sample = _sample(quick, windows, examples.training, most, training=True)
+        network = _trained(sample, windows)
+    widths = sample.widths(network)
+    own = {"by_window": True, "slopes": _slopes(sample, widths, windows)}
+    if calibration is None:
+        calibration = calibrated(
+            replace(model, intervals=Intervals(network, UNCALIBRATED.model_copy(update=own))), examples
+        )
+    else:
+        own["by_step"] = np.minimum(calibration.by_step, _largest_factor(sample, widths, windows))
+    return replace(model, intervals=Intervals(network, calibration.model_copy(update=own)))
+
+
+def calibrated(model: FittedModel, examples: Examples) -> Calibration:
+    """Measure the size and the shape of the errors on the validation rows of `examples`, and how they go together."""
+    assert model.intervals is not None
+    network, (quick, most) = model.intervals.network, _stand_in(model, examples.windows)
+    kept = {"by_window": model.calibration.by_window, "slopes": model.calibration.slopes}
+    calibration = _sizes_and_shape(network, quick, examples, most).model_copy(update=kept)
+    # One series needs far fewer forecasts than a sample of many at each of several times.
+    most = most if len(examples.windows.panel.series) > 1 else most // 4
+    return with_dependence(replace(quick, intervals=Intervals(network, calibration)), examples, most)
 
 
 def _stand_in(model: FittedModel, windows: Windows) -> tuple[FittedModel, int]:
@@ -78,14 +115,45 @@ def _sample(model: FittedModel, windows: Windows, origins: np.ndarray, most: int
     # The bands must hold in production, which has the values of the time and not the final ones.
     parts = [(windows, origins, targets)] if training else as_issued(windows, model.params, origins, targets)
     forecasts, features, noise = zip(*(model.described_forecast(*part) for part in parts), strict=True)
-    rows = windows.forecast_rows(origins)
-    errors = ((actual := windows.actual(origins, targets)) - np.concatenate(forecasts)) / np.concatenate(noise)
-    errors[windows.is_held_out(origins) & training] = np.nan
-    # An exact forecast, such as of no sun at night, is inside any band.
-    errors[errors == 0] = np.nan
-    distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[~np.isnan(errors)])
-    zeros = np.sum((actual == 0) & ~np.isnan(errors)) / max(np.isfinite(errors).sum(), 1)
-    return _Sample(torch.cat(features), targets, errors, windows.panel.positions[rows], len(distinct), float(zeros))
+    rows, forecast = windows.forecast_rows(origins), np.concatenate(forecasts)
+    actual = np.where(windows.is_held_out(origins) & training, np.nan, windows.actual(origins, targets))
+    distinct = np.unique((rows * windows.sizes.targets + targets[:, None])[np.abs(actual - forecast) > 0])
+    return _Sample(
+        origins=origins,
+        targets=targets,
+        features=torch.cat(features),
+        forecast=forecast,
+        noise=np.concatenate(noise),
+        actual=actual,
+        times=windows.panel.positions[rows],
+        distinct_values=len(distinct),
+    )
+
+
+def _slopes(sample: _Sample, widths: np.ndarray, windows: Windows) -> np.ndarray:
+    terms = LiftTerms.of(windows, sample.origins, sample.targets, sample.forecast, widths * sample.noise[..., None])
+    targets, errors = windows.sizes.targets, sample.actual - sample.forecast
+    count = min(sample.distinct_values // targets, VALUES_A_TIME * len(np.unique(sample.times)))
+    each = (np.where(sample.targets[:, None] == target, errors, np.nan) for target in range(targets))
+    return np.stack([terms.slopes(own, count) for own in each])
+
+
+def _largest_factor(sample: _Sample, widths: np.ndarray, windows: Windows) -> float:
+    """Return what would make the widths those of a simple forecast's band, which has learned nothing by heart.
+
+    On a short table the twin has met less of the year, and may err far more than the model that has met it all.
+    """
+    references, counted = windows.references, np.isfinite(sample.errors)
+    cycle, ahead = next(iter(references.periods), 1), (sample.origins, sample.targets, windows.steps[None])
+    cycles, latest = (
+        references.in_phase(*ahead, cycle, SIMPLE_CYCLES),
+        references.in_phase(*ahead, 1, max(cycle, SIMPLE_STEPS)),
+    )
+    factors = []
+    for forecast in (last_value(cycles), nan_median(cycles), nan_median(latest)):
+        sizes = (np.abs(sample.actual - forecast) / sample.noise / widths.mean(-1))[counted & np.isfinite(forecast)]
+        factors += [np.quantile(sizes, 1 - 2 * TAIL)] if len(sizes) >= FEWEST_FOR_A_LIMIT else []
+    return max(min(factors, default=np.inf), LEAST_LIMIT)
 
 
 def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
@@ -114,9 +182,9 @@ def _trained(sample: _Sample, windows: Windows) -> WidthNetwork:
     return network.eval().requires_grad_(False)
 
 
-def calibrated(network: WidthNetwork, model: FittedModel, examples: Examples) -> Calibration:
-    """Find what the network's widths must be multiplied by, on the validation rows of `examples`."""
-    horizon, (model, most) = examples.windows.horizon, _stand_in(model, examples.windows)
+def _sizes_and_shape(network: WidthNetwork, model: FittedModel, examples: Examples, most: int) -> Calibration:
+    """Find what the network's widths must be multiplied by, for each step and each quantile."""
+    horizon = examples.windows.horizon
     sample = (
         _sample(model, examples.windows, examples.validation_origins, most, training=False)
         if len(examples.validation[0])
@@ -124,8 +192,7 @@ def calibrated(network: WidthNetwork, model: FittedModel, examples: Examples) ->
     )
     if sample is None or not sample.distinct_values:
         return Calibration(by_step=np.full(horizon, UNSEEN_FACTOR), shape=LOGISTIC_SHAPE)
-    with one_thread():
-        widths = network(sample.features, torch.tensor(sample.targets)[:, None]).numpy()
+    widths = sample.widths(network)
     sizes = np.abs(sample.errors) / np.where(sample.errors < 0, widths[..., 0], widths[..., 1])
     sizes = _without_events(sizes, sample.times)
     pooled = np.nanquantile(sizes, 1 - 2 * TAIL)
@@ -142,7 +209,10 @@ def calibrated(network: WidthNetwork, model: FittedModel, examples: Examples) ->
     by_step = relative * _towards(UNSEEN_FACTOR, factor, sample.distinct_values, EVIDENCE)
     growth = _growth(widths.mean(axis=(0, 2)) * by_step, examples.windows)
     # Where many values are 0, the two sides differ: most lie at the forecast, and a few far above it.
-    signed, lopsided = np.sign(sample.errors) * sizes / relative, share * sample.zeros
+    signed, lopsided = (
+        np.sign(sample.errors) * sizes / relative,
+        share * np.mean(sample.actual[np.isfinite(sample.errors)] == 0),
+    )
     above, below = (_one_side(sign * signed, np.concatenate([[0], shape]), lopsided) for sign in (1, -1))
     return Calibration(by_step=by_step, shape=above, shape_below=below, growth=growth)
 

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 from tkcast.data.features.past import nan_mean
 from tkcast.data.features.windows import Windows
 from tkcast.models.contender import Prediction
+from tkcast.models.dependence import Dependence
+from tkcast.models.mean import UNFITTED_SLOPES
 from tkcast.stored import Array, Stored
 
 TAIL = 0.1
@@ -39,8 +41,14 @@ class Band:
     forecast: np.ndarray
     below: np.ndarray
     above: np.ndarray
+    lift: np.ndarray
+    """The mean less `forecast`, which is the median."""
     floor: np.ndarray
     """The lowest that a quantile may be."""
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.maximum(self.forecast + self.lift, self.floor)
 
     @classmethod
     def joined(cls, bands: Iterable["Band"]) -> "Band":
@@ -58,6 +66,11 @@ class Calibration(Stored):
     """Whether the network is given only what each window shows. A model of format 1 also sees the series' scale."""
     growth: float = ASSUMED_GROWTH
     """Errors grow with this power of the distance from the last value."""
+    slopes: Array = UNFITTED_SLOPES
+    """Of the mean's lift above the median."""
+    dependence: Dependence = Dependence()
+    total_weight: float = 0.0
+    """How far the means move towards a forecast of their grand total."""
 
     def widening(self, steps: np.ndarray, distances: np.ndarray) -> np.ndarray:
         """Return how much wider the bands of `steps` are, if they really lie `distances` from the last value."""

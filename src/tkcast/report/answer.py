@@ -4,14 +4,22 @@ import numpy as np
 
 from tkcast.data.time_grid.grid import DAY, HOUR, MINUTE, TimeGrid
 from tkcast.errors import listing
+from tkcast.evaluation.metrics import percent_error
 from tkcast.evaluation.scores import Scores
 from tkcast.models.fitted import FittedModel
 from tkcast.report.blocks import Block, PageSection, TableBlock, Text, Tiles, figure_text, share_text
 from tkcast.report.charts import METHODS
 from tkcast.report.comparison import Comparison, compare
 
-COLUMNS = {"mae": "MAE", "bias": "bias", "rmse": "RMSE", "mse": "MSE", "mape": "MAPE %", "smape": "sMAPE %"}
-COLUMNS |= {"mase": "MASE", "peak_mae": "peak's MAE", "peak_hours": "peak, hours off", "pinball": "pinball"}
+COLUMNS = {"mae": "MAE", "bias": "bias", "rmse": "RMSE", "mse": "MSE", "wape": "WAPE %", "mape": "MAPE %"}
+COLUMNS |= {
+    "smape": "sMAPE %",
+    "mase": "MASE",
+    "rmsse": "RMSSE",
+    "peak_mae": "peak's MAE",
+    "peak_hours": "peak, hours off",
+    "pinball": "pinball",
+}
 UNITS = {"week": 7 * DAY, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": MINUTE // 60}
 NEARLY_ALL = 0.95  # a covariate counts as given as it was forecast, even if a few of its forecasts were missing
 
@@ -45,7 +53,12 @@ def answer_section(model: FittedModel, scores: Scores) -> PageSection:
     rival = "your present forecast" if best.rival == "present" else f"the {METHODS[best.rival][0]} baseline"
     typical = f"{scores.by_series['mase'].median():.2f}" if mixed else figure_text(own["mae"])
     size = f"a MASE of {typical} in the median series" if mixed else f"{typical} on average"
-    size += f", or {own['mape']:.1f}%" if not mixed and own["mape_left_out"] == 0 else ""
+    has_mape, measure = percent_error(own) == "mape", "median MASE" if mixed else "mean error (MAE)"
+    size += f", or {own['mape']:.1f}%" if not mixed and has_mape else ""
+    # Sales add up, so their errors are best told as a share of the total.
+    if is_summed := len(model.preparation.columns.target) == len(model.preparation.summed) == 1 and "wape" in own:
+        typical, measure = f"{own['wape']:.1f}%", "error as a share of the total (WAPE)"
+        size = f"{typical} of the total"
     reach = (
         f"issued at {window.issue_time} for the next day"
         if window.issue_time
@@ -54,12 +67,14 @@ def answer_section(model: FittedModel, scores: Scores) -> PageSection:
     against = rival if best.rival == "present" else f"the best simple method, {rival}"
     lead = f"Forecasts of {listing(model.preparation.columns.target, 3)} {reach} were off by {size}. "
     tiles = [
-        (typical, "median MASE" if mixed else "mean error (MAE)"),
+        (typical, measure),
         (f"{-best.gain:+.0%}".replace("-", "−") if np.isfinite(best.gain) else "–", f"against {rival}"),
         (share_text(own["coverage"]), "of actual values fell in the 80% band"),
-        (figure_text(own["width"]), "mean width of that band"),
+        (f"{own['bias_percent']:+.1f}%".replace("-", "−"), "bias of the total")
+        if is_summed
+        else (figure_text(own["width"]), "mean width of that band"),
     ]
-    shown = {key: name for key, name in COLUMNS.items() if key in own}
+    shown = {key: name for key, name in COLUMNS.items() if key in own and (has_mape or "mape" not in key)}
     rows = [[name, *(figure_text(test[key].get(m)) for m in shown)] for key, (name, _) in methods_of(scores).items()]
     start, end = (
         grid.format_time(time, "%d %B %Y").lstrip("0") for time in scores.by_time["start"].agg(["min", "max"])
@@ -97,7 +112,7 @@ def _verdict(found: Comparison, rival: str, stretch: str) -> str:
 
 
 def _caveats(model: FittedModel, scores: Scores) -> list[str]:
-    left_out, present = scores.metrics["test"]["model"]["mape_left_out"], scores.by_time.get("present")
+    present = scores.by_time.get("present")
     as_issued = [name for name, share in scores.as_issued.items() if share > NEARLY_ALL]
     observed = [name for name in scores.as_issued if name not in as_issued]
     caveats = [
@@ -110,7 +125,8 @@ def _caveats(model: FittedModel, scores: Scores) -> list[str]:
         present is not None
         and present.hasnans
         and f"Your present forecast covers {present.notna().mean():.0%} of the values, and is compared on those.",
-        left_out and f"MAPE leaves out the {left_out:.1%} of actual values that are 0.",
+        bool(model.mean_targets(model.params.intervals))
+        and "The forecast here is the mean, which adds up. MAE, MASE and the gain are of the median, like the rest.",
         scores.untrusted and f"Untrusted values there, which are not scored: {scores.untrusted:,}. See The data.",
         len(model.split.own) > 0
         and f"The series are unrelated, so {len(model.split.own):,} are tested on their own last rows.",

@@ -18,6 +18,7 @@ from tkcast.report.blocks import Page, PageSection
 from tkcast.report.contenders import contenders_section
 from tkcast.report.errors import errors_section
 from tkcast.report.forecasts import forecasts_section
+from tkcast.report.groups import groups_section
 from tkcast.report.production import placeholder_section
 from tkcast.report.why import why_section
 
@@ -39,6 +40,7 @@ def run_page(
         sections=[
             answer_section(model, scores),
             forecasts_section(model, scores),
+            *([groups_section(scores, panel.columns.target)] if len(panel.series) > 1 else []),
             errors_section(scores, panel),
             *([contenders_section(table, model.leaderboard)] if len(table) > 1 else []),
             why_section(explanation, panel.grid),

@@ -130,7 +130,7 @@ def _task_changes(challenger: FittedModel, champion: FittedModel) -> list[str]:
         columns, grid, window = model.preparation.columns, model.preparation.grid, model.params.window
         return {
             "targets": sorted(columns.target),
-            "series column": columns.series,
+            "series column": columns.ids,
             "rate": (grid.freq, columns.adds_rows),
             "time zone": grid.zone,
             "horizon": window.horizon,

@@ -7,12 +7,13 @@ seed: 0  # the same data, settings and seed give the same numbers on one machine
 data:
   target: []  # the columns to forecast
   time: []  # the time column, or its parts, such as a date and an hour
-  series:  # the column that tells series apart, if there are several
+  series:  # the column that tells series apart, or a list such as [store, item]
   known: []  # covariates known in advance, such as a weather forecast
   observed: []  # covariates known only up to the origin
   static: []  # covariates that are fixed for each series
   issued:  # the column that says when each row was issued, in an archive of forecasts
   baseline:  # the column of your present forecast of the first target, to compare with
+  stockout: auto  # a yes/no column for steps that were out of stock, whose demand is unknown; auto finds out_of_stock
   settling:  # how long readings are provisional, such as 3d; nothing learns from them until then
   timezone:  # such as Europe/Berlin; empty leaves times as they are written
   holidays:  # public holidays as a covariate, such as US or AU-VIC
@@ -148,6 +149,7 @@ tune:
 
 intervals:
   quantiles: [0.1, 0.5, 0.9]  # the columns beside each forecast; any from 0.001 to 0.999, without retraining
+  point: auto  # what the column `forecast` holds: mean or median; auto is the mean for counts and sums of sales
   track: true  # widen or narrow the bands as actual values arrive
 
 # No stage reads the rest, so changing it retrains nothing.
@@ -155,6 +157,8 @@ submit:
   file: csv  # csv or xlsx, for each day's forecast in outbox/
   layout: long  # long: a row for each period; wide: a column for each
   stamps: beginning  # name each period by its beginning, or by its ending
+  by: []  # also write totals by these id or static columns, or by [all], to outbox/totals-*.csv
+  cumulative: false  # true makes that file, with or without submit.by, sum from the first step
   notify:  # a Prefect notification block, such as custom-webhook/ops
 
 adapt:

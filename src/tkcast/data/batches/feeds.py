@@ -7,7 +7,7 @@ from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.numbers import is_flag
 from tkcast.data.reading.raw import Frame, RawTable, in_long_form, numbered
-from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, parse_every_column
+from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, for_each_series, parse_every_column
 from tkcast.data.series.merge import KEY
 from tkcast.data.time_grid.grid import HOUR
 from tkcast.data.time_grid.inference import find_spacing
@@ -25,12 +25,13 @@ def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table
         raw = in_long_form(raw, columns)
     frame, values = raw.rows, [*columns.target, *columns.covariates]
     absent = [name for name in values if not has_column(frame, name)]
-    if absent == values and not (columns.baseline and has_column(frame, columns.baseline)):
+    if absent == values and not any(has_column(frame, name) for name in columns.extras):
         raise InputError(f"has none of the columns {listing(values)}. Its own are {listing(frame.columns, 20)}.")
-    # Weather may be for all series, and its time column may have another name.
-    shared = bool(columns.series) and not has_column(frame, columns.series or "") and set(columns.target) <= set(absent)
+    # Weather may be for all series or for all of a store's, and its time column may have another name.
+    ids = [name for name in columns.ids if has_column(frame, name)]
+    shared = ids != columns.ids and set(columns.target) <= set(absent)
     own: dict[str, object] = {"issued": str(find_column(frame, issued).name)} if issued else {}
-    own |= {"series": None} if shared else {}
+    own |= {"series": columns.with_ids(ids).series} if shared else {}
     own |= (
         {}
         if all(has_column(frame, name) for name in columns.time)
@@ -44,9 +45,13 @@ def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table
         raw.with_rows(frame.assign(**dict.fromkeys(absent, np.nan))), columns.model_copy(update=own), hints
     ).rows
     if shared:
-        rows = numbered(pd.concat([rows.assign(**{SERIES: name}) for name in old[SERIES].unique()], ignore_index=True))
+        rows = numbered(for_each_series(rows, ids, list(old[SERIES].unique()), columns.ids))
     names = [name for name in old.columns.drop(KEY) if has_column(rows, name)]
-    return Table(rows.rename(columns={find_column(rows, name).name: name for name in names}), columns)
+    return Table(
+        rows.rename(columns={find_column(rows, name).name: name for name in names}),
+        columns,
+        spellings=history.spellings,
+    )
 
 
 def densified(feed: Table, step: int) -> Table:

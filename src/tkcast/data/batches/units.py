@@ -37,7 +37,7 @@ def changed_units(merged: Panel, batch: Table) -> dict[str, str]:
     for name, column in batch.rows.select_dtypes("float64").items():
         fresh = np.zeros(len(merged.values), bool)
         fresh[rows[column.notna()]] = True
-        if fresh.any() and name not in (*merged.columns.static, merged.columns.baseline):
+        if fresh.any() and name not in (*merged.columns.static, *merged.columns.extras):
             usual = _usual_values(merged, merged.values[name])
             scale = _changed_temperature_scale(merged, name, usual, fresh) if "temp" in name.casefold() else None
             if cause := scale or _changed_factor(merged, name, usual, fresh):

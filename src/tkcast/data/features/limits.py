@@ -39,14 +39,17 @@ def limits_of(windows: "Windows", origins: np.ndarray, targets: np.ndarray) -> t
 
 def is_closed(windows: "Windows", origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Mark the steps [B, H] that are forecast as 0: closed hours, and all those of an item that has stopped."""
-    closed_ahead = _is_closed_hour(
-        windows, origins, targets, windows.baseline[windows.forecast_rows(origins), targets[:, None]]
-    )
+    baseline = windows.baseline[windows.forecast_rows(origins), targets[:, None]]
+    return _is_closed_hour(windows, origins, targets, baseline) | is_dormant(windows, origins, targets)[:, None]
+
+
+def is_dormant(windows: "Windows", origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Mark the windows [B] of items that have stopped selling, or have yet to begin."""
     # Within a day, a known column may well tell when a dry spell or a shutdown ends.
-    if windows.past.length > windows.lookback and (windows.panel.grid.step >= DAY or not windows.panel.columns.known):
-        never_negative = windows.scaler.floor_at_zero[windows.panel.series_of_row[origins], targets] > 0
-        closed_ahead |= (have_stopped(windows.past, origins, targets, windows.lookback) & never_negative)[:, None]
-    return closed_ahead
+    if windows.past.length <= windows.lookback or (windows.panel.grid.step < DAY and windows.panel.columns.known):
+        return np.zeros(len(origins), bool)
+    never_negative = windows.scaler.floor_at_zero[windows.panel.series_of_row[origins], targets] > 0
+    return have_stopped(windows.past, origins, targets, windows.lookback) & never_negative
 
 
 def _is_closed_hour(windows: "Windows", origins: np.ndarray, targets: np.ndarray, baseline: np.ndarray) -> np.ndarray:

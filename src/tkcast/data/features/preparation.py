@@ -13,6 +13,9 @@ from tkcast.data.quality.clean import Cleaner, fit_cleaner
 from tkcast.data.quality.faults import Faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences
+from tkcast.data.reading.ids import Spelling
+from tkcast.data.series.counts import summed_targets, whole_targets
+from tkcast.data.series.groups import attributes
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.stored import Stored
@@ -32,6 +35,19 @@ class Preparation(Stored):
     decomposition: Decomposition
     scaler: Scaler
     encoding: Encoding
+    summed: list[str] = []
+    """The targets that are counts or sums of sales."""
+    whole: list[str] = []
+    """The targets whose values are whole numbers."""
+    static: dict[str, dict[str, float | str]] = {}
+    """By column and series, for later rows that lack the column."""
+    spellings: dict[str, Spelling] = {}
+
+    def remembering(self, panel: Panel) -> "Preparation":
+        """Return a copy that knows the static values of the panel's series, and how the user spells them."""
+        found = attributes(panel).set_axis(panel.series)
+        static = {name: found[name].dropna().to_dict() for name in self.encoding.names("static")}
+        return self.model_copy(update={"static": static, "spellings": dict(panel.spellings)})
 
     def for_panel(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
         """Return the preparation with statistics for the series of `panel`, in its order.
@@ -88,6 +104,8 @@ def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, 
         decomposition=decomposition,
         scaler=fit_scaler(trusted, components, params),
         encoding=fit_encoding(trusted, cleaner.max_gap),
+        summed=summed_targets(trusted),
+        whole=whole_targets(trusted),
     )
 
 

@@ -12,7 +12,7 @@ from tkcast.errors import InputError
 CYCLES, LONGEST, WITHOUT_CYCLE, SHORTEST = 7, 720, 96, 4
 # The default history: in weeks and years, then in steps at least and at most.
 WEEKS, YEARS, SHORTEST_HISTORY, LONGEST_HISTORY = 4, 1.25, 120, 10_000
-PRETRAINED_HISTORY = 2048
+PRETRAINED_HISTORY = 8192
 # Training needs this many steps beyond the gap.
 FEWEST_ROWS = 4
 

@@ -35,7 +35,7 @@ def read_file(path: Path, columns: DataParams | None = None, source: str | None 
             raise
         except (*UNREADABLE, *DAMAGED) as error:
             raise InputError(f"cannot be read ({str(error).strip()}). Mend it or export it again.") from None
-    return RawTable(rows, source, columns.day_first, columns.decimal, raw.separator)
+    return RawTable(rows, source, columns.day_first, columns.decimal, raw.separator, raw.untyped)
 
 
 def _read(path: Path, columns: DataParams) -> RawTable:
@@ -47,6 +47,6 @@ def _read(path: Path, columns: DataParams) -> RawTable:
     if suffix in WORKBOOKS:
         from tkcast.data.reading.formats.workbook import read_workbook
 
-        return RawTable(read_workbook(path, columns))
+        return RawTable(read_workbook(path, columns), untyped=True)
     rows, separator = read_delimited(path, columns)
-    return RawTable(rows, separator=separator)
+    return RawTable(rows, separator=separator, untyped=True)

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import combinations, takewhile
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ AS_FINE = 0.95
 # Shares of times that conflict or overlap: above the first a table is refused; up to the second they are strays.
 MOSTLY, HARDLY = 0.5, 0.05
 # Keys are inferred from a sample, for speed.
-SAMPLED_TIMES = 2000
+SAMPLED_TIMES, MOST_IDS_TRIED = 2000, 6
 
 
 def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
@@ -107,7 +107,7 @@ def with_missing_key(
         return columns.model_copy(update={"time": [*columns.time, finer]}) if finer else columns
     sampled = times.isin(times.iloc[:: max(len(times) // SAMPLED_TIMES, 1)]) & times.notna()
     rows, valued, times = frame[sampled], times.notna(), times[sampled]
-    keys = [times, *([find_column(rows, columns.series)] if columns.series else [])]
+    keys = [times, *(find_column(rows, name) for name in columns.ids)]
     keys += [] if issued is None else [issued[sampled]]
     values = pd.util.hash_pandas_object(pd.concat([find_column(rows, n) for n in columns.target], axis=1), index=False)
     if (conflicts := _conflict_share(values, keys)) <= HARDLY:
@@ -117,8 +117,10 @@ def with_missing_key(
     if within_day := _finer_time(free[helpful], times, columns):
         return columns.model_copy(update={"time": [*columns.time, within_day]})
     # An id recurs from time to time, where a row's number or a measurement does not.
-    ids = [name for name in helpful if 2 * free[name].nunique() <= len(rows) and not _has_blanks(frame[name], valued)]
-    ids = [name for name in ids if _conflict_share(values, [*keys, free[name]]) < conflicts * HARDLY]
+    labels = [
+        name for name in helpful if 2 * free[name].nunique() <= len(rows) and not _has_blanks(frame[name], valued)
+    ]
+    ids = [name for name in labels if _conflict_share(values, [*keys, free[name]]) < conflicts * HARDLY]
     ids.sort(key=lambda name: (free[name].nunique(), numbers.looks_numeric(free[name])))
     if ids and not columns.issued and looks_like_times(free[ids[0]]):
         raise InputError(
@@ -134,8 +136,11 @@ def with_missing_key(
         return columns.model_copy(update={"series": ids[0]})
     if conflicts <= MOSTLY:
         return columns
-    within = f" within a series of {columns.series!r}" if columns.series else ""
-    remedy = f"Join {ids[0]!r} to that id in one column" if ids else "Name each row's series with --series"
+    within = f" within a series of {listing(columns.ids)}" if columns.series else ""
+    pairs = combinations(sorted(labels, key=lambda name: free[name].nunique())[:MOST_IDS_TRIED], 2)
+    parting = (own for own in pairs if _conflict_share(values, [*keys, *map(free.get, own)]) < conflicts * HARDLY)
+    more = ids[:1] or list(next(parting, ()))
+    remedy = "Name each row's series with --series" + f" {','.join([*columns.ids, *more])}" * bool(more)
     raise InputError(
         f"most times, such as {times[values.groupby(keys).transform('nunique') > 1].iloc[0]}, have several rows with "
         f"different values{within}. {remedy}, or combine the rows with --aggregate mean or --aggregate sum. "

@@ -1,5 +1,6 @@
 """A table as it was given, before its columns are typed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -7,8 +8,9 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.reading.names import has_column
+from tkcast.data.reading.static_tables import with_static
 from tkcast.data.reading.wide import unpivoted
-from tkcast.errors import InputError
+from tkcast.errors import InputError, blaming
 
 Frame = Any
 """A RawTable, a pandas or polars frame, an Arrow table, or another that narwhals reads."""
@@ -24,20 +26,34 @@ class RawTable:
     decimal: str | None = None
     """How the user has said that dates and numbers are written. It overrides how a model's training rows were."""
     separator: str | None = None
+    untyped: bool = False
+    """Whether its file has no types, so that an id of digits is a number."""
+    static: tuple["RawTable", ...] = ()
+    """Tables of static columns, with a row for each series or group."""
 
     @classmethod
     def of(cls, frame: Frame) -> "RawTable":
         """Wrap any table."""
         return frame if isinstance(frame, RawTable) else cls(numbered(frame))
 
+    def with_static(self, tables: Frame | Sequence[Frame] | None) -> Self:
+        given = tables if isinstance(tables, list | tuple) else [] if tables is None else [tables]
+        return replace(self, static=(*self.static, *map(RawTable.of, given)))
+
     def with_rows(self, rows: pd.DataFrame) -> Self:
         return replace(self, rows=rows)
 
 
 def in_long_form(frame: Frame, columns: DataParams) -> RawTable:
-    """Return any table with a row for each time. Rows that are counted need no column for their target."""
+    """Return any table with a row for each time, and its static columns.
+
+    Rows that are counted need no column for their target.
+    """
     raw = RawTable.of(frame)
     rows, counted = unpivoted(raw.rows, columns), columns.target if columns.aggregate == "count" else []
+    for table in raw.static:
+        with blaming(table.source or "the static table"):
+            rows = with_static(rows, table.rows, columns)
     return raw.with_rows(rows.assign(**{name: 1.0 for name in counted if not has_column(rows, name)}))
 
 

@@ -1,5 +1,6 @@
 """Raw rows to a typed table: a time, a series id and the columns that the user named."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -10,12 +11,13 @@ from tkcast.config.params import DataParams
 from tkcast.data.reading import numbers
 from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.formats.header import plain_name
+from tkcast.data.reading.ids import Spelling, join_ids, parse_categories, parse_labels, split_ids
 from tkcast.data.reading.keys import infer_time_columns, with_missing_key
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.notes import describe_notes, find_notes, find_totals
-from tkcast.data.reading.raw import Frame, in_long_form
+from tkcast.data.reading.raw import Frame, RawTable, in_long_form
 from tkcast.data.reading.times.columns import in_named_zone, read_stamps
-from tkcast.data.reading.times.parse import Stamps, for_each_distinct, parse_stamps
+from tkcast.data.reading.times.parse import Stamps, parse_stamps
 from tkcast.errors import InputError
 
 # Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
@@ -23,7 +25,21 @@ TIME, SERIES = "<time>", "<series>"
 ISSUED, VERSION = "<issued>", "<version>"
 """When a row was issued; and, among merged rows, whether it is one version of a value rather than the final one."""
 ONLY_SERIES = "all"
-INFERRED = ("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day", "time_labels", "aggregate")
+INFERRED = (
+    "time",
+    "series",
+    "day_first",
+    "decimal",
+    "hour_ending",
+    "periods_a_day",
+    "time_labels",
+    "aggregate",
+    "stockout",
+)
+STOCKOUT_NAMES, FLAG = (
+    r"(?:is[ _-]?)?(?:out[ _-]?of[ _-]?stock|stock[ _-]?out|sold[ _-]?out|oos)(?:[ _-]?flag)?",
+    r"[01](?:[.,]0*)?",
+)
 # A numeric column with at most this many distinct values may be categories. For speed, its head is counted first.
 FEW_CODES, FIRST_COUNTED = 10, 10_000
 
@@ -39,15 +55,18 @@ class Table:
     """How many rows were left out as not data, and where the first are."""
     versions: pd.DataFrame | None = None
     """The rows of `versions.Versions`, once `merge.split_versions` has set them apart."""
+    spellings: dict[str, Spelling] = field(default_factory=dict)
+    """Of the ids and the static columns."""
 
 
 def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = None) -> Table:
     """Parse the named columns. Without `hints`, their formats are inferred from their own values."""
-    raw = in_long_form(given, columns)
+    raw = in_long_form(given, columns := _with_ids(RawTable.of(given).rows, columns))
     frame, spelling = raw.rows, {"day_first": raw.day_first, "decimal": raw.decimal}
     columns = columns.model_copy(update={key: told for key, told in spelling.items() if told is not None})
     if not len(frame):
         raise InputError("has no rows. It needs rows of times and values below the header.")
+    columns = _with_stockout(frame, columns, infer=not hints and bool(columns.target))
     _check_roles(columns)
     named = [find_column(frame, name) for name in [*columns.target, *columns.covariates]]
     columns = columns.model_copy(update={"time": columns.time or infer_time_columns(frame, columns)})
@@ -63,18 +82,22 @@ def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = N
             stamps = read_stamps([find_column(frame, name) for name in columns.time], columns)
     ending = stamps.ending or None if columns.hour_ending is None and not hints else columns.hour_ending
     typed, decimal = _parse_values(rows, columns, hints, raw.separator)
-    series = _parse_labels(find_column(rows, columns.series)) if columns.series else ONLY_SERIES
+    ids = {name: parse_labels(find_column(rows, name)) for name in columns.ids}
+    labels = ids | {name: typed[name] for name in columns.static}
+    spellings = {n: Spelling.of(find_column(rows, n), own, untyped=raw.untyped) for n, own in labels.items()}
+    series = join_ids(list(ids.values())) if ids else ONLY_SERIES
     rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed, **issued})
     if rows[SERIES].hasnans:
         if (unplaced := rows[SERIES].isna() & rows[list(typed)].notna().any(axis=1)).any():
+            empty = next(name for name, own in ids.items() if own[unplaced].isna().iloc[0])
             raise InputError(
-                f"column {columns.series!r} is empty on {rows.index.name} {unplaced.idxmax()}, which has values. "
+                f"column {empty!r} is empty on {rows.index.name} {unplaced.idxmax()}, which has values. "
                 "Fill it in or remove the row."
             )
         rows = rows.dropna(subset=SERIES)
     found = {"day_first": stamps.day_first, "decimal": decimal, "hour_ending": ending, "time_labels": stamps.labels}
     columns = columns.model_copy(update=found | {"periods_a_day": stamps.periods_a_day or columns.periods_a_day})
-    return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]))
+    return Table(rows, columns, int(notes.sum()), describe_notes(frame[notes]), spellings=spellings)
 
 
 def _issue_times(rows: pd.DataFrame, columns: DataParams, stamps: Stamps) -> dict[str, pd.Series]:
@@ -102,10 +125,9 @@ def _check_roles(columns: DataParams) -> None:
 def _parse_values(
     rows: pd.DataFrame, columns: DataParams, hints: FormatHints | None, separator: str | None
 ) -> tuple[dict[str, pd.Series], str | None]:
-    """Parse the targets, covariates and baseline, and return them with their decimal mark."""
+    """Parse the targets, covariates and extras, and return them with their decimal mark."""
     values = {name: find_column(rows, name) for name in [*columns.target, *columns.covariates]}
-    if columns.baseline and has_column(rows, columns.baseline):
-        values[columns.baseline] = find_column(rows, columns.baseline)
+    values |= {name: find_column(rows, name) for name in columns.extras if has_column(rows, name)}
     if columns.aggregate == "count":
         # A row without a value is still a sale, unless it is there to give known covariates.
         given = {name: values[name].astype("str").fillna("") != "" for name in columns.target}
@@ -116,7 +138,7 @@ def _parse_values(
     # Semicolons are the habit of those who write 3.901 for thousands.
     wary = separator == ";"
     parsed, decimal = numbers.parse_columns(numeric, columns.decimal, hints.sizes if hints else {}, wary=wary)
-    typed = {name: parsed[name] if name in parsed else _parse_categories(v) for name, v in values.items()}
+    typed = {name: parsed[name] if name in parsed else parse_categories(v) for name, v in values.items()}
     return typed, decimal
 
 
@@ -130,28 +152,40 @@ def _is_category(column: pd.Series) -> bool:
     return (text.nunique() == 1 and text.isna().mean() > 0.5) or not numbers.is_number(column)[text.notna()].all()
 
 
-def _parse_labels(column: pd.Series) -> pd.Series:
-    if pd.api.types.is_float_dtype(column):
-        # Whole-number ids turn into floats as soon as a frame has one blank.
-        return column.astype("str").str.removesuffix(".0")
-    # One name may be composed in two ways, or spaced with a space that does not break.
-    return for_each_distinct(column.astype("str"), _normalised_labels)
+def _with_stockout(rows: pd.DataFrame, columns: DataParams, *, infer: bool) -> DataParams:
+    """Take a yes/no column with a name such as `out_of_stock` for that flag, unless it is known in advance."""
+    if infer and not columns.stockout:
+        taken = [plain_name(name) for name in columns.names if name not in columns.observed]
+        found = (
+            name for name in rows if re.fullmatch(STOCKOUT_NAMES, plain_name(name)) and plain_name(name) not in taken
+        )
+        flags = (name for name in found if numbers.as_text(find_column(rows, name)).dropna().str.fullmatch(FLAG).all())
+        columns = columns.model_copy(update={"stockout": next(flags, None)})
+    observed = [name for name in columns.observed if plain_name(name) != plain_name(columns.stockout or "")]
+    return columns.model_copy(update={"observed": observed})
 
 
-def _normalised_labels(names: pd.Series) -> pd.Series:
-    names = names.str.normalize("NFC").str.split().str.join(" ").astype("str")
-    return names.mask(names == "")
-
-
-def _parse_categories(column: pd.Series) -> pd.Series:
-    return for_each_distinct(_parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".")).astype("str")
+def _with_ids(rows: pd.DataFrame, columns: DataParams) -> DataParams:
+    """Split `store,item` into two ids, unless a column has that very name."""
+    if not isinstance(columns.series, str) or "," not in columns.series or has_column(rows, columns.series):
+        return columns
+    return columns.with_ids([name.strip() for name in columns.series.split(",") if name.strip()])
 
 
 def parse_every_column(given: Frame, columns: DataParams, hints: FormatHints | None = None) -> Table:
     """Type the named columns, and keep the others as text: a rule or a later run may need them."""
-    raw = in_long_form(given, columns)
+    raw = in_long_form(given, columns := _with_ids(RawTable.of(given).rows, columns))
     frame, table = raw.rows, parse_table(raw, columns, hints)
     roles = [name for name in [*table.columns.names, *columns.optional] if has_column(frame, name)]
     rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
     rest = rest.drop(columns=["", ISSUED, VERSION, *(find_column(frame, n).name for n in roles)], errors="ignore")
     return replace(table, rows=table.rows.join(rest.astype("str").replace("", np.nan)))
+
+
+def for_each_series(rows: pd.DataFrame, given: list[str], series: list[str], ids: list[str]) -> pd.DataFrame:
+    """Repeat typed rows that have only the `given` ids, for each of the `series` that they are about."""
+    parts = split_ids(series, ids)
+    keys = pd.Index(join_ids([parts[name] for name in given]) if given else [ONLY_SERIES] * len(series), name=SERIES)
+    names = pd.Series(series, keys, name="<whole name>", dtype="str")
+    joined = names.reset_index().merge(rows, on=SERIES)
+    return joined.assign(**{SERIES: joined[names.name]})[rows.columns]

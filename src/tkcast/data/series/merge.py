@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from tkcast.data.reading.ids import split_ids
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, VERSION, Table
 from tkcast.data.series.versions import instants
 from tkcast.data.time_grid.zones import TICK, issued_in, localise
@@ -154,10 +155,13 @@ def as_raw(table: Table) -> pd.DataFrame:
     if table.versions is not None:
         rows = join_versions(rows, table.versions)
         rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row"))
-    rows = rows.rename(columns={TIME: columns.time[0], SERIES: columns.series or SERIES})
+    ids = split_ids(rows[SERIES], columns.ids).set_axis(rows.index)
+    rows = pd.concat([rows[[TIME]], ids, rows.drop(columns=KEY)], axis=1).rename(columns={TIME: columns.time[0]})
+    spelled = (name for name in table.spellings if name in rows and rows[name].dtype != "float64")
+    rows = rows.assign(**{name: table.spellings[name].restore(rows[name]) for name in spelled})
     for time_of_day in columns.time[1:]:
         rows[time_of_day] = 0  # the first column holds it already
-    return rows if columns.series else rows.drop(columns=SERIES)
+    return rows
 
 
 def _by_key(rows: pd.DataFrame, key: pd.Series | list[pd.Series], summed: Sequence[str] = ()) -> pd.DataFrame:

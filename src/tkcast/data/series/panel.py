@@ -1,12 +1,14 @@
 """A table on its grid: the series end to end, one row for every step, values as recorded."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
+from tkcast.data.reading.ids import Spelling
 from tkcast.data.reading.table import SERIES, TIME
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import DAY, TimeGrid
@@ -23,6 +25,8 @@ class Panel:
     values: pd.DataFrame
     versions: Versions | None = None
     """The versions of its values, with their times on the grid."""
+    spellings: Mapping[str, Spelling] = field(default_factory=dict)
+    """How the user has the ids and the static columns."""
 
     @cached_property
     def first_rows(self) -> np.ndarray:

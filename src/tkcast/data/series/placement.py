@@ -9,6 +9,7 @@ from tkcast.data.reading.placeholders import plain_placeholders
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table
 from tkcast.data.series.absent_rows import are_zeros
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.quiet_steps import blank_stockouts, fill_covariates
 from tkcast.data.series.resample import READING, Placed, are_events, merge_rows, merge_versions
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import COARSER_RATIO, DAY, TimeGrid
@@ -38,6 +39,7 @@ class Placement:
     on_days_off: int
     without_events: int
     """Steps whose sum is 0 because they have no row."""
+    out_of_stock: int
     placeholders: dict[str, int]
     """By column: codes such as -9999 that are left out here, of covariates and of rows that are combined."""
 
@@ -73,9 +75,8 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         rows, [*columns.covariates, *(columns.target if is_merged else [])], grid
     )
     merged = merge_rows(rows.drop(columns=[TIME, SERIES]).set_axis(row), placed, grid, columns)
-    panel = Panel(
-        grid, columns, list(names), first, lengths, merged.reindex(pd.RangeIndex(lengths.sum())), _versions(table, grid)
-    )
+    values = merged.reindex(pd.RangeIndex(lengths.sum()))
+    panel = Panel(grid, columns, list(names), first, lengths, values, _versions(table, grid), table.spellings)
     if is_new and columns.aggregate is None and are_zeros(panel, row):
         return place_on_grid(replace(table, columns=columns.model_copy(update={"aggregate": "sum"})))
     moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(placed.positions) - times).to_numpy())
@@ -83,15 +84,20 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         raise irregular_times(times)
     combining = grid.resamples or grid.events
     duplicates = 0 if grid.events else int(placed.repeats().sum()) if combining else len(rows) - len(merged)
-    return panel, Placement(
+    is_past = has_target | rows[columns.covariates].isna().all(axis=1)
+    without_events = _zero_where_nothing_happened(panel, row[is_past], placed.positions[has_target])
+    if grid.events:
+        fill_covariates(replace(panel), row)
+    out_of_stock = blank_stockouts(panel)
+    # A copy, without what the panel has cached of the values before these changes.
+    return replace(panel), Placement(
         unsorted=bool((np.diff(row) < 0).any() and (by_series.diff() < 0).any()),
         duplicates=duplicates,
         combined=len(rows) - len(merged) - duplicates,
         snapped=int(np.count_nonzero(moved)),
         on_days_off=len(table.rows) - len(rows),
-        without_events=_zero_where_nothing_happened(
-            panel, row[has_target | rows[columns.covariates].isna().all(axis=1)], placed.positions[has_target]
-        ),
+        without_events=without_events,
+        out_of_stock=out_of_stock,
         placeholders=placeholders,
     )
 

@@ -16,7 +16,7 @@ from tkcast.models.examples import Examples
 from tkcast.models.pretrained.source import Source, load, pin
 from tkcast.models.threads import with_threads
 
-LONGEST_CONTEXT, MOST_COVARIATES, SERIES_AT_ONCE = 2048, 16, 32
+LONGEST_CONTEXT, MOST_COVARIATES, SERIES_AT_ONCE = 8192, 16, 32
 # A job may read this many values for each million weights, which takes about half a minute on two cores.
 VALUES_BY_WEIGHTS, FEWEST_ORIGINS = 4e7, 16
 

@@ -30,14 +30,22 @@ def cycle_of(windows: Windows) -> int:
 
 
 def seasonally_adjusted(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Adjusted:
-    """Divide a window that is all above 0 by its cycle, and subtract the cycle from any other."""
+    return without_cycle(latest_cycles(windows, origins, targets), cycle_of(windows), windows.steps)
+
+
+def latest_cycles(windows: Windows, origins: np.ndarray, targets: np.ndarray, *, spikes: bool = False) -> np.ndarray:
+    """Return the values [B, N] of whole cycles up to each origin, the oldest first."""
     cycle = cycle_of(windows)
     length = min(max(CYCLES * cycle, FEWEST_STEPS), windows.past.length, int(windows.panel.age[origins].max()) + 1)
-    values = windows.past.latest(origins, targets, -(-length // cycle) * cycle)
+    return windows.past.at(origins, targets, np.arange(-(-length // cycle) * cycle)[None, ::-1], spikes=spikes)
+
+
+def without_cycle(values: np.ndarray, cycle: int, steps: np.ndarray) -> Adjusted:
+    """Divide a window that is all above 0 by its cycle, and subtract the cycle from any other."""
     is_ratio, trend = np.fmin.reduce(values, axis=1, keepdims=True) > 0, _centred_mean(values, cycle)
     departures = (values - trend) / np.where(is_ratio, trend, 1)
     shape = _shape(departures.reshape(len(values), -1, cycle).swapaxes(1, 2))
-    behind, ahead = np.tile(shape, values.shape[1] // cycle), shape[:, (windows.steps - 1) % cycle]
+    behind, ahead = np.tile(shape, values.shape[1] // cycle), shape[:, (steps - 1) % cycle]
     adjusted = (values - behind * ~is_ratio) / np.maximum(1 + behind * is_ratio, 0.01)
     return Adjusted(adjusted, 1 + ahead * is_ratio, ahead * ~is_ratio)
 

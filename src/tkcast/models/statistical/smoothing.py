@@ -9,7 +9,7 @@ from tkcast.data.features.past import nan_mean
 from tkcast.data.features.windows import Windows
 from tkcast.models.contender import Contender, Prediction
 from tkcast.models.examples import Examples
-from tkcast.models.statistical.seasons import LONGEST_CYCLE, cycle_of, seasonally_adjusted
+from tkcast.models.statistical.seasons import LONGEST_CYCLE, Adjusted, cycle_of, seasonally_adjusted
 
 LEVEL_RATES = (0.03, 0.1, 0.2, 0.35, 0.6, 0.99)
 # Each row is a smoother: the rate of its level, that of its trend, and what each step keeps of the trend.
@@ -36,13 +36,15 @@ class ETS(Contender):
         return cycle_of(examples.windows) <= LONGEST_CYCLE
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
-        adjusted, grid = seasonally_adjusted(windows, origins, targets), np.concatenate([WITHOUT_TREND, WITH_TREND])
-        smoothed = _smoothed(adjusted.values, grid)
-        carried = np.cumsum(grid[:, 2:] ** np.arange(1, windows.lead + 1), axis=1)[:, windows.gap :]
-        forecast = (smoothed.weights * smoothed.level).sum(
-            1, keepdims=True
-        ) + smoothed.weights * smoothed.trend @ carried
-        return Prediction(windows.from_past(adjusted.restore(forecast), origins, targets))
+        forecast = self.extend(seasonally_adjusted(windows, origins, targets), windows.steps)
+        return Prediction(windows.from_past(forecast, origins, targets))
+
+    @staticmethod
+    def extend(adjusted: Adjusted, steps: np.ndarray) -> np.ndarray:
+        smoothed = _smoothed(adjusted.values, grid := np.concatenate([WITHOUT_TREND, WITH_TREND]))
+        carried = np.cumsum(grid[:, 2:] ** np.arange(1, steps[-1] + 1), axis=1)[:, steps - 1]
+        level = (smoothed.weights * smoothed.level).sum(1, keepdims=True)
+        return adjusted.restore(level + smoothed.weights * smoothed.trend @ carried)
 
 
 class Theta(ETS):
@@ -50,14 +52,13 @@ class Theta(ETS):
 
     name = "theta"
 
-    def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
-        adjusted = seasonally_adjusted(windows, origins, targets)
+    @staticmethod
+    def extend(adjusted: Adjusted, steps: np.ndarray) -> np.ndarray:
         smoothed, count = _smoothed(adjusted.values, WITHOUT_TREND), (~np.isnan(adjusted.values)).sum(1, keepdims=True)
         # A smoothed level lags by this many steps, which the drift makes up for.
         lag = (1 - (1 - WITHOUT_TREND[:, 0]) ** count) / WITHOUT_TREND[:, 0] - 1
         level, lag = ((smoothed.weights * own).sum(1, keepdims=True) for own in (smoothed.level, lag))
-        forecast = level + _slope(adjusted.values)[:, None] / 2 * (windows.steps + lag)
-        return Prediction(windows.from_past(adjusted.restore(forecast), origins, targets))
+        return adjusted.restore(level + _slope(adjusted.values)[:, None] / 2 * (steps + lag))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""The name of a series, which is made of its ids, and the way back to the ids as the user has them."""
+
+import re
+from collections.abc import Sequence
+from typing import Self
+
+import pandas as pd
+
+from tkcast.data.reading.formats.header import plain_name
+from tkcast.data.reading.times.parse import for_each_distinct
+from tkcast.stored import Stored
+
+WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
+
+
+def parse_labels(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_float_dtype(column):
+        # Whole-number ids turn into floats as soon as a frame has one blank.
+        return column.astype("str").str.removesuffix(".0")
+    # One name may be composed in two ways, or spaced with a space that does not break.
+    return for_each_distinct(column.astype("str"), _normalised_labels)
+
+
+def parse_categories(column: pd.Series) -> pd.Series:
+    return for_each_distinct(parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".")).astype("str")
+
+
+def join_ids(labels: Sequence[pd.Series]) -> pd.Series:
+    """Name each row's series: its ids with slashes between them. A slash within an id gets a backslash."""
+    if len(labels) == 1:
+        return labels[0]
+    first, *others = (for_each_distinct(own, _escaped) for own in labels)
+    return sum(("/" + own for own in others), first)
+
+
+def split_ids(series: Sequence[str] | pd.Series, names: list[str]) -> pd.DataFrame:
+    """Take the names of series apart, into a column for each id."""
+    if len(names) < 2:
+        return pd.DataFrame(dict.fromkeys(names, pd.array(series, "str")), range(len(series)))
+    place, distinct = pd.factorize(pd.Series(series, dtype="str"))
+    parts = [[re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"(?:\\.|[^\\/])+", own)] for own in distinct]
+    return pd.DataFrame(parts, columns=names, dtype="str").iloc[place].reset_index(drop=True)
+
+
+class Spelling(Stored):
+    """How the user has a column of ids or groups, so that a forecast joins to their tables."""
+
+    dtype: str
+    originals: dict[str, str] = {}
+    """By the value as tkcast keeps it, where the two differ."""
+
+    @classmethod
+    def of(cls, given: pd.Series, parsed: pd.Series, *, untyped: bool) -> Self:
+        first = ~parsed.duplicated() & parsed.notna()
+        given, parsed = given[first], parsed[first]
+        if isinstance(given.dtype, pd.CategoricalDtype):
+            given = given.astype(given.cat.categories.dtype)
+        if given.dtype == object:
+            given = given.infer_objects()
+        if pd.api.types.is_string_dtype(given) and parsed.dtype == "float64":
+            return cls(dtype="float64" if (parsed % 1).any() else "int64")
+        if not pd.api.types.is_string_dtype(given):
+            return cls(dtype=str(given.dtype))
+        if untyped and parsed.str.fullmatch(WHOLE_NUMBER).all():
+            return cls(dtype="int64")
+        differs = given != parsed
+        return cls(dtype="str", originals=dict(zip(parsed[differs], given[differs], strict=True)))
+
+    def restore(self, values: pd.Series) -> pd.Series:
+        """Spell and type `values` as the user does. They stay as they are if a new one does not fit that type."""
+        if self.dtype == "str":
+            return values.map(self.originals).fillna(values).astype("str") if self.originals else values
+        try:
+            if "bool" in self.dtype:
+                return values.isin([1, "True", "true"]).mask(values.isna())
+            if pd.api.types.is_numeric_dtype(self.dtype):
+                numbers = pd.to_numeric(values)
+                typed = numbers.astype("Int64" if numbers.hasnans and "int" in self.dtype else self.dtype)
+                # An id such as 007 is not 7.
+                return typed if parse_labels(typed).equals(parse_labels(values)) else values
+            return values.astype(self.dtype)
+        except (ValueError, TypeError, OverflowError):
+            return values
+
+
+def _normalised_labels(names: pd.Series) -> pd.Series:
+    names = names.str.normalize("NFC").str.split().str.join(" ").astype("str")
+    return names.mask(names == "")
+
+
+def _escaped(labels: pd.Series) -> pd.Series:
+    return labels.str.replace("\\", "\\\\").str.replace("/", "\\/")

@@ -1,0 +1,52 @@
+"""Static columns that come in a table of their own, such as a list of stores with their types."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tkcast.config.params import DataParams
+from tkcast.data.reading.ids import join_ids, parse_labels
+from tkcast.data.reading.names import find_column, has_column
+from tkcast.errors import InputError, listing
+
+
+def static_roles(rows: pd.DataFrame, tables: Sequence[pd.DataFrame], columns: DataParams) -> dict[str, list[str]]:
+    """Return the settings under which the tables are used.
+
+    Unless they are named, the ids are the columns that a table shares with the rows, and its others are static.
+    """
+    shared = [
+        str(find_column(rows, name).name) for table in tables for name in table if name and has_column(rows, name)
+    ]
+    static = list(columns.static)
+    for table in tables:
+        if not any(has_column(table, name) for name in columns.static):
+            static += [name for name in table if name and not has_column(rows, name)]
+    return {"data.series": columns.ids or list(dict.fromkeys(shared)), "data.static": static}
+
+
+def with_static(rows: pd.DataFrame, table: pd.DataFrame, columns: DataParams) -> pd.DataFrame:
+    """Give the rows the table's static columns. A series that the table lacks keeps what its rows say."""
+    keys, names = ([name for name in own if has_column(table, name)] for own in (columns.ids, columns.static))
+    if not names or not all(has_column(rows, key) for key in keys):
+        return rows
+    if not keys:
+        raise InputError(
+            f"has none of the columns that tell series apart ({listing(columns.ids) or 'none is named'}). "
+            f"Its own are {listing(table.columns, 20)}. Add one, or name it with --series."
+        )
+    listed, wanted = (join_ids([parse_labels(find_column(own, key)) for key in keys]) for own in (table, rows))
+    values = pd.DataFrame({name: find_column(table, name) for name in names})[listed.notna()]
+    changing = values.mask(values.isin([""])).groupby(listed).nunique() > 1
+    if changing.any(axis=None):
+        name = changing.any().idxmax()
+        raise InputError(f"gives {changing[name].idxmax()!r} more than one {name!r}. Keep one row for each.")
+    values = values.mask(values.isin([""])).groupby(listed).first()
+    is_listed = wanted.isin(values.index)
+    for name in names:
+        column = values[name].reindex(wanted).set_axis(rows.index)
+        if has_column(rows, name):
+            own = find_column(rows, name)
+            column = column.astype(object).where(is_listed, own) if own[~is_listed].count() else column
+        rows = rows.assign(**{str(own.name) if has_column(rows, name) else name: column})
+    return rows

@@ -1,0 +1,53 @@
+"""A backtest in which the model is fitted again at several cutoffs, as it would be in production."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from tkcast.config.params import Params
+from tkcast.data.series.panel import Panel
+from tkcast.data.series.split import Part, bounds
+from tkcast.errors import InputError
+from tkcast.evaluation.backtest import backtest
+from tkcast.forecasting.totals import Summing
+from tkcast.models.fit import fit_deployed
+from tkcast.models.fitted import FittedModel
+
+log = logging.getLogger(__name__)
+USUAL_CUTOFFS, MOST_CUTOFFS = 4, 100
+
+
+def backtest_with_refits(
+    model: FittedModel, panel: Panel, part: Part, stride: int, params: Params, summing: Summing, cutoffs: int
+) -> pd.DataFrame:
+    """Share the origins of `part` among `cutoffs` refits of the evaluated model, each on the rows before its first."""
+    if not 1 <= cutoffs <= MOST_CUTOFFS:
+        raise InputError(f"the number of cutoffs cannot be {cutoffs}. Give one from 1 to {MOST_CUTOFFS}.")
+    if stride < 1:
+        raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
+    window, (start, stop) = model.params.window, bounds(part, panel)
+    summing.check(panel, window.horizon)
+    stride = max(stride, panel.grid.steps_a_day) if window.issue_time else stride
+    offsets = np.arange(0, max(part.stop - part.start - window.horizon, 0) + 1, stride)
+    tables: list[pd.DataFrame] = []
+    for own in np.array_split(offsets, min(cutoffs, len(offsets))):
+        # A forecast that begins at the cutoff is made before the gap, and the model may know no more.
+        first = np.minimum(start + own[0], stop)
+        log.info("Refitting on the rows before %s.", panel.grid.label(first.max() - window.gap))
+        refitted = _refitted(model, panel, first - window.gap)
+        last = np.minimum(start + own[-1] + window.horizon, stop)
+        spans = {
+            name: (int(a), int(b)) for name, a, b in zip(panel.series, first, last, strict=True) if name in part.own
+        }
+        table = backtest(refitted, panel, Part(int(first.max()), int(last.max()), spans), stride, params, summing)
+        tables.append(table.assign(cutoff=len(tables) + 1))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _refitted(model: FittedModel, panel: Panel, until: np.ndarray) -> FittedModel:
+    split, ends = model.split, dict(zip(panel.series, until.tolist(), strict=True))
+    own = {name: (*parts[:2], ends.get(name, parts[2])) for name, parts in split.own.items()}
+    split = split.model_copy(update={"end": int(until.max()), "own": own})
+    return fit_deployed(panel.before(until), replace(model, split=split))

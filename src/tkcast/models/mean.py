@@ -1,0 +1,78 @@
+"""The mean of a forecast, which unlike its median can be summed.
+
+Contenders forecast the median. The mean lies above that where a band is wide beside the level, and far above it for an
+item that rarely sells. That lift is a regression on the band's widths, and on recent means less the median.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from tkcast.data.features.limits import is_closed, is_dormant
+from tkcast.data.features.past import nan_mean
+from tkcast.data.features.windows import Windows
+
+# Recent values are averaged with these half-lives, in look-backs. The next two bound how far back that reads.
+HALF_LIVES, MOST_LOOKBACKS, MOST_STEPS = (0.25, 1, 4), 8, 512
+# The same point of the cycle is averaged over this many cycles.
+CYCLES = 16
+UNFITTED_SLOPES = np.eye(len(HALF_LIVES) + 6)[:1]
+"""A model of format 1 has none, and goes by the same point of recent cycles alone."""
+# The slopes are drawn towards 0 as if by this many values.
+PENALTY = 20
+# An error is weighed against its band's width, which may be nearly 0, plus these shares of the level and the deviation.
+LEVEL_SHARE, DEVIATION_SHARE = 0.3, 0.01
+
+
+@dataclass(frozen=True)
+class LiftTerms:
+    values: np.ndarray
+    """[window, step, term]: what the slopes multiply."""
+    scale: np.ndarray
+    """[window, step]: the size of error to expect."""
+
+    @classmethod
+    def of(
+        cls, windows: Windows, origins: np.ndarray, targets: np.ndarray, median: np.ndarray, widths: np.ndarray
+    ) -> Self:
+        means, width = _recent_means(windows, origins, targets), widths.sum(-1)
+        # One more item sold is much for a slow seller, whose own past says little.
+        counts = [name for name in windows.preparation.summed if name in windows.preparation.whole]
+        one = np.broadcast_to(np.isin(windows.panel.columns.target, counts)[targets, None, None], (*median.shape, 1))
+        floor, ceiling = windows.limits(origins, targets)
+        is_open = (ceiling > floor) & ~is_closed(windows, origins, targets)
+        # The terms fade where a band is narrow beside the level.
+        share = is_open * width / np.where(width > 0, width + np.abs(median), 1)
+        active = np.concatenate([np.nan_to_num(means - median[..., None]), widths, one], -1) * share[..., None] ** 2
+        # Whether items that have stopped or never sold do sell again depends on the table.
+        is_flagged, level = (
+            windows.flagged[windows.forecast_rows(origins), targets[:, None]],
+            np.nan_to_num(means[..., -1]),
+        )
+        dormant = one * (is_dormant(windows, origins, targets)[:, None] & ~is_flagged)[..., None]
+        values = np.concatenate([active, dormant * (level > 0)[..., None], dormant * (level == 0)[..., None]], -1)
+        deviation = windows.scaler.yardstick[windows.panel.series_of_row[origins], targets, None]
+        size = np.maximum(np.abs(level), np.abs(median))
+        return cls(values, width + LEVEL_SHARE * size + np.where(one[..., 0], 1, DEVIATION_SHARE * deviation))
+
+    def lift(self, slopes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Apply the `slopes` [target or 1, term]."""
+        return (self.values * slopes[targets % len(slopes), None]).sum(-1)
+
+    def slopes(self, errors: np.ndarray, count: int) -> np.ndarray:
+        """Regress the `errors` [window, step] on the terms, by ridge. They are worth `count` independent values."""
+        usable = np.isfinite(errors)
+        inputs, labels = (self.values / self.scale[..., None])[usable], (errors / self.scale)[usable]
+        penalty = PENALTY * max(len(labels) / max(count, 1), 1)
+        return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ labels)
+
+
+def _recent_means(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Average recent values in several ways [window, step, way]. Spikes count, since they are demand too."""
+    past, cycle = windows.past, next(iter(windows.references.periods), 1)
+    ages = np.arange(min(MOST_LOOKBACKS * windows.lookback, past.length, MOST_STEPS))
+    values = past.at(origins, targets, ages[None], spikes=True)
+    in_phase = nan_mean(windows.references.in_phase(origins, targets, windows.steps[None], cycle, CYCLES))
+    means = [nan_mean(values, 0.5 ** (ages / (share * windows.lookback)))[:, None] for share in HALF_LIVES]
+    return np.stack(np.broadcast_arrays(in_phase, *means), -1)
