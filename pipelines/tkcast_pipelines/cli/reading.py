@@ -133,7 +133,8 @@ def _read(
     columns = make_params(given | settings).data
     with blaming(path):
         raw = in_long_form(read_file(path, columns), columns)
-    tables = [read_static(own, columns) for own in static]
+    # Any of the rows' columns may be the id that shows a static table's header, which can be all text.
+    tables = [read_static(own, columns.with_ids(list(raw.rows.columns))) for own in static]
     found = (usual or {}) | _column_settings(arguments, [own.rows for own in (raw, *tables)])
     if tables:
         found |= static_roles(raw.rows, [own.rows for own in tables], make_params(found | settings).data)

@@ -40,7 +40,7 @@ def errors_by_level(rows: pd.DataFrame, panel: Panel) -> pd.DataFrame:
             errors = sums[TOTALLED[:2]].sub(sums["actual"], axis=0)
             model, naive = 100 * errors.abs().sum() / volume
             whole = 100 * errors["forecast"].groupby(level=[1, 2]).sum().abs().sum() / volume
-            found.append([target, level, len(np.unique(own)), model, naive, whole])
+            found.append([target, level, len(np.unique(own[place])), model, naive, whole])
     return pd.DataFrame(found, columns=["target", "level", "totals", "wape", "seasonal_naive_wape", "horizon_wape"])
 
 

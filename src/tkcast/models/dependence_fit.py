@@ -86,9 +86,12 @@ def _sampled(examples: Examples, groups: pd.DataFrame, most: int) -> tuple[np.nd
     """Choose origins and targets: of the same series at each time, with a partner from each of their groups."""
     panel, origins, count = examples.windows.panel, examples.validation_origins, examples.windows.sizes.targets
     present = np.unique(panel.series_of_row[origins])
+    _, time, sizes = np.unique(panel.positions[origins], return_inverse=True, return_counts=True)
     # Series that are held out from their own ends have few times in common.
-    if len(present) < 2 or 2 * np.unique(panel.positions[origins], return_counts=True)[1].max() < len(present):
+    if len(present) < 2 or not (is_common := 2 * sizes[time] >= len(present)).any():
         return sample_pairs(origins, count, most)
+    origins = origins[is_common]
+    present = np.unique(panel.series_of_row[origins])
     wanted = max(most // min(FEWEST_TIMES, count * len(np.unique(panel.positions[origins]))), 2)
     shuffled = groups.iloc[np.random.default_rng(0).permutation(present)]
     rows = pd.Series(shuffled.index, shuffled.index)

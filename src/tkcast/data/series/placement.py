@@ -86,7 +86,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     duplicates = 0 if grid.events else int(placed.repeats().sum()) if combining else len(rows) - len(merged)
     is_past = has_target | rows[columns.covariates].isna().all(axis=1)
     without_events = _zero_where_nothing_happened(panel, row[is_past], placed.positions[has_target])
-    if grid.events:
+    if grid.events and has_target.any():
         fill_covariates(replace(panel), row)
     out_of_stock = blank_stockouts(panel)
     # A copy, without what the panel has cached of the values before these changes.
