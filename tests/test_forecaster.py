@@ -6,7 +6,7 @@ from tests.support import BLEND, TEST_ROW, hourly_load, tiny, until
 from tkcast import InputError
 from tkcast.data.features.windows import reach_of
 
-COLUMNS = ["series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.5", "q0.9"]
+COLUMNS = ["series", "target", "origin", "time", "step", "forecast", "q0.1", "q0.5", "q0.9", "mean"]
 
 
 def test_a_forecast_follows_the_last_target_value(fitted, load):

@@ -1,5 +1,6 @@
 """Progress and notices go through the `tkcast` logger."""
 
+import contextlib
 import logging
 import sys
 from collections.abc import Iterator
@@ -26,3 +27,15 @@ def only_from(speaker: logging.Logger) -> Iterator[None]:
     finally:
         library.setLevel(levels[0])
         speaker.setLevel(levels[1])
+
+
+@contextlib.contextmanager
+def silenced() -> Iterator[None]:
+    """Drop tkcast's progress and notices for a while."""
+    logger = logging.getLogger("tkcast")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

@@ -27,6 +27,7 @@ from tkcast.forecasting.totals import Distribution, Summing, presented
 from tkcast.forecasting.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL
+from tkcast.progress import silenced
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +110,9 @@ def _beside_the_plan(
     """Add the forecast from the data's own rows ahead as `plan`, or failing that the last logged one of those times."""
     keys, panel = ["series", "target", "time"], observations.recorded
     try:
-        plan = forecast(model, observations, replace(request, future=None, scenario=None, summing=Summing())).table
+        # Its notices would only repeat the scenario's.
+        with silenced():
+            plan = forecast(model, observations, replace(request, future=None, scenario=None, summing=Summing())).table
     except InputError:
         since = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).min())
         plan = past.scored(panel, since, brought=observations.brought) if past else table[:0]
