@@ -53,13 +53,14 @@ def scored(task: dict, windows: list, lead: int, group: str | None, settings: di
     by = {"all": "all"} | ({"group": group if group in task["static"] else "group"} if group else {})
     found: dict[str, list] = {}
     models = fitted(task, [past for past, _ in windows], settings, known=known, static=static)
+    windows = without_gaps(windows, target)
     for model, (past, ahead) in zip(models, windows, strict=True):
         future = ahead[[*KEYS, *known]]
         figures = lead_time(model, task, past, ahead, lead)
         for level, column in by.items():
             totals = model.predict(past, future, by=column)
             actual = ahead.groupby([ahead["group"] if level == "group" else ahead["id"].map(lambda _: "all"), "time"])
-            totals = totals.join(actual[target].sum().rename("y"), on=["series", "time"])
+            totals = totals.join(actual[target].sum(min_count=1).rename("y"), on=["series", "time"]).dropna()
             figures[f"{level} coverage"] = totals["y"].between(totals["q0.1"], totals["q0.9"]).mean()
             figures[f"{level} error"] = (totals["forecast"] - totals["y"]).abs().sum()
         figures |= without_history(model, task, past, ahead) if task["static"] else {}
@@ -74,10 +75,20 @@ def scored(task: dict, windows: list, lead: int, group: str | None, settings: di
     return results | {name: sums[name] / sums["hidden"] for name in ("new wape", "type wape") if name in sums}
 
 
+def without_gaps(windows: list, target: str) -> list:
+    """Keep the series that have a value whenever any has, so that their totals are whole."""
+    rows = pd.concat(windows[-1])
+    counts = rows.groupby("id")[target].count()
+    whole = counts.index[counts == counts.max()]
+    return [tuple(part[part["id"].isin(whole)] for part in window) for window in windows]
+
+
 def lead_time(model: Forecaster, task: dict, past: pd.DataFrame, ahead: pd.DataFrame, lead: int) -> dict[str, float]:
     """Score the 95% quantile of the first `lead` steps' demand, beside the seasonal mean plus a safety stock."""
     target, cycle = task["targets"][0], task["seasonality"]
     sums = model.predict(past, ahead[[*KEYS, *task["known"]]], quantiles=[SERVICE], cumulative=True)
+    sums["daily"] = sums.groupby("series")["mean"].diff().fillna(sums["mean"])
+    # A day without values is one on which the shops were closed, and nothing was sold.
     demand = ahead.groupby("id").head(lead).groupby("id")[target].sum()
     ours = sums[sums["step"] == lead].set_index("series")[f"q{SERVICE}"][demand.index]
     recent = past.groupby("id").tail(TEXTBOOK_CYCLES[cycle] * cycle)
@@ -92,7 +103,7 @@ def lead_time(model: Forecaster, task: dict, past: pd.DataFrame, ahead: pd.DataF
         return float(np.maximum(SERVICE * (demand - quantile), (SERVICE - 1) * (demand - quantile)).sum())
 
     return {
-        "mean": sums.groupby("series")["mean"].last().sum(),
+        "mean": sums["daily"][sums["time"].isin(ahead.dropna(subset=target)["time"])].sum(),
         "actual": ahead[target].sum(),
         "lead coverage": (demand <= ours).mean(),
         "textbook coverage": (demand <= textbook).mean(),
@@ -108,7 +119,7 @@ def totals_alone(task: dict, windows: list, level: str, settings: dict[str, Any]
     def totals(rows: pd.DataFrame) -> pd.DataFrame:
         rules = {n: "mean" if pd.api.types.is_numeric_dtype(rows[n]) else lambda own: own.mode().iloc[0] for n in known}
         rows = rows.assign(id=rows["group"] if level == "group" else "all")
-        return rows.groupby(KEYS, as_index=False).agg({target: "sum", **rules})
+        return rows.groupby(KEYS, as_index=False).agg({target: lambda own: own.sum(min_count=1), **rules})
 
     pairs, error = [(totals(past), totals(ahead)) for past, ahead in windows], 0.0
     for model, (past, ahead) in zip(
@@ -126,7 +137,7 @@ def without_history(model: Forecaster, task: dict, past: pd.DataFrame, ahead: pd
     """
     target, hidden = task["targets"][0], np.sort(past["id"].unique())[::HIDDEN_ONE_IN]
     made = model.predict(past[~past["id"].isin(hidden)], ahead.drop(columns=[target]))
-    rows = made[[*KEYS, "forecast"]].merge(ahead, on=KEYS)
+    rows = made[[*KEYS, "forecast"]].merge(ahead, on=KEYS).dropna(subset=target)
     new, others = rows[rows["id"].isin(hidden)], rows[~rows["id"].isin(hidden)]
     usual = new.join(others.groupby(["group", "time"])["forecast"].mean().rename("usual"), on=["group", "time"])[
         "usual"

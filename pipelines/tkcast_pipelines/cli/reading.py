@@ -16,7 +16,7 @@ from tkcast.config.params import LONGEST_MODEL_NAME, DataParams, Params
 from tkcast.data import inspection, sample
 from tkcast.data.batches.checks import CheckedBatch, checked_batch
 from tkcast.data.dataset import check_user_rules, read_table, split_panel
-from tkcast.data.reading.files import read_file
+from tkcast.data.reading.files import WORKBOOKS, read_file
 from tkcast.data.reading.keys import infer_time_columns
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.raw import RawTable, in_long_form
@@ -32,6 +32,7 @@ from tkcast_pipelines.workspace.create import check_vacant, create_workspace
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_static
 
+TABLE_SUFFIXES = (".csv", ".parquet", *WORKBOOKS)
 PRESENT = "present_forecast"
 DAY_AHEAD_HOURS = 72  # of known covariates in the sample, to reach past the end of tomorrow
 
@@ -112,10 +113,12 @@ def _settle_folder(arguments: Namespace) -> None:
 
 def _static_files(arguments: Namespace) -> list[Path]:
     """Take the files out of `--static`, which leaves its columns."""
-    files = [Path(text) for text in arguments.static or [] if Path(text).is_file()]
+    texts = [own for text in arguments.static or [] for own in ([text] if Path(text).is_file() else text.split(","))]
+    files = [Path(text) for text in texts if Path(text).is_file() or Path(text).suffix.lower() in TABLE_SUFFIXES]
     if len({path.name for path in files}) < len(files):
         raise InputError("two files of --static have the same name. Rename one.")
-    arguments.static = [text for text in arguments.static or [] if not Path(text).is_file()] or None
+    if files:
+        arguments.static = [text for text in texts if Path(text) not in files] or None
     return files
 
 

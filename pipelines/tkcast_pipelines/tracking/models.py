@@ -66,7 +66,11 @@ def signature(model: FittedModel) -> ModelSignature:
     optional += [*filter(None, [columns.stockout]), *columns.static]
     names = [name for name in dict.fromkeys([*columns.names, *optional]) if name not in dropped]
     kinds = {name: own.dtype.lower() for name, own in model.preparation.spellings.items()}
-    ids = {column_for(name): "long" if "int" in kinds.get(name, "") else "string" for name in columns.ids}
+    ids = {
+        column_for(name): "long" if "int" in kinds.get(name, "") else "string"
+        for name in columns.ids
+        if columns.ids != ["series"]
+    }
     quantiles = {quantile_name(level): "double" for level in model.params.intervals.quantiles}
     outputs = {"series": "string"} | ids | OUTPUTS | quantiles | {"mean": "double"}
     return ModelSignature(

@@ -77,7 +77,11 @@ def _joined(files: dict[str, RawTable], columns: DataParams) -> RawTable:
     for file, raw in files.items():
         with blaming(RAW / file):
             part = frame = in_long_form(raw, columns).rows
-            names = [*columns.names, *(name for name in columns.optional if has_column(frame, name))]
+            # A static column may be in a table of its own.
+            optional = [*columns.static, *columns.optional]
+            names = [
+                name for name in [*columns.names, *columns.optional] if name not in optional or has_column(frame, name)
+            ]
             if columns.time:
                 named = {name: find_column(frame, name) for name in names}
                 others = frame.loc[:, ~frame.columns.duplicated(keep=False)]

@@ -10,9 +10,12 @@ from tkcast.config.params import DataParams
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.quality.validation.rules import READABLE, USABLE, require
 from tkcast.data.reading.format_hints import FormatHints
-from tkcast.data.reading.names import has_column
+from tkcast.data.reading.formats.header import plain_name
+from tkcast.data.reading.ids import join_ids, merged, parse_categories, parse_labels
+from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.reading.table import SERIES, TIME, Table, for_each_series, parse_table
+from tkcast.data.series.groups import attributes
 from tkcast.data.series.merge import KEY, split_versions
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.placement import place_on_grid, zoned_times
@@ -29,12 +32,13 @@ def read_history(frame: Frame, preparation: Preparation) -> Panel:
     absent = [name for name in columns.static if name in preparation.static and not _is_given(raw, name)]
     given = columns.model_copy(update={"static": [name for name in columns.static if name not in absent]})
     table = _parse(raw, preparation, given, preparation.grid.time(preparation.fitted_until))
-    remembered = {name: table.rows[SERIES].map(pd.Series(preparation.static[name])) for name in absent}
+    remembered = preparation.static_of(table.rows[SERIES])
+    remembered = {n: own if n in absent else _with_remembered(table.rows, own) for n, own in remembered.items()}
     table = replace(
         table,
         rows=table.rows.assign(**remembered),
         columns=table.columns.model_copy(update={"static": columns.static}),
-        spellings=preparation.spellings | table.spellings,
+        spellings=merged(preparation.spellings, table.spellings),
     )
     require(USABLE, table)
     panel, placement = place_on_grid(table, preparation.grid)
@@ -52,28 +56,40 @@ def read_history(frame: Frame, preparation: Preparation) -> Panel:
     return panel
 
 
-def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp, series: list[str]) -> Panel:
+def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp, history: Panel) -> Panel:
     """Read the times, ids, known and static columns of future rows.
 
-    Without the ids they apply to every series, and with some of them to each of those `series` that they match.
+    Rows without all the ids are for each series of the `history` that matches their ids and static columns.
     """
     raw, columns = RawTable.of(frame), _columns_in_use(preparation)
     known = [name for name in columns.known if has_column(raw.rows, name)]
-    ids = [name for name in columns.ids if has_column(raw.rows, name)]
-    static = [name for name in columns.static if ids == columns.ids and _is_given(raw, name)]
+    absent = [name for name in columns.ids if not has_column(raw.rows, name)]
+    keys = [name for name in [*columns.ids, *(columns.static if absent else [])] if has_column(raw.rows, name)]
+    static = [] if absent else [name for name in columns.static if _is_given(raw, name)]
+    texts = (find_column(raw.rows, n) for n in keys if n in columns.static and history.values[n].dtype != "float64")
+    raw = raw.with_rows(raw.rows.assign(**{str(own.name): parse_categories(own) for own in texts}))
     roles = {"target": [], "known": known, "observed": [], "static": static, "stockout": None}
-    table = _parse(raw, preparation, columns.with_ids(ids).model_copy(update=roles), origin)
+    table = _parse(raw, preparation, columns.with_ids(keys).model_copy(update=roles), origin)
     require(READABLE, table)
-    if (absent := [name for name in columns.ids if name not in ids]) and table.rows.duplicated(KEY).mean() >= 0.5:
+    if absent and table.rows.duplicated(KEY).mean() >= 0.5:
         raise InputError(f"no column {listing(absent)}, although times repeat. Say which series each row is for.")
-    if ids and absent:
-        rows = for_each_series(table.rows, ids, series, columns.ids)
-        if rows.empty:
-            raise InputError(f"has no {listing(ids)} that the history has. Check its names.")
-        table = Table(rows, table.columns.with_ids(columns.ids))
+    if keys:
+        groups = attributes(history).set_axis(history.series)[keys] if absent else None
+        names = history.series if groups is None else join_ids([parse_labels(groups[key]) for key in keys]).dropna()
+        table = replace(table, rows=table.rows.assign(**{SERIES: _as_spelled(table.rows[SERIES], set(names))}))
+        if groups is not None:
+            table = Table(for_each_series(table.rows, groups), table.columns.with_ids(columns.ids))
+            if table.rows.empty:
+                raise InputError(f"has no {listing(keys)} that the history has. Check its names.")
     if conflict := _conflict(table, preparation.grid):
         raise InputError(f"{conflict}. Keep one row for each time, or name their issue times with data.issued.")
     return place_on_grid(table, preparation.grid)[0]
+
+
+def _as_spelled(names: pd.Series, known: set[str]) -> pd.Series:
+    """Take a name that differs from a known one only in letter case for that one, and not for a new series."""
+    spelled = {plain_name(name): name for name in sorted(known)}
+    return names.map({own: own if own in known else spelled.get(plain_name(own), own) for own in names.unique()})
 
 
 def as_read_by(panel: Panel, preparation: Preparation) -> Panel:
@@ -92,6 +108,12 @@ def read_alike(first: Preparation, second: Preparation) -> bool:
         return _columns_in_use(own), own.grid, [covariate.categories is None for covariate in own.encoding.covariates]
 
     return first is second or reading(first) == reading(second)
+
+
+def _with_remembered(rows: pd.DataFrame, remembered: pd.Series) -> pd.Series:
+    """Fill a static column for the series that have no value of it."""
+    given = rows[remembered.name]
+    return given.mask(given.groupby(rows[SERIES]).transform("count") == 0, remembered) if given.hasnans else given
 
 
 def _is_given(raw: RawTable, name: str) -> bool:

@@ -7,12 +7,12 @@ import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.series.panel import Panel
-from tkcast.data.series.split import Stretch
+from tkcast.data.series.split import Part, Stretch
 from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
 from tkcast.forecasting.rolling import Rolling, roll_as_issued, tracked_bands
 from tkcast.forecasting.tables import banded_table
-from tkcast.forecasting.totals import Distribution, Summing, presented
+from tkcast.forecasting.totals import Distribution, Summing, left_out_of_totals, presented
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 
@@ -29,6 +29,9 @@ def backtest(
     """Return what production would have issued with this model, under the `intervals` and `adapt` of `params`."""
     summing = summing or Summing()
     summing.check(panel, model.params.window.horizon)
+    if summing.by and isinstance(stretch, Part):
+        apart = left_out_of_totals([name for name in panel.series if name in stretch.own], len(panel.series))
+        panel = panel.only(~pd.Index(panel.series).isin(apart))
     rolling = roll_as_issued(model, panel, stretch, stride)
     windows = rolling.windows
     if rolling.unscored:

@@ -6,7 +6,7 @@ import pandas as pd
 from tkcast.data.series.groups import grouping_columns
 from tkcast.data.series.panel import Panel
 
-VOLUME = "volume"
+VOLUME, BLANK = "volume", "(blank)"
 CLASSES = {"the largest 20%": 0.2, "the next 30%": 0.5, "the smallest 50%": 1}
 TOTALLED = ["forecast", "seasonal_naive", "actual"]
 
@@ -17,7 +17,10 @@ def errors_by_group(by_series: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     rank = by_series.groupby("target")["usual"].rank(method="first", ascending=False, pct=True, na_option="bottom")
     classes = pd.cut(rank, [0, *CLASSES.values()], labels=list(CLASSES))
     tables = []
-    for by, column in [(VOLUME, classes), *groups.items()]:
+    for by, column in [
+        (VOLUME, classes),
+        *groups.astype("str").fillna(BLANK).rename(columns={VOLUME: f"{VOLUME}_id"}).items(),
+    ]:
         pooled = by_series.groupby([by_series["target"], column.rename("group")], observed=True)
         sums = pooled[["volume", "absolute_error", "signed_error"]].sum()
         volume = sums["volume"].where(sums["volume"] > 0)

@@ -11,6 +11,7 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Part, bounds
 from tkcast.errors import InputError
 from tkcast.evaluation.backtest import backtest
+from tkcast.forecasting.schedule import IssueSchedule
 from tkcast.forecasting.totals import Summing
 from tkcast.models.fit import fit_deployed
 from tkcast.models.fitted import FittedModel
@@ -29,15 +30,23 @@ def backtest_with_refits(
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
     window, (start, stop) = model.params.window, bounds(part, panel)
     summing.check(panel, window.horizon)
-    stride = max(stride, panel.grid.steps_a_day) if window.issue_time else stride
-    offsets = np.arange(0, max(part.stop - part.start - window.horizon, 0) + 1, stride)
+    # For each forecast, the steps from the part's start to its first, and to the one after its last.
+    begins = np.arange(0, max(part.stop - part.start - window.horizon, 0) + 1, stride)
+    ends = begins + window.horizon
+    if window.issue_time:
+        days = IssueSchedule.of(panel.grid, window, range(part.start, part.stop)).days
+        days = days[:: max(stride // panel.grid.steps_a_day, 1)]
+        begins, ends = (days[edge].to_numpy() - part.start for edge in ("start", "stop"))
+    if not len(begins):
+        raise InputError(f"has no whole day to score from {panel.grid.time(part.start)} on. Add rows.")
     tables: list[pd.DataFrame] = []
-    for own in np.array_split(offsets, min(cutoffs, len(offsets))):
+    for own in np.array_split(np.arange(len(begins)), min(cutoffs, len(begins))):
         # A forecast that begins at the cutoff is made before the gap, and the model may know no more.
-        first = np.minimum(start + own[0], stop)
-        log.info("Refitting on the rows before %s.", panel.grid.label(first.max() - window.gap))
-        refitted = _refitted(model, panel, first - window.gap)
-        last = np.minimum(start + own[-1] + window.horizon, stop)
+        first = np.minimum(start + begins[own[0]], stop)
+        until = np.minimum(first - window.gap, days.index[own[0]] + 1) if window.issue_time else first - window.gap
+        log.info("Refitting on the rows before %s.", panel.grid.label(until.max()))
+        refitted = _refitted(model, panel, until)
+        last = np.minimum(start + ends[own[-1]], stop)
         spans = {
             name: (int(a), int(b)) for name, a, b in zip(panel.series, first, last, strict=True) if name in part.own
         }

@@ -25,6 +25,7 @@ from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.time_grid.cadence import WEEK, Cadence
 from tkcast.forecasting.ahead import own_steps
 from tkcast.forecasting.residual_regression import next_residuals
+from tkcast.models.blend import as_blend, without_slow_parts
 from tkcast.models.contender import UNLIMITED
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
@@ -76,7 +77,11 @@ class Corrector:
 
     def __init__(self, model: FittedModel, windows: Windows, day: int, *, replaying: bool = False) -> None:
         """Set up for one panel. While `replaying`, each origin sees values as they were then, and not as revised."""
-        self.model, self.windows, self.day = model, windows, day
+        # Each forecast would cost dozens of a slow contender's, so only the others' share is corrected.
+        quick = without_slow_parts(model.contender, windows.panel, model.params)
+        self._share = sum(as_blend(model.contender).weights[name] for name in as_blend(quick).weights)
+        self._is_whole = quick is model.contender
+        self.model, self.windows, self.day = replace(model, contender=quick), windows, day
         panel, self._steps = windows.recorded, windows.steps
         self._every = _Cells(*map(np.arange, (len(panel.series), windows.sizes.targets, windows.horizon)))
         # By a hash of the name, since every nth series might be the same item in each store.
@@ -91,7 +96,7 @@ class Corrector:
         panel = self.windows.panel
         positions, forecast = panel.positions[origins], band.forecast.copy()
         # Unrelated series are backtested from their own times, which may be too early to bear on any correction.
-        needed = positions >= self.model.preparation.fitted_until - DAYS * self.day
+        needed = (positions >= self.model.preparation.fitted_until - DAYS * self.day) & self._is_whole
         self._remember(origins[needed], targets[needed], forecast[needed])
         for now, expected in self.expected(np.unique(positions)).items():
             own = positions == now
@@ -102,12 +107,13 @@ class Corrector:
     def expected(self, origins: np.ndarray) -> dict[int, np.ndarray]:
         """Return the residuals [series, target, step] to expect, for each position at which correcting helps."""
         if self.model.affords(self.windows.panel) < UNLIMITED:
-            return {}  # each forecast would cost dozens of a slow model's
+            return {}
         self._forecasts = {at: own for at, own in self._forecasts.items() if at >= origins.min() - DAYS * self.day}
         origins = origins[_unseen_days(self.model, origins, self.day) >= FEWEST_DAYS]
         if math.prod(self._every.shape) > SAMPLED_PAIRS * SAMPLED_STEPS or len(self._shuffled) > SAMPLED_PAIRS:
             origins = np.array([now for now, _ in self._screened(origins)], int)
-        return dict(self._helped(origins, self._every, screening=False))
+        found = self._helped(origins, self._every, screening=False)
+        return {now: own if self._is_whole else self._share * own for now, own in found}
 
     def _screened(self, origins: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Try each origin on a sample of the series that have lately had values."""

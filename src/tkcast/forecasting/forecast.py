@@ -1,7 +1,7 @@
 """The one function that makes a forecast. Every interface only turns its own input into a request for it."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -23,7 +23,7 @@ from tkcast.forecasting.log import KEY, ForecastLog, actuals, inputs_hash
 from tkcast.forecasting.new_series import forecast_new
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import WIDTHS, band_of, point_and_mean, quantiles_of
-from tkcast.forecasting.totals import Distribution, Summing, presented
+from tkcast.forecasting.totals import Distribution, Summing, left_out_of_totals, presented
 from tkcast.forecasting.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL
@@ -46,9 +46,13 @@ class Forecast:
     @cached_property
     def table(self) -> pd.DataFrame:
         """With the sums and the quantiles that were asked for."""
-        if self.request.summing.by and self.banded.groupby("series")["time"].min().nunique() > 1:
-            raise InputError("these series end at different times, so their forecasts have no totals. Leave some out.")
-        table = presented(self.banded, self.distribution, self.request.summing, self.request.params.intervals.quantiles)
+        banded = self.banded
+        if self.request.summing.by:
+            starts = banded.groupby("series")["time"].min()
+            banded = banded[
+                ~banded["series"].isin(left_out_of_totals(starts.index[starts < starts.max()], len(starts)))
+            ]
+        table = presented(banded, self.distribution, self.request.summing, self.request.params.intervals.quantiles)
         if "plan" in table:
             table = table.assign(plan=table.pop("plan"), change=lambda own: own["forecast"] - own["plan"])
         return table.assign(scenario=self.request.scenario) if self.request.scenario else table
@@ -82,7 +86,7 @@ def forecast(
         table = corrected(own, model, observations.recorded, request.params.adapt)
     if new:
         log.warning("Series %s have no history, and are forecast from their peers.", listing(new.series))
-        added = forecast_new(model, ready, table, horizon)
+        panel, added = replace(panel, spellings=new.spellings), forecast_new(model, ready, table, horizon)
         own, table = (_with_new(rows, added) for rows in (own, table))
     if past and intervals.track and not observations.brought:
         widths = _tracked_widths(table, observations.trusted, window, past)
@@ -90,7 +94,7 @@ def forecast(
     distribution = Distribution.of(model, intervals, [panel, *filter(None, [new])])
     record = partial(_record, table, own, model, observations, distribution.mean_targets)
     if request.scenario:
-        table = _beside_the_plan(table, model, given, request, past)
+        table = _beside_the_plan(table, model, given, request, past, () if day else ready.unplanned)
     return Forecast(table, panel, distribution, request, record)
 
 
@@ -106,6 +110,7 @@ def _beside_the_plan(
     observations: Observations,
     request: ForecastRequest,
     past: ForecastLog | None,
+    unplanned: Sequence[str],
 ) -> pd.DataFrame:
     """Add the forecast from the data's own rows ahead as `plan`, or failing that the last logged one of those times."""
     keys, panel = ["series", "target", "time"], observations.recorded
@@ -114,6 +119,11 @@ def _beside_the_plan(
         with silenced():
             plan = forecast(model, observations, replace(request, future=None, scenario=None, summing=Summing())).table
     except InputError:
+        if unplanned:
+            raise InputError(
+                f"the scenario has no rows for series {listing(unplanned)}, and the data has no plan ahead for them. "
+                "Give rows for every series, or ingest the plan."
+            ) from None
         since = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).min())
         plan = past.scored(panel, since, brought=observations.brought) if past else table[:0]
     planned = table[keys].merge(plan[[*keys, "forecast"]].drop_duplicates(keys, keep="last"), how="left")["forecast"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,8 @@ import pandas as pd
 from tkcast.data.features.covariates import Encoding, filled
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.model_reading import read_future
+from tkcast.data.reading.ids import merged
+from tkcast.data.reading.numbers import is_flag
 from tkcast.data.reading.placeholders import is_code
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.calendar import check_holidays_ahead
@@ -34,6 +37,8 @@ class ForecastInputs:
     """The position that each series is forecast from."""
     new: Panel | None = None
     """The series without history that have rows ahead."""
+    unplanned: Sequence[str] = ()
+    """The series that the future rows leave out."""
 
 
 def gather_inputs(
@@ -48,13 +53,13 @@ def gather_inputs(
     window, plan = params.window.model_copy(update={"horizon": horizon}), None
     if future is not None:
         with blaming(_source(future)):
-            plan = read_future(future, preparation, panel.grid.time(panel.end.max() - 1), history.series)
+            plan = read_future(future, preparation, panel.grid.time(panel.end.max() - 1), history)
     with blaming(_source(future)) if future is not None else contextlib.nullcontext():
         origins, keep = choose_origins(
             panel, None if as_changes else plan, window, related=related, apart=params.split.related is False
         )
     panel, origins = panel.only(keep), origins[keep]
-    new = _without_history(history, plan, int(origins.max()), window.lead)
+    new = _without_history(history, plan, preparation, int(origins.max()), window.lead)
     placed, strangers = set(new.series if new else ()), set(plan.series if plan and plan.columns.series else ())
     if left := [name for name in empty if name not in placed]:
         log.warning("No forecast for series without a target value: %s.", listing(left))
@@ -72,10 +77,12 @@ def gather_inputs(
     panel = carried_past(panel, origins + window.lead + 1, origins + params.window.lead + 1)
     check_holidays_ahead(panel, origins + window.gap + 1, origins + window.lead + 1)
     note_unknowns(panel, preparation)
-    return ForecastInputs(panel, origins, new)
+    return ForecastInputs(panel, origins, new, sorted(set(panel.series) - strangers) if strangers else ())
 
 
-def _without_history(history: Panel, plan: Panel | None, origin: int, lead: int) -> Panel | None:
+def _without_history(
+    history: Panel, plan: Panel | None, preparation: Preparation, origin: int, lead: int
+) -> Panel | None:
     """Gather the series that have rows from the origin on but no value yet, if an id or a static column places them."""
     columns = history.columns
     if not (columns.static or len(columns.ids) > 1):
@@ -96,13 +103,17 @@ def _without_history(history: Panel, plan: Panel | None, origin: int, lead: int)
     first = pd.Series(rows.index.get_level_values(1)).groupby(rows.index.get_level_values(0)).min()[names].to_numpy()
     new = replace(history, series=names, first=first, lengths=origin + lead + 1 - first, versions=None)
     values = rows.reindex(pd.MultiIndex.from_arrays([np.take(names, new.series_of_row), new.positions]))
-    return replace(new, values=values.reset_index(drop=True))
+    values = values.reset_index(drop=True)
+    for name, own in preparation.static_of(pd.Series(np.take(names, new.series_of_row))).items():
+        values[name] = values[name].groupby(new.series_of_row).transform("first").fillna(own)
+    new = replace(new, values=values, spellings=merged(plan.spellings if plan else {}, history.spellings))
+    return _laid_over(new, plan) if plan and not plan.columns.series else new
 
 
 def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: range) -> Panel:
     """Add the known covariates of raw `rows`, for a forecast that reads the positions `ahead`."""
     with blaming(_source(rows)):
-        plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1), panel.series)
+        plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1), panel)
         return _with_plan(panel, plan, preparation, panel.end, np.full(len(panel.series), ahead.stop))
 
 
@@ -135,6 +146,10 @@ def with_known_filled(
         if covariate.categories is None:
             # A plan may be too short to show by itself that 999 is no price.
             given = given.mask(is_code(given.to_numpy()) & ((given - covariate.mean).abs() > FAR * covariate.spread))
+            panel = replace(panel, values=panel.values.assign(**{covariate.name: given}))
+        if panel.grid.events and given.count() and is_flag(given):
+            # As a table of sales has rows only for sales, its plan may have rows only for promotions.
+            given = given.mask(needed & given.isna(), given.mode().iloc[0])
             panel = replace(panel, values=panel.values.assign(**{covariate.name: given}))
         column = filled(panel, covariate.name, encoding.max_gap)
         missing = needed & column.isna().to_numpy()

@@ -6,21 +6,8 @@ from tkcast.data.reading.ids import join_ids, parse_labels, split_ids
 from tkcast.data.series.panel import Panel
 
 OWN_COLUMNS = {
-    *(
-        "target",
-        "origin",
-        "time",
-        "step",
-        "forecast",
-        "mean",
-        "actual",
-        "sample",
-        "value",
-        "plan",
-        "change",
-        "scenario",
-    ),
-    *("rolled", "fallback", "covariates", "cutoff", "from_peers", "day", "period"),
+    *("series", "target", "origin", "time", "step", "forecast", "mean", "actual", "sample", "value", "plan"),
+    *("change", "scenario", "rolled", "fallback", "covariates", "cutoff", "from_peers", "day", "period"),
 }
 
 
@@ -43,7 +30,8 @@ def with_labels(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
         if len(groups.columns)
         else table["series"]
     )
-    labels = labels.drop(columns="series", errors="ignore").rename(columns=column_for)
+    # A single id of that name is there already.
+    labels = labels.drop(columns=["series"] * (list(labels) == ["series"])).rename(columns=column_for)
     return pd.concat([names.rename("series"), labels, table.drop(columns=["series", *groups])], axis=1)
 
 

@@ -1,5 +1,6 @@
 """Sums of forecasts, over series and over steps, and the sample paths from which their quantiles come."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,7 @@ from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band, Calibration
 from tkcast.models.marginals import SCORES, Marginals
 
+log = logging.getLogger(__name__)
 GRAND_TOTAL = "all"
 # Quantiles come from as many paths as this many values allow, within these bounds.
 DRAWN_VALUES, FEWEST_PATHS, MOST_PATHS = 40_000_000, 400, 2000
@@ -37,7 +39,7 @@ class Summing:
 
     @classmethod
     def of(cls, by: str | Sequence[str] | None, *, cumulative: bool = False, samples: int | None = None) -> "Summing":
-        if samples is not None and not (isinstance(samples, int | np.integer) and samples >= 1):
+        if samples is not None and (samples is True or not isinstance(samples, int | np.integer) or samples < 1):
             raise InputError(f"the number of samples cannot be {samples!r}. Give a whole number, 1 or more.")
         return cls((by,) if isinstance(by, str) and by else tuple(by or ()), cumulative, samples)
 
@@ -97,6 +99,15 @@ class Distribution:
         return found[~found.index.duplicated(keep="last")]
 
 
+def left_out_of_totals(apart: Collection[str], series: int) -> Collection[str]:
+    """Name the series that are forecast for times of their own, and refuse totals if that is most of the `series`."""
+    if 2 * len(apart) >= series:
+        raise InputError("these series end at different times, so their forecasts have no totals. Leave some out.")
+    if len(apart):
+        log.warning("The totals leave out series that ended earlier: %s.", listing(apart))
+    return apart
+
+
 def presented(
     table: pd.DataFrame, distribution: Distribution, summing: Summing, levels: Sequence[float]
 ) -> pd.DataFrame:
@@ -121,7 +132,9 @@ def _summed(table: pd.DataFrame, distribution: Distribution, summing: Summing, l
         sums = pd.DataFrame(np.where(counted, laid.matrix(column), 0)).groupby(group).sum().to_numpy()
         return sums.cumsum(1) if summing.cumulative else sums
 
-    first = np.unique(group, return_index=True)[1]
+    # Where some readings came late, a total goes by the origin and the steps of the others.
+    latest = np.argsort(table["step"].to_numpy()[laid.rows[:, 0]], kind="stable")
+    first = latest[np.unique(group[latest], return_index=True)[1]]
     shown = pd.DataFrame(counted).groupby(group).any().to_numpy() & (laid.rows[first] >= 0)
     rows = table[KEYS].iloc[laid.rows[first][shown]].reset_index(drop=True)
     if summing.by:
@@ -136,12 +149,18 @@ def _summed(table: pd.DataFrame, distribution: Distribution, summing: Summing, l
         return rows.assign(sample=np.arange(len(rows)) % count + 1, value=values)
     places = np.ceil(np.round(np.array(levels) * count, 6)).astype(int) - 1
     quantiles = np.concatenate([np.sort(own)[..., places] for own in paths])[shown]
+    marks = {"rolled": table["rolled"].to_numpy()[laid.rows[first][shown]]} if "rolled" in table else {}
+    if "fallback" in table:
+        each = pd.Series(table["fallback"].to_numpy()[laid.rows[:, 0]]).str.split("; ").groupby(group).sum()
+        texts = each.map(lambda own: "; ".join(sorted(set(own) - {""}))).to_numpy()
+        marks["fallback"] = texts.repeat(shown.sum(1))
     point, mean = point_and_mean(table, distribution.mean_targets)
     return rows.assign(
         forecast=total(point)[shown],
         **dict(zip(map(quantile_name, levels), quantiles.T, strict=True)),
         mean=total(mean)[shown],
         **{name: total(table[name])[shown] for name in ("actual", "plan") if name in table},
+        **marks,
     )
 
 

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
+from scipy.special import ndtri
 
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.pairs import sample_pairs
@@ -13,7 +14,7 @@ from tkcast.data.series.groups import grouping_columns
 from tkcast.models.dependence import EVERY_SERIES, Dependence, Memory
 from tkcast.models.examples import Examples
 from tkcast.models.fitted import FittedModel
-from tkcast.models.intervals import Band, Calibration
+from tkcast.models.intervals import TAIL, Band, Calibration
 from tkcast.models.marginals import Marginals
 from tkcast.models.reconciliation import choose_weight, reconciled
 
@@ -25,6 +26,8 @@ ASSUMED_ERROR, ASSUMED_STRETCHES = 0.1, 2
 WILDEST = 3
 # A smaller share is not worth drawing, and each series keeps some error of its own.
 LEAST_SHARE, MOST_SHARED = 0.005, 0.95
+# The factors that are tried on the shares. With this many totals, the one found counts as much as 1.
+FACTORS, TOTALS_EVIDENCE = 2 ** (np.arange(-8, 17) / 8), 50
 CHOICES = [
     Memory(lasting=lasting, fading=fading)
     for lasting, fading in itertools.product(np.linspace(0, 1, 41) ** 2, [*np.linspace(0, 0.9, 10), 0.95, 0.98, 0.995])
@@ -67,6 +70,12 @@ def _dependence(
     sets = [own for own in together if len(own) > 1]
     shares = _shares(errors, sets, groups.iloc[series])
     if sets:
+        unclipped = marginals.at(scores[..., None])[..., 0] - marginals.mean
+        # The part of each deviation that moves with its normal score.
+        moving = deviation * np.nanmean(unclipped / deviation * scores)
+        missed = windows.actual(origins, targets) - marginals.mean
+        factor = _factor_for_totals(missed, deviation, moving, sets, groups.iloc[series], shares)
+        shares = {name: factor * share for name, share in shares.items()}
         # The held-out rows are a few stretches of time, and may have spared the total by luck.
         stretches, size = np.ptp(positions) / windows.horizon + 1, np.nansum(np.abs(band.mean)) / np.nansum(deviation)
         assumed = min((ASSUMED_ERROR * size) ** 2, Dependence().shares[EVERY_SERIES])
@@ -122,6 +131,39 @@ def _shares(errors: np.ndarray, sets: list[np.ndarray], groups: pd.DataFrame) ->
     shares *= MOST_SHARED / max(shares.sum(), MOST_SHARED)
     found = zip([EVERY_SERIES, *groups], shares.tolist(), strict=True)
     return {name: share for name, share in found if share >= LEAST_SHARE or name == EVERY_SERIES}
+
+
+def _factor_for_totals(
+    missed: np.ndarray,
+    deviation: np.ndarray,
+    moving: np.ndarray,
+    sets: list[np.ndarray],
+    groups: pd.DataFrame,
+    shares: dict[str, float],
+) -> float:
+    """Find what the shares must be multiplied by for the grand total's band to hold, since errors are not normal."""
+    members = np.concatenate(sets)
+    time, present = (
+        np.repeat(np.arange(len(sets)), [len(own) for own in sets]),
+        np.isfinite(missed + deviation)[members],
+    )
+
+    def summed(values: np.ndarray, *keys: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(np.where(present, values[members], 0)).groupby([time, *keys]).sum()
+
+    alone, together = summed(deviation**2).to_numpy(), 0.0
+    for name, share in shares.items():
+        parts = summed(moving, *([groups[name].to_numpy()[members]] if name else [])) ** 2
+        together += share * (
+            parts.groupby(level=0).sum().reindex(range(len(sets))).fillna(0) - summed(moving**2)
+        ).to_numpy().clip(0)
+    if not (counted := alone > 0).any():
+        return 1.0
+    factors = FACTORS[FACTORS * sum(shares.values()) <= MOST_SHARED + 1e-9]
+    sizes = np.abs(summed(missed).to_numpy())[counted] / np.sqrt(alone[counted] + factors[:, None] * together[counted])
+    edges = np.quantile(sizes, 1 - 2 * TAIL, axis=1)
+    found = factors[np.argmin(np.abs(edges - ndtri(1 - TAIL)) + 1e-6 * np.abs(np.log(factors)))]
+    return float(found ** (counted.sum() / (counted.sum() + TOTALS_EVIDENCE)))
 
 
 def _products(values: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from tkcast.models.intervals import Band, Calibration
+from tkcast.models.intervals import UNCALIBRATED, Band, Calibration
 
 # Normal scores at which the shape is tabulated. The calibrated quantiles end within this range.
 SCORES = np.linspace(-3.2, 3.2, 65)
@@ -13,9 +13,15 @@ CHANCES = np.diff(ndtr(np.concatenate([[-np.inf], (SCORES[1:] + SCORES[:-1]) / 2
 class Marginals:
     def __init__(self, band: Band, calibration: Calibration) -> None:
         self.mean = band.mean
-        multiples = calibration.multiples(ndtr(SCORES).tolist())
-        widths = np.where(multiples > 0, band.above[..., None], band.below[..., None])
-        values = np.maximum(band.forecast[..., None] + multiples * widths, band.floor[..., None])
+        usual, own = (shape.multiples(ndtr(SCORES).tolist()) for shape in (UNCALIBRATED, calibration))
+        widths = np.where(own > 0, band.above[..., None], band.below[..., None])
+        light, heavy = (
+            np.maximum(band.forecast[..., None] + multiples * widths, band.floor[..., None])
+            for multiples in (own.clip(np.minimum(usual, -1), np.maximum(usual, 1)), own)
+        )
+        # The shape is of all series together, and its far tails may be another's. Each takes what its mean calls for.
+        wanted, most = self.mean - light @ CHANCES, (heavy - light) @ CHANCES
+        values = light + (heavy - light) * (wanted / np.where(most != 0, most, np.inf)).clip(0, 1)[..., None]
         # Values with a floor are stretched from it, and others are moved.
         base = np.where(np.isfinite(band.floor), band.floor, np.nan)[..., None]
         found, mean = (values @ CHANCES)[..., None], self.mean[..., None]

@@ -19,6 +19,8 @@ HALF_LIVES, MOST_LOOKBACKS, MOST_STEPS = (0.25, 1, 4), 8, 512
 CYCLES = 16
 UNFITTED_SLOPES = np.eye(len(HALF_LIVES) + 6)[:1]
 """A model of format 1 has none, and goes by the same point of recent cycles alone."""
+FURTHEST = 2
+"""In widths of the band."""
 # The slopes are drawn towards 0 as if by this many values.
 PENALTY = 20
 # An error is weighed against its band's width, which may be nearly 0, plus these shares of the level and the deviation.
@@ -31,12 +33,14 @@ class LiftTerms:
     """[window, step, term]: what the slopes multiply."""
     scale: np.ndarray
     """[window, step]: the size of error to expect."""
+    least: np.ndarray
+    """[window, step]: the lowest lift that the band allows."""
 
     @classmethod
     def of(
         cls, windows: Windows, origins: np.ndarray, targets: np.ndarray, median: np.ndarray, widths: np.ndarray
     ) -> Self:
-        means, width = _recent_means(windows, origins, targets), widths.sum(-1)
+        (means, zeros), width = _recent_means(windows, origins, targets), widths.sum(-1)
         # One more item sold is much for a slow seller, whose own past says little.
         counts = [name for name in windows.preparation.summed if name in windows.preparation.whole]
         one = np.broadcast_to(np.isin(windows.panel.columns.target, counts)[targets, None, None], (*median.shape, 1))
@@ -44,7 +48,10 @@ class LiftTerms:
         is_open = (ceiling > floor) & ~is_closed(windows, origins, targets)
         # The terms fade where a band is narrow beside the level.
         share = is_open * width / np.where(width > 0, width + np.abs(median), 1)
-        active = np.concatenate([np.nan_to_num(means - median[..., None]), widths, one], -1) * share[..., None] ** 2
+        # A mean far outside the band is of another level, unless most values are 0.
+        furthest = (FURTHEST * width[..., None] + one) / np.maximum(1 - zeros, 1e-6)[:, None, None] ** 2
+        apart = np.nan_to_num(means - median[..., None]).clip(-furthest, furthest)
+        active = np.concatenate([apart, widths, one], -1) * share[..., None] ** 2
         # Whether items that have stopped or never sold do sell again depends on the table.
         is_flagged, level = (
             windows.flagged[windows.forecast_rows(origins), targets[:, None]],
@@ -54,11 +61,15 @@ class LiftTerms:
         values = np.concatenate([active, dormant * (level > 0)[..., None], dormant * (level == 0)[..., None]], -1)
         deviation = windows.scaler.yardstick[windows.panel.series_of_row[origins], targets, None]
         size = np.maximum(np.abs(level), np.abs(median))
-        return cls(values, width + LEVEL_SHARE * size + np.where(one[..., 0], 1, DEVIATION_SHARE * deviation))
+        return cls(
+            values,
+            width + LEVEL_SHARE * size + np.where(one[..., 0], 1, DEVIATION_SHARE * deviation),
+            is_open * (widths[..., 1] / 10 - np.minimum(widths[..., 0], median - floor) / 2),
+        )
 
     def lift(self, slopes: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Apply the `slopes` [target or 1, term]."""
-        return (self.values * slopes[targets % len(slopes), None]).sum(-1)
+        return np.maximum((self.values * slopes[targets % len(slopes), None]).sum(-1), self.least)
 
     def slopes(self, errors: np.ndarray, count: int) -> np.ndarray:
         """Regress the `errors` [window, step] on the terms, by ridge. They are worth `count` independent values."""
@@ -68,11 +79,13 @@ class LiftTerms:
         return np.linalg.solve(inputs.T @ inputs + penalty * np.eye(inputs.shape[1]), inputs.T @ labels)
 
 
-def _recent_means(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Average recent values in several ways [window, step, way]. Spikes count, since they are demand too."""
+def _recent_means(windows: Windows, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Average recent values in several ways [window, step, way], spikes included. Also return the share that is 0."""
     past, cycle = windows.past, next(iter(windows.references.periods), 1)
     ages = np.arange(min(MOST_LOOKBACKS * windows.lookback, past.length, MOST_STEPS))
     values = past.at(origins, targets, ages[None], spikes=True)
     in_phase = nan_mean(windows.references.in_phase(origins, targets, windows.steps[None], cycle, CYCLES))
     means = [nan_mean(values, 0.5 ** (ages / (share * windows.lookback)))[:, None] for share in HALF_LIVES]
-    return np.stack(np.broadcast_arrays(in_phase, *means), -1)
+    return np.stack(np.broadcast_arrays(in_phase, *means), -1), (values == 0).sum(1) / np.maximum(
+        np.isfinite(values).sum(1), 1
+    )

@@ -28,7 +28,7 @@ def choose_weight(windows: Windows, origins: np.ndarray, targets: np.ndarray, ba
     if windows.references.regression or cycle_of(windows) > LONGEST_CYCLE or not windows.preparation.summed:
         return 0.0
     actual, factors = windows.actual(origins, targets), _factors(windows, origins, targets, band)
-    keys, errors = [windows.panel.positions[origins], targets], []
+    keys, errors = [windows.panel.positions[origins], targets], list[float]()
     for weight in WEIGHTS:
         missed = pd.DataFrame(band.mean * factors**weight - actual).groupby(keys).sum()
         errors.append(missed.abs().sum(axis=None) * (1 + LEAST_GAIN) ** len(errors))
@@ -65,4 +65,5 @@ def _factors(
         forecast += windows.past.peaks_ahead(origins[own], targets[own], windows.steps[None]).sum(0)
         ratio = forecast / np.where((parts := means[own].sum(0)) > 0, parts, np.nan)
         factors[own] = np.nan_to_num(ratio, nan=1).clip(1 / LARGEST_FACTOR, LARGEST_FACTOR)
-    return factors
+    # A constant is no guess.
+    return np.where((band.above == 0) & (band.forecast > 0), 1, factors)

@@ -17,6 +17,8 @@ RESAMPLES, STRETCHES, PICKS, MOST_VALUES = 12, 12, 12, 20_000
 EVIDENCE, MOST_TRUST = 40, 0.8
 # A contender with less is not worth its time. Time-TK keeps this much, since it is the one that adapts.
 SMALLEST_WEIGHT, KEPT = 0.05, "timetk"
+# It gets half at most. It is as fresh on validation as later, where the others are yet to be refitted.
+PRETRAINED = "chronos"
 # In units of MASE. One series that has left its scale should not decide for all.
 WILDEST = 50
 
@@ -31,6 +33,8 @@ def choose_weights(trials: Trials, earlier: Mapping[str, float] | None = None) -
         count = len(np.unique(times))
         trust = min(count / (count + EVIDENCE), MOST_TRUST)
         weights = trust * _selected(errors, times) + (1 - trust) * prior / max(prior.sum(), 1e-300)
+    if PRETRAINED in names and (others := weights.sum() - weights[place := names.index(PRETRAINED)]) > 0:
+        weights[place] = min(weights[place], others)
     weights = np.where(weights >= min(SMALLEST_WEIGHT * weights.sum(), weights.max()), weights / weights.sum(), 0)
     found = dict(zip(names, weights.tolist(), strict=True))
     return found | ({KEPT: max(found[KEPT], SMALLEST_WEIGHT)} if KEPT in found else {})

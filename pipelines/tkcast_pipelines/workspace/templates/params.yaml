@@ -13,7 +13,7 @@ data:
   static: []  # covariates that are fixed for each series
   issued:  # the column that says when each row was issued, in an archive of forecasts
   baseline:  # the column of your present forecast of the first target, to compare with
-  stockout: auto  # a yes/no column for steps that were out of stock, whose demand is unknown; auto finds out_of_stock
+  stockout: auto  # a yes/no column for steps that were out of stock, or none; auto finds a name such as out_of_stock
   settling:  # how long readings are provisional, such as 3d; nothing learns from them until then
   timezone:  # such as Europe/Berlin; empty leaves times as they are written
   holidays:  # public holidays as a covariate, such as US or AU-VIC

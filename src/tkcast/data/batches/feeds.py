@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.format_hints import FormatHints
+from tkcast.data.reading.ids import split_ids
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.numbers import is_flag
 from tkcast.data.reading.raw import Frame, RawTable, in_long_form, numbered
@@ -45,7 +46,13 @@ def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table
         raw.with_rows(frame.assign(**dict.fromkeys(absent, np.nan))), columns.model_copy(update=own), hints
     ).rows
     if shared:
-        rows = numbered(for_each_series(rows, ids, list(old[SERIES].unique()), columns.ids))
+        series = old[SERIES].unique()
+        rows = numbered(for_each_series(rows, split_ids(series, columns.ids).set_axis(series)[ids]))
+        if columns.adds_rows:
+            # A step with a row counts as one without a sale, which those before an item's launch are not.
+            launches = old.groupby(SERIES)[TIME].min().dt.tz_localize(None).dt.normalize()
+            is_late = launches > launches.min()
+            rows = rows[~(rows[TIME].dt.tz_localize(None) < rows[SERIES].map(launches.where(is_late)))]
     names = [name for name in old.columns.drop(KEY) if has_column(rows, name)]
     return Table(
         rows.rename(columns={find_column(rows, name).name: name for name in names}),

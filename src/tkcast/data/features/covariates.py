@@ -132,7 +132,7 @@ def fit_encoding(training: Panel, max_gap: int) -> Encoding:
         for name in getattr(training.columns, role):
             column = training.values[name]
             # A text column that is blank on ordinary days and names the event on others does vary.
-            blank_counts = column.dtype != "float64" and role != "static"
+            blank_counts = column.dtype != "float64"
             if not column.count():
                 dropped[name] = "empty"
             elif column.nunique(dropna=not blank_counts) < 2:

@@ -13,7 +13,7 @@ from tkcast.data.quality.clean import Cleaner, fit_cleaner
 from tkcast.data.quality.faults import Faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences
-from tkcast.data.reading.ids import Spelling
+from tkcast.data.reading.ids import Spelling, split_ids
 from tkcast.data.series.counts import summed_targets, whole_targets
 from tkcast.data.series.groups import attributes
 from tkcast.data.series.panel import Panel
@@ -48,6 +48,21 @@ class Preparation(Stored):
         found = attributes(panel).set_axis(panel.series)
         static = {name: found[name].dropna().to_dict() for name in self.encoding.names("static")}
         return self.model_copy(update={"static": static, "spellings": dict(panel.spellings)})
+
+    def static_of(self, series: pd.Series) -> pd.DataFrame:
+        """Return the remembered static values of those series. A new one takes what follows from one of its ids."""
+        names, found = pd.Index(series.unique() if self.static else [], dtype="str"), {}
+        for name, values in self.static.items():
+            known = pd.Series(values)
+            own = known.reindex(names)
+            if (is_new := own.isna() & ~names.isin(self.series)).any():
+                old, new = (split_ids(list(index), self.columns.ids).set_axis(index) for index in (known.index, names))
+                for column in self.columns.ids:
+                    groups = known.groupby(old[column])
+                    if groups.nunique().max() == 1:
+                        own = own.fillna(groups.first().reindex(new[column]).set_axis(names)[is_new])
+            found[name] = own.reindex(series).set_axis(series.index)
+        return pd.DataFrame(found)
 
     def for_panel(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
         """Return the preparation with statistics for the series of `panel`, in its order.

@@ -1,7 +1,7 @@
 """The name of a series, which is made of its ids, and the way back to the ids as the user has them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import pandas as pd
@@ -58,7 +58,9 @@ class Spelling(Stored):
         if given.dtype == object:
             given = given.infer_objects()
         if pd.api.types.is_string_dtype(given) and parsed.dtype == "float64":
-            return cls(dtype="float64" if (parsed % 1).any() else "int64")
+            if given.str.fullmatch(r"[\d\s.,+-]+").all():
+                return cls(dtype="float64" if (parsed % 1).any() else "int64")
+            parsed, untyped = parse_labels(parsed), False
         if not pd.api.types.is_string_dtype(given):
             return cls(dtype=str(given.dtype))
         if untyped and parsed.str.fullmatch(WHOLE_NUMBER).all():
@@ -69,7 +71,8 @@ class Spelling(Stored):
     def restore(self, values: pd.Series) -> pd.Series:
         """Spell and type `values` as the user does. They stay as they are if a new one does not fit that type."""
         if self.dtype == "str":
-            return values.map(self.originals).fillna(values).astype("str") if self.originals else values
+            labels = parse_labels(values) if values.dtype == "float64" else values
+            return labels.map(self.originals).fillna(labels).astype("str") if self.originals else values
         try:
             if "bool" in self.dtype:
                 return values.isin([1, "True", "true"]).mask(values.isna())
@@ -81,6 +84,15 @@ class Spelling(Stored):
             return values.astype(self.dtype)
         except (ValueError, TypeError, OverflowError):
             return values
+
+
+def merged(earlier: Mapping[str, Spelling], later: Mapping[str, Spelling]) -> dict[str, Spelling]:
+    """Join the spellings of two tables. The later ones win."""
+    both = {
+        n: Spelling(dtype=own.dtype, originals=earlier.get(n, own).originals | own.originals)
+        for n, own in later.items()
+    }
+    return dict(earlier) | both
 
 
 def _normalised_labels(names: pd.Series) -> pd.Series:

@@ -11,7 +11,7 @@ from tkcast.config.params import DataParams
 from tkcast.data.reading import numbers
 from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.formats.header import plain_name
-from tkcast.data.reading.ids import Spelling, join_ids, parse_categories, parse_labels, split_ids
+from tkcast.data.reading.ids import Spelling, join_ids, parse_categories, parse_labels
 from tkcast.data.reading.keys import infer_time_columns, with_missing_key
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.notes import describe_notes, find_notes, find_totals
@@ -40,6 +40,8 @@ STOCKOUT_NAMES, FLAG = (
     r"(?:is[ _-]?)?(?:out[ _-]?of[ _-]?stock|stock[ _-]?out|sold[ _-]?out|oos)(?:[ _-]?flag)?",
     r"[01](?:[.,]0*)?",
 )
+# A column that flags a larger share of the rows has another meaning.
+MOST_OUT_OF_STOCK = 0.6
 # A numeric column with at most this many distinct values may be categories. For speed, its head is counted first.
 FEW_CODES, FIRST_COUNTED = 10, 10_000
 
@@ -133,7 +135,11 @@ def _parse_values(
         given = {name: values[name].astype("str").fillna("") != "" for name in columns.target}
         counted = {name: own | (own.any() and not columns.known) for name, own in given.items()}
         values |= {name: pd.Series(1.0, rows.index).where(own) for name, own in counted.items()}
-    categorical = hints.categorical if hints else [n for n in columns.covariates if _is_category(values[n])]
+    categorical = (
+        hints.categorical
+        if hints
+        else [n for n in columns.covariates if _is_category(values[n]) or (n in columns.static and _is_code(values[n]))]
+    )
     numeric = {name: column for name, column in values.items() if name not in categorical}
     # Semicolons are the habit of those who write 3.901 for thousands.
     wary = separator == ";"
@@ -152,6 +158,11 @@ def _is_category(column: pd.Series) -> bool:
     return (text.nunique() == 1 and text.isna().mean() > 0.5) or not numbers.is_number(column)[text.notna()].all()
 
 
+def _is_code(column: pd.Series) -> bool:
+    """Tell whether digits are a code, as those of a postcode that begins with 0 are."""
+    return bool(pd.Series(column.unique()).astype("str").str.fullmatch(r"0\d+").any())
+
+
 def _with_stockout(rows: pd.DataFrame, columns: DataParams, *, infer: bool) -> DataParams:
     """Take a yes/no column with a name such as `out_of_stock` for that flag, unless it is known in advance."""
     if infer and not columns.stockout:
@@ -159,10 +170,17 @@ def _with_stockout(rows: pd.DataFrame, columns: DataParams, *, infer: bool) -> D
         found = (
             name for name in rows if re.fullmatch(STOCKOUT_NAMES, plain_name(name)) and plain_name(name) not in taken
         )
-        flags = (name for name in found if numbers.as_text(find_column(rows, name)).dropna().str.fullmatch(FLAG).all())
+        flags = (name for name in found if _is_rare_flag(find_column(rows, name)))
         columns = columns.model_copy(update={"stockout": next(flags, None)})
     observed = [name for name in columns.observed if plain_name(name) != plain_name(columns.stockout or "")]
     return columns.model_copy(update={"observed": observed})
+
+
+def _is_rare_flag(column: pd.Series) -> bool:
+    text = numbers.as_text(column)
+    return bool(
+        text.dropna().str.fullmatch(FLAG).all() and text.str.startswith("1", na=False).mean() <= MOST_OUT_OF_STOCK
+    )
 
 
 def _with_ids(rows: pd.DataFrame, columns: DataParams) -> DataParams:
@@ -182,10 +200,9 @@ def parse_every_column(given: Frame, columns: DataParams, hints: FormatHints | N
     return replace(table, rows=table.rows.join(rest.astype("str").replace("", np.nan)))
 
 
-def for_each_series(rows: pd.DataFrame, given: list[str], series: list[str], ids: list[str]) -> pd.DataFrame:
-    """Repeat typed rows that have only the `given` ids, for each of the `series` that they are about."""
-    parts = split_ids(series, ids)
-    keys = pd.Index(join_ids([parts[name] for name in given]) if given else [ONLY_SERIES] * len(series), name=SERIES)
-    names = pd.Series(series, keys, name="<whole name>", dtype="str")
-    joined = names.reset_index().merge(rows, on=SERIES)
-    return joined.assign(**{SERIES: joined[names.name]})[rows.columns]
+def for_each_series(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:
+    """Repeat typed rows that are about groups, for each series in them. `keys` has the groups, by series."""
+    labels = join_ids([parse_labels(own) for _, own in keys.items()]) if len(keys.columns) else ONLY_SERIES
+    names = pd.DataFrame({SERIES: labels, "<member>": keys.index.astype("str")}, keys.index)
+    joined = names.merge(rows, on=SERIES)
+    return joined.assign(**{SERIES: joined["<member>"]})[rows.columns]

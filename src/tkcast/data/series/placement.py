@@ -84,10 +84,10 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         raise irregular_times(times)
     combining = grid.resamples or grid.events
     duplicates = 0 if grid.events else int(placed.repeats().sum()) if combining else len(rows) - len(merged)
-    is_past = has_target | rows[columns.covariates].isna().all(axis=1)
+    is_past = has_target | rows.filter([*columns.covariates, *columns.extras]).isna().all(axis=1)
     without_events = _zero_where_nothing_happened(panel, row[is_past], placed.positions[has_target])
     if grid.events and has_target.any():
-        fill_covariates(replace(panel), row)
+        fill_covariates(replace(panel), row[has_target])
     out_of_stock = blank_stockouts(panel)
     # A copy, without what the panel has cached of the values before these changes.
     return replace(panel), Placement(
@@ -162,6 +162,10 @@ def _zero_where_nothing_happened(panel: Panel, recorded_rows: np.ndarray, positi
     last = panel.positions == positions.max()
     over = panel.values.loc[last, panel.columns.target].notna().any(axis=None)
     empty = ~panel.values.index.isin(recorded_rows) & (panel.positions < positions.max() + over)
+    # An item that has only been planned so far has no history.
+    empty &= (panel.by_series(panel.values[panel.columns.target]).count().sum(axis=1) > 0).to_numpy()[
+        panel.series_of_row
+    ]
     panel.values.loc[empty, panel.columns.target] = 0.0
     return int(empty.sum())
 

@@ -3,35 +3,37 @@
 import numpy as np
 import pandas as pd
 
+from tkcast.data.reading.table import MOST_OUT_OF_STOCK
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
 
 # A column is a calendar if the series agree on it at this share of the times.
 AGREEING = 0.95
-MOST_OUT_OF_STOCK = 0.6
 
 
-def fill_covariates(panel: Panel, recorded_rows: np.ndarray) -> None:
-    """Give covariates a value on the steps without a row. Left blank, they would tell a model that nothing sold.
+def fill_covariates(panel: Panel, sold_rows: np.ndarray) -> None:
+    """Give covariates a value on the steps without a sale. Left blank, they would tell a model that nothing sold.
 
-    A calendar's value comes from the other series, an amount such as a price is carried on, and a flag or a text
-    gets its commonest value.
+    A calendar's value comes from the other series. Any other comes from the rows to either side, and changes at a
+    random step between them: were it always at the later sale, the change would give that sale away.
     """
-    has_row = np.zeros(len(panel.values), bool)
-    has_row[recorded_rows] = True
-    lacking, positions = ~has_row & (panel.positions < panel.end[panel.series_of_row]), panel.positions[has_row]
-    for name in [*panel.columns.known, *panel.columns.observed] if lacking.any() else []:
+    rows, owner, positions = pd.Series(np.arange(len(panel.values))), panel.series_of_row, panel.positions
+    for name in [*panel.columns.known, *panel.columns.observed]:
         column = panel.values[name]
-        given = column[has_row]
-        if column.dtype == "float64" and given.nunique() > 2:
-            filled = column.groupby(panel.series_of_row).ffill()
-        else:
-            filled = pd.Series(given.mode(dropna=False).iloc[0], column.index, column.dtype)
-        by_time = given.groupby(positions)
+        is_given = (rows.isin(sold_rows) | column.notna()).to_numpy()
+        if not (lacking := ~is_given & (positions < panel.end[owner])).any():
+            continue
+        given = rows.where(is_given).groupby(owner)
+        source, after = given.ffill(), given.bfill()
+        if name in panel.columns.known:
+            chance = pd.util.hash_array(positions[source.fillna(0).astype(int)]) / 2**64
+            source = source.mask(rows - source > chance * (after - source), after)
+        filled = column.reindex(source).set_axis(column.index)
+        by_time = column[is_given].groupby(positions[is_given])
         compared = by_time.nunique(dropna=False)[by_time.size() > 1]
         if len(compared) and (compared == 1).mean() >= AGREEING:
-            shared = by_time.first().reindex(panel.positions).set_axis(column.index)
-            filled = filled.mask(np.isin(panel.positions, positions), shared)
+            shared = by_time.first().reindex(positions).set_axis(column.index)
+            filled = filled.mask(np.isin(positions, positions[is_given]), shared)
         panel.values[name] = column.mask(lacking, filled)
 
 
