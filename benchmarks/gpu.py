@@ -11,7 +11,7 @@ from tkcast.data.sample import sample_load
 SETTINGS = {"ensemble.contenders": ["timetk"], "train.members": 1, "tune.enabled": False, "adapt.correct": False}
 SIZES = {
     "default": {"train.steps": 600},
-    "large": {"train.steps": 100, "train.batch_size": 256, "model.width": 256, "model.layers": 3},
+    "large": {"train.steps": 40, "train.batch_size": 256, "model.width": 256, "model.layers": 3},
 }
 DEVICES = {
     "cpu": {"train.device": "cpu"},

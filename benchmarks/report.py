@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import report_operations, report_suite
+from benchmarks import report_demand, report_operations, report_suite
 from benchmarks.markdown import Results, shown, table
 from benchmarks.protocol import DAY_AHEAD, ETT, HORIZONS, LONG_HORIZON
 from benchmarks.suites import COST_TASKS, DEFAULT_VARIANTS, NEURAL, SERVERS, TIMED_STEPS
@@ -47,7 +47,17 @@ CLAIMS = [
 
 def tables(results: dict[str, Any]) -> str:
     figures = Results(results)
-    parts = [*report_suite.PARTS, day_ahead, intervals, fixed_lookback, chosen_lookback, drift, routine, anomalies]
+    parts = [
+        *report_suite.PARTS,
+        *report_demand.PARTS,
+        day_ahead,
+        intervals,
+        fixed_lookback,
+        chosen_lookback,
+        drift,
+        routine,
+        anomalies,
+    ]
     parts += [other_tables, reading, training_cost, kan_layer, other_costs, *report_operations.PARTS, ablations, claims]
     return "\n\n".join(f"<!-- {part.__name__} -->\n{part(figures)}" for part in parts)
 

@@ -181,6 +181,7 @@ SUITES = {
         Job("reading", "reading", {}),
     ],
     "export": [Job(f"export {preset}", "export", {"preset": preset}) for preset in PRESETS],
+    "gpu": [Job("gpu", "gpu", {})],
     "serving": [Job("serving", "serving", {})],
     "cluster": [
         Job("ray", "cluster", {"batch": 2}),

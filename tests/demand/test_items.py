@@ -112,3 +112,70 @@ def test_order_lines_do_not_leave_their_covariates_blank_where_nothing_sold(rows
     planned = rows.groupby("time")["promotion"].first()[panel.grid.times(panel.positions)]
     assert panel.values["promotion"].tolist() == planned.tolist()
     assert panel.values["price"].notna().all()
+
+
+def order_lines(promotions, days=420):
+    """Slow sellers, with a row only for a sale. A promotion changes nothing."""
+    random, time = np.random.default_rng(0), pd.date_range("2023-01-02", periods=days)
+    rows = pd.concat(
+        pd.DataFrame({"time": time, "item": item, "y": random.poisson(0.3, days), "promotion": own})
+        for item, own in enumerate(promotions)
+    )
+    return rows[rows["y"] > 0]
+
+
+def test_a_flag_on_order_lines_does_not_give_the_sales_away():
+    weeks = np.random.default_rng(1).random((40, 30)) < 0.3
+    settings = {"data.series": "item", "data.known": "promotion", "data.aggregate": "sum"}
+    values = inspected(order_lines(weeks.repeat(14, axis=1) * 1), settings).panel.values
+    assert values.groupby("promotion")["y"].mean().tolist() == pytest.approx([0.3, 0.3], abs=0.03)
+    assert values["y"][values["promotion"].diff() != 0].mean() == pytest.approx(0.3, abs=0.1)
+
+
+def test_a_daily_file_of_stock_keeps_the_days_without_a_sale():
+    lines = order_lines([0, 0]).drop(columns="promotion").assign(out_of_stock=0)
+    days = lines[["time"]].drop_duplicates().merge(pd.DataFrame({"item": [0, 1]}), how="cross").assign(out_of_stock=0)
+    settings = {"data.series": "item", "data.aggregate": "sum"}
+    assert inspected(pd.concat([lines, days]), settings).panel.values["y"].mean() == pytest.approx(0.3, abs=0.05)
+
+
+def test_a_launch_that_slips_is_still_new(history):
+    late = history.query("store == 1 and item == 'milk'")[-40:].assign(item="cream", y=np.nan)
+    lines = pd.concat([history[history["y"] != 0], late])
+    model = quick(THETA | {"data.aggregate": "sum"}, horizon=7, series=["store", "item"], static="region").fit(lines)
+    assert model.predict(lines).query("item == 'cream'")["from_peers"].tolist() == [True] * 7
+
+
+@pytest.mark.parametrize(
+    ("given", "changed"),
+    [
+        ({"region": "NORTH"}, "store < 9"),
+        ({"store": 2, "item": "MILK"}, "store == 2 and item == 'milk'"),
+        ({}, "step > 0"),
+    ],
+)
+def test_a_scenario_is_for_the_series_that_it_names(model, history, given, changed):
+    new = history[history["y"].isna()].query("store == 10 and item == 'milk'").assign(item="cream")
+    changes = pd.DataFrame({"time": history["time"].unique()[-14:], "promotion": 1, **given})
+    made = model.predict(pd.concat([history, new]), changes, scenario="sale")
+    named = made.eval(changed)
+    assert made["series"].nunique() == 25
+    assert (made[named & (made["plan"] > 3)].eval("forecast / plan") > 1.1).all()
+    # A new item's level follows its peers' forecasts.
+    assert not (made["change"][~named & ~made["from_peers"]].abs() > 1e-3).any()
+
+
+def test_a_static_table_of_new_stores_leaves_the_others_in_their_groups(model, history):
+    bare = history.drop(columns="region")
+    ahead = bare[bare["y"].isna()].query("store == 1")
+    rows = pd.concat([bare, ahead.assign(store=4), ahead.query("item == 'jam'").assign(item="honey")])
+    made = model.predict(rows, by=["store", "region"], static=pd.DataFrame({"store": [4], "region": ["Far West"]}))
+    assert made.groupby("store")["region"].agg(set).map(list).str.join("+").to_dict() == REGIONS | {4: "Far West"}
+
+
+@pytest.mark.parametrize("values", [["01234", "98765"], ["Yes", "No"], [2, 30]])
+def test_a_group_keeps_its_spelling(values):
+    rows = pd.concat(daily_sales(60).assign(shop=shop, kind=values[shop % 2]) for shop in range(4))
+    assert set(quick(THETA, horizon=2, series="shop", static="kind").fit(rows).predict(rows, by="kind")["kind"]) == set(
+        values
+    )

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.demand.shops import RATES
-from tests.support import daily_sales, quick
+from tests.support import daily_sales, drifting_load, quick
 from tkcast import Forecaster, InputError
 from tkcast.forecasting import totals
 
@@ -145,3 +145,38 @@ def test_a_saved_model_gives_the_same_totals(model, history, tmp_path):
     model.save(tmp_path)
     asked = {"by": "region", "cumulative": True}
     pd.testing.assert_frame_equal(Forecaster.load(tmp_path).predict(history, **asked), model.predict(history, **asked))
+
+
+def test_one_items_bulk_order_leaves_the_others_paths_alone():
+    random, time = np.random.default_rng(0), pd.date_range("2023-01-02", periods=300)
+    rows = pd.concat(
+        pd.DataFrame({"time": time, "item": n, "y": random.poisson(100 if n else 2, 300)}) for n in range(4)
+    )
+    rows["y"] += 3000 * ((rows["item"] == 0) & (rows["time"] == time[280]))
+    model = quick({"ensemble.contenders": "theta", "data.aggregate": "sum"}, horizon=7, series="item").fit(rows)
+    week = model.predict(rows, cumulative=True).query("item == 1 and step == 7")
+    assert week[["q0.1", "q0.5", "q0.9"]].iloc[0].tolist() == pytest.approx([665, 700, 735], rel=0.06)
+
+
+def test_the_mean_of_an_item_in_decline_stays_within_reach_of_its_band():
+    random, time = np.random.default_rng(0), pd.date_range("2023-01-02", periods=300)
+    rates = [np.maximum(300 - np.arange(300), 1), *[np.full(300, 3)] * 5]
+    rows = pd.concat(pd.DataFrame({"time": time, "item": n, "y": random.poisson(own)}) for n, own in enumerate(rates))
+    made = quick({"ensemble.contenders": "theta"}, horizon=7, series="item").fit(rows).predict(rows)
+    assert made["mean"].between(made["q0.5"] / 2, made["q0.9"], "neither").all()
+
+
+def test_refits_keep_every_day_of_a_schedule():
+    rows = drifting_load(50)
+    model = quick(
+        {"ensemble.contenders": "linear", "window.issue_time": "10:00", "data.timezone": "UTC", "adapt.correct": False}
+    ).fit(rows[5:])
+    assert model.backtest(rows[5:], refit=3)["time"].equals(model.backtest(rows[5:])["time"])
+
+
+def test_series_that_end_apart_have_no_totals():
+    rows = pd.concat(daily_sales(100 + 30 * n, seed=n).assign(meter=n) for n in range(5))
+    model = quick({"ensemble.contenders": "theta"}, horizon=7, series="meter").fit(rows)
+    for job in (model.predict, model.backtest):
+        with pytest.raises(InputError, match="end at different times"):
+            job(rows, by="all")

@@ -82,6 +82,7 @@ def test_ids_and_groups_keep_their_spelling_and_type_after_an_ingest(user):
     day = table(user)["time"].iloc[0]
     (user.root / "new.csv").write_text(f"date,store,item,quantity,promotion\n{day},1,Bun,,0\n")
     user.types("tkcast", "ingest", "new.csv")
+    (user.root / "data/raw/older.csv").write_text("date,store,item,quantity,promotion\n2023-12-31,1,cola,2,0\n")
     user.types("tkcast", "forecast", "--by", "store,item,category", "--out", "out.parquet")
     found = pd.read_parquet(user.root / "out.parquet").query("item == 'Bun'")
     assert (set(found["store"]), set(found["category"]), len(found)) == ({1}, {"Bakery"}, 7)

@@ -160,7 +160,9 @@ def _column_settings(arguments: Namespace, frames: list[pd.DataFrame]) -> dict[s
     for option in given.keys() & LIST_OPTIONS:
         names = [name for text in given[option] for name in ([text] if has_column(frame, text) else text.split(","))]
         given[option] = [spelled(name) for name in names if name.strip()]
-    given |= {option: spelled(given[option]) for option in given.keys() & {"baseline", "stockout"}}
+    given |= {
+        option: spelled(given[option]) for option in given.keys() & {"baseline", "stockout"} if given[option] != "none"
+    }
     return {f"data.{name}": value for name, value in given.items()}
 
 

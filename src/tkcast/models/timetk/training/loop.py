@@ -18,7 +18,7 @@ from tkcast.models.linear.smoothing import smoothing_cycle
 from tkcast.models.threads import one_thread
 from tkcast.models.timetk.network.network import Network, forecasts_of
 from tkcast.models.timetk.training.averaging import BestChecks, WeightAverage
-from tkcast.models.timetk.training.devices import choose_device, gains_from_mixed_precision
+from tkcast.models.timetk.training.devices import choose_device, gains_from_mixed_precision, repeatable
 from tkcast.models.timetk.training.distributed import ProcessGroup, keeping_gradients
 from tkcast.models.timetk.training.losses import forecast_loss
 from tkcast.models.timetk.training.optimiser import Optimiser
@@ -56,6 +56,7 @@ def train_network(examples: Examples, job: Job) -> tuple[Network, History]:
     with (
         job.group.joined(choose_device(job.params.train)) as device,
         one_thread(),
+        repeatable(device),
         torch.random.fork_rng([device] if device.type == "cuda" else []),
     ):
         torch.manual_seed(job.seed)
