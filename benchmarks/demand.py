@@ -62,6 +62,7 @@ def scored(task: dict, windows: list, lead: int, group: str | None, settings: di
             actual = ahead.groupby([ahead["group"] if level == "group" else ahead["id"].map(lambda _: "all"), "time"])
             totals = totals.join(actual[target].sum(min_count=1).rename("y"), on=["series", "time"]).dropna()
             figures[f"{level} coverage"] = totals["y"].between(totals["q0.1"], totals["q0.9"]).mean()
+            figures[f"{level} median"] = (totals["q0.5"] - totals["y"]).abs().sum()
             figures[f"{level} error"] = (totals["forecast"] - totals["y"]).abs().sum()
         figures |= without_history(model, task, past, ahead) if task["static"] else {}
         for name, value in figures.items():
@@ -70,6 +71,7 @@ def scored(task: dict, windows: list, lead: int, group: str | None, settings: di
     results = {"bias": sums["mean"] / sums["actual"] - 1, "pinball ratio": sums["pinball"] / sums["textbook pinball"]}
     results |= {name: total / len(windows) for name, total in sums.items() if name.endswith("coverage")}
     for level in by:
+        results[f"{level} median"] = sums[f"{level} median"] / sums["actual"]
         alone = totals_alone(task, windows, level, settings)
         results |= {f"{level} wape": sums[f"{level} error"] / sums["actual"], f"{level} alone": alone / sums["actual"]}
     return results | {name: sums[name] / sums["hidden"] for name in ("new wape", "type wape") if name in sums}
