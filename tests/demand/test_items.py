@@ -179,3 +179,9 @@ def test_a_group_keeps_its_spelling(values):
     assert set(quick(THETA, horizon=2, series="shop", static="kind").fit(rows).predict(rows, by="kind")["kind"]) == set(
         values
     )
+
+
+def test_a_slow_seller_that_sells_one_a_day_is_no_stuck_meter():
+    random, time = np.random.default_rng(0), pd.date_range("2024-01-01", periods=100)
+    rows = pd.concat(pd.DataFrame({"time": time, "item": item, "y": random.poisson(1, 100)}) for item in range(300))
+    assert inspected(rows, {"data.series": "item"}).facts["untrusted"] == 0

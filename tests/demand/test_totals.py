@@ -7,7 +7,7 @@ import pytest
 from tests.demand.shops import RATES
 from tests.support import daily_sales, drifting_load, quick
 from tkcast import Forecaster, InputError
-from tkcast.forecasting import totals
+from tkcast.forecasting import paths
 
 pytestmark = pytest.mark.xdist_group("demand")
 
@@ -41,7 +41,7 @@ def test_each_path_of_a_total_is_the_sum_of_its_parts_however_they_are_chunked(m
     parts = model.predict(history, samples=40)
     assert list(parts) == ["series", "store", "item", "target", "origin", "time", "step", "sample", "value"]
     assert (parts["value"] % 1 == 0).all()
-    monkeypatch.setattr(totals, "VALUES_AT_ONCE", 5 * 14 * 65)
+    monkeypatch.setattr(paths, "VALUES_AT_ONCE", 5 * 14 * 65)
     whole = model.predict(history, samples=40, by="all")
     assert set(whole["series"]) == {"all"}
     assert whole["value"].tolist() == parts.groupby(["time", "sample"])["value"].sum().tolist()
@@ -56,8 +56,8 @@ def test_a_series_paths_do_not_depend_on_the_others_and_average_to_its_mean(mode
 
 
 def test_paths_go_together_within_a_region_and_not_across(model, history):
-    paths = model.predict(history.query("item == 'milk'"), samples=500).pivot(index=["time", "sample"], columns="store")
-    alike = (paths["value"] - paths["value"].groupby("time").transform("mean")).corr()
+    drawn = model.predict(history.query("item == 'milk'"), samples=500).pivot(index=["time", "sample"], columns="store")
+    alike = (drawn["value"] - drawn["value"].groupby("time").transform("mean")).corr()
     assert alike.loc[1, 2] > 0.15 > 0.08 > abs(alike.loc[1, 10])
 
 
@@ -89,6 +89,7 @@ def test_a_trend_that_only_the_total_shows_moves_every_mean():
         ({"by": "regoin"}, "no totals by 'regoin'.*Did you mean 'region'"),
         ({"by": "promotion"}, "no id or static column"),
         ({"samples": 10**9}, "more than the limit"),
+        ({"samples": 10**6, "by": "all", "horizon": 1000}, "more than the limit"),
         ({"samples": 0}, "cannot be 0"),
         ({"scenario": "sale"}, "needs a name, and the rows"),
     ],

@@ -4,13 +4,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import hourly_load, tiny, until
+from tests.support import daily_sales, hourly_load, quick, tiny, until
 from tkcast import Forecaster, InputError
 from tkcast.config.params import WindowParams
 from tkcast.forecasting.forecast import issue_forecast
 from tkcast.forecasting.log import ForecastLog
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tracker import Tracker
+from tkcast.models.examples import gather_examples
+from tkcast.models.interval_fit import calibrated
 
 HOURS = np.arange(24 * 250)
 
@@ -128,3 +130,17 @@ def test_a_first_christmas_in_the_validation_weeks_does_not_blow_up_the_deployed
     forecaster = tiny(series="store", settings={"window.lookback": 8, "window.horizon": 4}).fit(rows)
     evaluated, deployed = (model.calibration.by_step.mean() for model in (forecaster.evaluated, forecaster.deployed))
     assert evaluated > 10 > 4 > deployed
+
+
+def test_a_short_tables_band_is_no_wider_than_that_of_repeating_its_values():
+    """The held-out rows have a pattern that is new to the evaluated model, and that the deployed one has learned."""
+    rows = daily_sales(200)
+    rows["y"] += 40 * np.cos(np.arange(200) * 6 * np.pi / 7) * (rows.index >= 140)
+    model = quick({"ensemble.contenders": "linear", "window.lookback": 4, "adapt.correct": False}, horizon=7).fit(rows)
+    held_out = gather_examples(
+        model.evaluated.observe(rows).recorded,
+        model.evaluated.preparation,
+        model.evaluated.params,
+        model.evaluated.split.held_out_part,
+    )
+    assert model.deployed.calibration.by_step.max() < calibrated(model.evaluated, held_out).by_step.mean() / 2

@@ -58,7 +58,7 @@ def test_piped_output_has_names_as_they_are_and_is_not_wrapped_cut_or_coloured(l
     load.rename(columns={"y": "[red]x[/]", "wind": ":smile:"}).to_csv("load.csv", index=False)
     assert main(["inspect", "load.csv", "--target", "[red]x[/]"]) == 0
     lines = capsys.readouterr().out.splitlines()
-    assert lines[3:5] == ["target    '[red]x[/]'", "not used  'temperature', ':smile:'"]
+    assert lines[3:6:2] == ["target    '[red]x[/]'", "not used  'temperature', ':smile:'"]
     assert all(line == line.rstrip() and line.isprintable() for line in lines)
 
 

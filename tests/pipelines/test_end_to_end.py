@@ -125,7 +125,7 @@ def test_the_run_logs_its_report_and_the_commands_add_anomalies_and_a_picture(us
     assert pd.read_csv(user.root / "anomalies.csv").query("flag")["time"].tolist() == [str(ROWS["time"][1020])]
     assert "Events: 1" in done.stdout
     done = user.types("tkcast", "forecast", "--quantiles", "0.05,0.95", "--plot", "forecast.png")
-    assert done.stdout.startswith("series,target,origin,time,step,forecast,q0.05,q0.95\n")
+    assert done.stdout.startswith("series,target,origin,time,step,forecast,q0.05,q0.95,mean\n")
     assert (user.root / "forecast.png").read_bytes().startswith(b"\x89PNG")
 
 

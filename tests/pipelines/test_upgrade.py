@@ -58,7 +58,8 @@ def test_a_workspace_of_the_first_release_goes_on_working(tmp_path, released):
     user = User(tmp_path)
     user.types("tkcast", "forecast", "--out", "new.csv")
     before, after = (pd.read_csv(user.root / name) for name in ("old.csv", "new.csv"))
-    pd.testing.assert_frame_equal(after, before, rtol=1e-5)
+    pd.testing.assert_frame_equal(after.drop(columns="mean"), before, rtol=1e-5)
+    np.testing.assert_allclose(after["mean"], after["forecast"], rtol=0.01)
 
     deployments = YAML(typ="safe").load(user.root / "prefect.yaml")["deployments"]
     flows = user.types(sys.executable, "-c", LOAD_FLOWS, *(deployment["entrypoint"] for deployment in deployments))

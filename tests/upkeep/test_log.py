@@ -30,3 +30,17 @@ def test_the_log_cannot_be_rewritten_and_a_later_format_is_refused(fitted, load,
     database.execute("pragma user_version = 99")
     with pytest.raises(InputError, match="log format 99"):
         ForecastLog("load", tmp_path / "log.db")
+
+
+def test_a_log_of_format_1_keeps_its_forecasts_as_medians(fitted, load, tmp_path):
+    table = fitted.predict(load[:1000], load[1000:])
+    ForecastLog("load", tmp_path / "log.db").append(table, 1, "hash")
+    database = sqlite3.connect(tmp_path / "log.db", isolation_level=None)
+    for column in ("median", "mean"):
+        database.execute(f"alter table forecasts drop column {column}")
+    database.execute("pragma user_version = 1")
+    forecast_log = ForecastLog("load", tmp_path / "log.db")
+    forecast_log.append(table, 2, "hash")
+    scored = forecast_log.scored(inspected(load).panel)
+    assert scored["median"].tolist() == 2 * table["forecast"].tolist()
+    assert scored.groupby("version")["mean"].count().to_dict() == {1: 0, 2: len(table)}

@@ -14,7 +14,7 @@ START = DRIFTING["time"][24 * FITTED_DAYS]
 def test_every_policy_forecasts_the_same_rows_and_each_beats_a_frozen_model_under_drift():
     frozen, *others = replay(DRIFTING[: 24 * 120], tiny_params(SETTINGS), START, [])
     assert frozen.table["time"].tolist() == DRIFTING["time"][24 * FITTED_DAYS : 24 * 120].tolist()
-    assert frozen.table.columns.tolist() == [*KEYS, "forecast", "q0.1", "q0.5", "q0.9", "actual"]
+    assert frozen.table.columns.tolist() == [*KEYS, "forecast", "q0.1", "q0.5", "q0.9", "mean", "actual"]
     assert [played.policy for played in others] == ["corrected", "lora", "retrain", "default"]
     for played in others:
         assert played.table[[*KEYS, "actual"]].equals(frozen.table[[*KEYS, "actual"]])

@@ -10,9 +10,10 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Part, Stretch
 from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
+from tkcast.forecasting.paths import Distribution
 from tkcast.forecasting.rolling import Rolling, roll_as_issued, tracked_bands
 from tkcast.forecasting.tables import banded_table
-from tkcast.forecasting.totals import Distribution, Summing, left_out_of_totals, presented
+from tkcast.forecasting.totals import Summing, left_out_of_totals, presented
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 

@@ -37,7 +37,10 @@ class Scores:
     by_step: pd.DataFrame
     by_series: pd.DataFrame
     by_group: pd.DataFrame
-    """The series' errors, pooled by their volume before the validation part, and by each id or static column."""
+    """The series' errors, pooled by their volume before the validation part, and by each id or static column.
+
+    It is empty for a single series.
+    """
     by_level: pd.DataFrame
     """The errors of totals. It is empty unless there are several series on one calendar."""
     by_time: pd.DataFrame
@@ -137,7 +140,7 @@ def score(model: FittedModel, panel: Panel) -> Scores:
         },
         by_step=pd.DataFrame(by_step, pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")).reset_index(),
         by_series=each.drop(columns="usual"),
-        by_group=errors_by_group(each, panel),
+        by_group=errors_by_group(each, panel) if len(panel.series) > 1 else pd.DataFrame(),
         by_level=errors_by_level(rows, panel) if len(panel.series) > 2 * len(split.own) + 1 else pd.DataFrame(),
         by_time=_by_time(errors, windows.panel, unit),
         calibration=pd.Series(test.below / max(errors["model"].by_row["count"].sum(), 1), CHECKED_LEVELS),

@@ -21,9 +21,10 @@ from tkcast.forecasting.forecast import Forecast, forecast
 from tkcast.forecasting.log import ForecastLog, inputs_hash
 from tkcast.forecasting.naive import naive_forecast, still_read
 from tkcast.forecasting.origins import choose_origins
+from tkcast.forecasting.paths import Distribution
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import with_quantiles
-from tkcast.forecasting.totals import Distribution, Summing
+from tkcast.forecasting.totals import Summing
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, UNCALIBRATED
 

@@ -21,9 +21,10 @@ from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.labels import as_written
 from tkcast.forecasting.log import KEY, ForecastLog, actuals, inputs_hash
 from tkcast.forecasting.new_series import forecast_new
+from tkcast.forecasting.paths import Distribution
 from tkcast.forecasting.request import ForecastRequest
 from tkcast.forecasting.tables import WIDTHS, band_of, point_and_mean, quantiles_of
-from tkcast.forecasting.totals import Distribution, Summing, left_out_of_totals, presented
+from tkcast.forecasting.totals import Summing, left_out_of_totals, presented
 from tkcast.forecasting.tracker import MEMORY_DAYS, Tracker, tracking_day
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL
@@ -49,9 +50,8 @@ class Forecast:
         banded = self.banded
         if self.request.summing.by:
             starts = banded.groupby("series")["time"].min()
-            banded = banded[
-                ~banded["series"].isin(left_out_of_totals(starts.index[starts < starts.max()], len(starts)))
-            ]
+            apart = left_out_of_totals(starts.index[starts < starts.max()], len(starts))
+            banded = banded[~banded["series"].isin(apart)]
         table = presented(banded, self.distribution, self.request.summing, self.request.params.intervals.quantiles)
         if "plan" in table:
             table = table.assign(plan=table.pop("plan"), change=lambda own: own["forecast"] - own["plan"])

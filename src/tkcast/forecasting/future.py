@@ -11,7 +11,6 @@ import pandas as pd
 from tkcast.data.features.covariates import Encoding, filled
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.model_reading import read_future
-from tkcast.data.reading.ids import merged
 from tkcast.data.reading.numbers import is_flag
 from tkcast.data.reading.placeholders import is_code
 from tkcast.data.reading.raw import Frame, RawTable
@@ -20,6 +19,7 @@ from tkcast.data.series.panel import Panel, drop_empty_series
 from tkcast.data.time_grid.grid import DAY
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.origins import choose_origins
+from tkcast.forecasting.plan import with_plan, without_history
 from tkcast.models.fitted import FittedModel
 
 log = logging.getLogger(__name__)
@@ -59,7 +59,7 @@ def gather_inputs(
             panel, None if as_changes else plan, window, related=related, apart=params.split.related is False
         )
     panel, origins = panel.only(keep), origins[keep]
-    new = _without_history(history, plan, preparation, int(origins.max()), window.lead)
+    new = without_history(history, plan, preparation, int(origins.max()), window.lead)
     placed, strangers = set(new.series if new else ()), set(plan.series if plan and plan.columns.series else ())
     if left := [name for name in empty if name not in placed]:
         log.warning("No forecast for series without a target value: %s.", listing(left))
@@ -67,7 +67,7 @@ def gather_inputs(
         log.warning("No forecast for series that are only in the future rows: %s.", listing(left))
     if plan is not None and not (strangers and strangers <= placed):
         with blaming(_source(future)):
-            panel = _with_plan(panel, plan, preparation, origins + 1, origins + window.lead + 1)
+            panel = with_plan(panel, plan, preparation, origins + 1, origins + window.lead + 1)
     # A series that ended long ago has no covariates ahead, and nobody has asked for it.
     ended = (origins < origins.max()) & (panel.first + panel.lengths <= origins + window.gap + 1)
     if preparation.encoding.names("known") and ended.any():
@@ -80,41 +80,11 @@ def gather_inputs(
     return ForecastInputs(panel, origins, new, sorted(set(panel.series) - strangers) if strangers else ())
 
 
-def _without_history(
-    history: Panel, plan: Panel | None, preparation: Preparation, origin: int, lead: int
-) -> Panel | None:
-    """Gather the series that have rows from the origin on but no value yet, if an id or a static column places them."""
-    columns = history.columns
-    if not (columns.static or len(columns.ids) > 1):
-        return None
-    fitted = {name for name, used in zip(history.series, history.end > history.start, strict=True) if used}
-    parts = [own for own in (plan, history) if own is not None and own.columns.series]
-    parts = [own.only(~pd.Index(own.series).isin(fitted)) for own in parts]
-    wanted = ((own, (own.first + own.lengths > origin) & (own.first <= origin + lead)) for own in parts)
-    names = sorted({name for own, is_due in wanted for name in own.only(is_due).series})
-    if not names:
-        return None
-    # The plan's values win.
-    keyed = [
-        own.values.set_axis([np.take(own.series, own.series_of_row), own.positions]) for own in parts if own.series
-    ]
-    rows = pd.concat(keyed).reindex(columns=history.values.columns).astype(history.values.dtypes)
-    rows = rows.groupby(level=[0, 1]).first()
-    first = pd.Series(rows.index.get_level_values(1)).groupby(rows.index.get_level_values(0)).min()[names].to_numpy()
-    new = replace(history, series=names, first=first, lengths=origin + lead + 1 - first, versions=None)
-    values = rows.reindex(pd.MultiIndex.from_arrays([np.take(names, new.series_of_row), new.positions]))
-    values = values.reset_index(drop=True)
-    for name, own in preparation.static_of(pd.Series(np.take(names, new.series_of_row))).items():
-        values[name] = values[name].groupby(new.series_of_row).transform("first").fillna(own)
-    new = replace(new, values=values, spellings=merged(plan.spellings if plan else {}, history.spellings))
-    return _laid_over(new, plan) if plan and not plan.columns.series else new
-
-
 def with_future(panel: Panel, rows: Frame, preparation: Preparation, ahead: range) -> Panel:
     """Add the known covariates of raw `rows`, for a forecast that reads the positions `ahead`."""
     with blaming(_source(rows)):
         plan = read_future(rows, preparation, panel.grid.time(ahead.start - 1), panel)
-        return _with_plan(panel, plan, preparation, panel.end, np.full(len(panel.series), ahead.stop))
+        return with_plan(panel, plan, preparation, panel.end, np.full(len(panel.series), ahead.stop))
 
 
 def carried_past(panel: Panel, wanted: int | np.ndarray, stop: int | np.ndarray) -> Panel:
@@ -204,35 +174,3 @@ def _usual(panel: Panel, column: pd.Series) -> pd.Series:
     length = max(RECENT_CYCLES * next(iter(panel.grid.periods), 1), FEWEST_RECENT)
     latest = column.dropna().groupby(panel.series_of_row[column.notna()]).tail(length)
     return latest.groupby(panel.series_of_row[latest.index]).mean().reindex(panel.series_of_row).set_axis(column.index)
-
-
-def _with_plan(panel: Panel, plan: Panel, preparation: Preparation, start: np.ndarray, stop: np.ndarray) -> Panel:
-    # Rows far beyond, as of a mistyped year, would pad every series out to them.
-    plan = plan.before(int(stop.max()) + preparation.encoding.max_gap)
-    merged = _laid_over(panel, plan)
-    ours = np.isin(plan.series, panel.series)[plan.series_of_row] | (plan.columns.series is None)
-    # Where the history has values of its own for those steps, nothing else would show that these went unused.
-    if (known := panel.columns.known) and plan.values[plan.columns.known][ours & (plan.positions >= start.min())].empty:
-        raise InputError(
-            f"has no value of {listing(known)} from {panel.grid.label(start.max())} to "
-            f"{panel.grid.label(stop.max() - 1)}, in any series that is forecast. Check its names and times."
-        )
-    return merged
-
-
-def _laid_over(panel: Panel, future: Panel) -> Panel:
-    """Lay `future` over the panel. Its values win, but a blank never erases one."""
-    place = pd.Index(future.series).get_indexer(panel.series) if future.columns.series else np.zeros_like(panel.first)
-    end = panel.first + panel.lengths
-    future_end = np.where((place >= 0) & (future.lengths[place] > 0), (future.first + future.lengths)[place], end)
-    absent = [name for name in panel.columns.known if name not in future.columns.known]
-    if absent and (end <= panel.end).all():
-        raise InputError(f"no column {listing(absent)}, which the model needs for the steps ahead. Add it.")
-    panel = panel.reframed(panel.first, np.maximum(end, future_end))
-    owner = place[panel.series_of_row]
-    age = panel.positions - future.first[owner]
-    source = np.where((owner >= 0) & (age >= 0) & (age < future.lengths[owner]), future.first_rows[owner] + age, -1)
-    values = panel.values.copy()
-    for name in future.columns.known:
-        values[name] = future.values[name].reindex(source).reset_index(drop=True).fillna(values[name])
-    return replace(panel, values=values)

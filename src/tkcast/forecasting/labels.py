@@ -18,6 +18,8 @@ def column_for(name: str) -> str:
 
 def with_labels(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     """Put each id after `series`; or, in a table of totals, each column that they are by."""
+    if not (panel.columns.ids or panel.columns.static):
+        return table
     groups = table.filter(regex="^by ")
     if len(groups.columns):
         labels = groups.rename(columns=lambda name: name.removeprefix("by "))

@@ -1,11 +1,10 @@
 """Measuring how errors go together, from forecasts of many series at once, of rows that the model has not seen."""
 
 import itertools
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
-from scipy.special import ndtri
 
 from tkcast.data.features.as_issued import as_issued
 from tkcast.data.features.pairs import sample_pairs
@@ -63,16 +62,15 @@ def _dependence(
         return Dependence()
     # A skewed or clipped value shows less correlation than its normal score has. Drawn values show by how much.
     scores = np.random.default_rng(0).standard_normal(errors.shape)
-    drawn = standardised(marginals.at(scores[..., None])[..., 0])
+    drawn = standardised(values := marginals.at(scores[..., None])[..., 0])
     errors /= np.sqrt(np.nanmean(errors**2) * np.nanmean(drawn * scores) ** 2 / np.nanmean(drawn**2) + 1e-12)
     positions, series = windows.panel.positions[origins], windows.panel.series_of_row[origins]
     together = pd.Series(0, range(len(origins))).groupby([positions, targets]).indices.values()
     sets = [own for own in together if len(own) > 1]
     shares = _shares(errors, sets, groups.iloc[series])
     if sets:
-        unclipped = marginals.at(scores[..., None])[..., 0] - marginals.mean
         # The part of each deviation that moves with its normal score.
-        moving = deviation * np.nanmean(unclipped / deviation * scores)
+        moving = deviation * np.nanmean((values - marginals.mean) / deviation * scores)
         missed = windows.actual(origins, targets) - marginals.mean
         factor = _factor_for_totals(missed, deviation, moving, sets, groups.iloc[series], shares)
         shares = {name: factor * share for name, share in shares.items()}
@@ -114,6 +112,9 @@ def _sampled(examples: Examples, groups: pd.DataFrame, most: int) -> tuple[np.nd
 
 def _shares(errors: np.ndarray, sets: list[np.ndarray], groups: pd.DataFrame) -> dict[str, float]:
     """Regress the product of each two errors at one time on the groups that their series have in common."""
+    # Loading a model to predict with it should not pay for this import.
+    from scipy.optimize import nnls
+
     if not sets:
         return {}
     members = np.concatenate(sets)
@@ -151,7 +152,7 @@ def _factor_for_totals(
     def summed(values: np.ndarray, *keys: np.ndarray) -> pd.DataFrame:
         return pd.DataFrame(np.where(present, values[members], 0)).groupby([time, *keys]).sum()
 
-    alone, together = summed(deviation**2).to_numpy(), 0.0
+    together = np.zeros_like(alone := summed(deviation**2).to_numpy())
     for name, share in shares.items():
         parts = summed(moving, *([groups[name].to_numpy()[members]] if name else [])) ** 2
         together += share * (
@@ -162,7 +163,7 @@ def _factor_for_totals(
     factors = FACTORS[FACTORS * sum(shares.values()) <= MOST_SHARED + 1e-9]
     sizes = np.abs(summed(missed).to_numpy())[counted] / np.sqrt(alone[counted] + factors[:, None] * together[counted])
     edges = np.quantile(sizes, 1 - 2 * TAIL, axis=1)
-    found = factors[np.argmin(np.abs(edges - ndtri(1 - TAIL)) + 1e-6 * np.abs(np.log(factors)))]
+    found = factors[np.argmin(np.abs(edges - NormalDist().inv_cdf(1 - TAIL)) + 1e-6 * np.abs(np.log(factors)))]
     return float(found ** (counted.sum() / (counted.sum() + TOTALS_EVIDENCE)))
 
 

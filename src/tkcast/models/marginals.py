@@ -1,19 +1,21 @@
 """Each step's whole distribution: its band's shape, stretched to its mean."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtr
 
 from tkcast.models.intervals import UNCALIBRATED, Band, Calibration
 
 # Normal scores at which the shape is tabulated. The calibrated quantiles end within this range.
 SCORES = np.linspace(-3.2, 3.2, 65)
-CHANCES = np.diff(ndtr(np.concatenate([[-np.inf], (SCORES[1:] + SCORES[:-1]) / 2, [np.inf]])))
+LEVELS = [NormalDist().cdf(score) for score in SCORES]
+CHANCES = np.diff([0, *map(NormalDist().cdf, (SCORES[1:] + SCORES[:-1]) / 2), 1])
 
 
 class Marginals:
     def __init__(self, band: Band, calibration: Calibration) -> None:
         self.mean = band.mean
-        usual, own = (shape.multiples(ndtr(SCORES).tolist()) for shape in (UNCALIBRATED, calibration))
+        usual, own = (shape.multiples(LEVELS) for shape in (UNCALIBRATED, calibration))
         widths = np.where(own > 0, band.above[..., None], band.below[..., None])
         light, heavy = (
             np.maximum(band.forecast[..., None] + multiples * widths, band.floor[..., None])

@@ -24,7 +24,7 @@ def groups_section(scores: Scores, targets: Sequence[str]) -> PageSection:
         if len(scores.by_level):
             blocks += [Text(kind="heading", text=f"Totals{of}"), _levels(_own(scores.by_level, target))]
         blocks += [
-            Text(kind="heading", text=f"Series{of}, by volume and by group"),
+            Text(kind="heading", text=f"Series{of}, by volume and in the largest groups"),
             _groups(_own(scores.by_group, target)),
         ]
         blocks += [

@@ -15,6 +15,7 @@ from tkcast.data.quality.peaks import are_real_peaks
 from tkcast.data.quality.readings import Readings
 from tkcast.data.quality.value_range import MEASURED_REPEATS
 from tkcast.data.reading.placeholders import HUGE, TIMES_THE_LARGEST, is_code
+from tkcast.data.series.counts import SMALL
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY, TimeGrid
 
@@ -197,6 +198,8 @@ def _mark_stuck(faults: Faults, readings: Readings, norms: Norms, grid: TimeGrid
     shortest = np.where(at_a_limit, readings.own(norms.stuck_at_a_limit), readings.own(norms.stuck))
     # For whole days a shop may be closed, or a hotel full.
     shortest[at_a_limit & (grid.step >= DAY)] = 0
+    # A slow seller may well sell one a day for a week.
+    shortest[np.isin(readings.values, range(1, SMALL + 1)) & (grid.step >= DAY)] = 0
     first, last = readings.runs(readings.values != readings.previous)
     shown = first + shortest.astype(int) - 1
     if grid.step <= DAY and (found := (shortest > 0) & (shown <= last)).any():

@@ -1,6 +1,5 @@
 """Raw rows to a typed table: a time, a series id and the columns that the user named."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
@@ -10,12 +9,12 @@ import pandas as pd
 from tkcast.config.params import DataParams
 from tkcast.data.reading import numbers
 from tkcast.data.reading.format_hints import FormatHints
-from tkcast.data.reading.formats.header import plain_name
 from tkcast.data.reading.ids import Spelling, join_ids, parse_categories, parse_labels
 from tkcast.data.reading.keys import infer_time_columns, with_missing_key
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.notes import describe_notes, find_notes, find_totals
 from tkcast.data.reading.raw import Frame, RawTable, in_long_form
+from tkcast.data.reading.stockouts import with_stockout
 from tkcast.data.reading.times.columns import in_named_zone, read_stamps
 from tkcast.data.reading.times.parse import Stamps, parse_stamps
 from tkcast.errors import InputError
@@ -26,22 +25,9 @@ ISSUED, VERSION = "<issued>", "<version>"
 """When a row was issued; and, among merged rows, whether it is one version of a value rather than the final one."""
 ONLY_SERIES = "all"
 INFERRED = (
-    "time",
-    "series",
-    "day_first",
-    "decimal",
-    "hour_ending",
-    "periods_a_day",
-    "time_labels",
-    "aggregate",
-    "stockout",
+    *("time", "series", "day_first", "decimal", "hour_ending", "periods_a_day", "time_labels"),
+    *("aggregate", "stockout"),
 )
-STOCKOUT_NAMES, FLAG = (
-    r"(?:is[ _-]?)?(?:out[ _-]?of[ _-]?stock|stock[ _-]?out|sold[ _-]?out|oos)(?:[ _-]?flag)?",
-    r"[01](?:[.,]0*)?",
-)
-# A column that flags a larger share of the rows has another meaning.
-MOST_OUT_OF_STOCK = 0.6
 # A numeric column with at most this many distinct values may be categories. For speed, its head is counted first.
 FEW_CODES, FIRST_COUNTED = 10, 10_000
 
@@ -68,7 +54,7 @@ def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = N
     columns = columns.model_copy(update={key: told for key, told in spelling.items() if told is not None})
     if not len(frame):
         raise InputError("has no rows. It needs rows of times and values below the header.")
-    columns = _with_stockout(frame, columns, infer=not hints and bool(columns.target))
+    columns = with_stockout(frame, columns, infer=not hints and bool(columns.target))
     _check_roles(columns)
     named = [find_column(frame, name) for name in [*columns.target, *columns.covariates]]
     columns = columns.model_copy(update={"time": columns.time or infer_time_columns(frame, columns)})
@@ -161,26 +147,6 @@ def _is_category(column: pd.Series) -> bool:
 def _is_code(column: pd.Series) -> bool:
     """Tell whether digits are a code, as those of a postcode that begins with 0 are."""
     return bool(pd.Series(column.unique()).astype("str").str.fullmatch(r"0\d+").any())
-
-
-def _with_stockout(rows: pd.DataFrame, columns: DataParams, *, infer: bool) -> DataParams:
-    """Take a yes/no column with a name such as `out_of_stock` for that flag, unless it is known in advance."""
-    if infer and not columns.stockout:
-        taken = [plain_name(name) for name in columns.names if name not in columns.observed]
-        found = (
-            name for name in rows if re.fullmatch(STOCKOUT_NAMES, plain_name(name)) and plain_name(name) not in taken
-        )
-        flags = (name for name in found if _is_rare_flag(find_column(rows, name)))
-        columns = columns.model_copy(update={"stockout": next(flags, None)})
-    observed = [name for name in columns.observed if plain_name(name) != plain_name(columns.stockout or "")]
-    return columns.model_copy(update={"observed": observed})
-
-
-def _is_rare_flag(column: pd.Series) -> bool:
-    text = numbers.as_text(column)
-    return bool(
-        text.dropna().str.fullmatch(FLAG).all() and text.str.startswith("1", na=False).mean() <= MOST_OUT_OF_STOCK
-    )
 
 
 def _with_ids(rows: pd.DataFrame, columns: DataParams) -> DataParams:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.reading.table import MOST_OUT_OF_STOCK
+from tkcast.data.reading.stockouts import MOST_OUT_OF_STOCK
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
 
