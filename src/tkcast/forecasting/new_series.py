@@ -46,7 +46,7 @@ def forecast_new(model: FittedModel, ready: ForecastInputs, others: pd.DataFrame
     apart = np.nan_to_num(np.abs(fitted[0].of_peers - fitted[0].of_new[:, None]), nan=np.inf)
     for own, distance in zip(codes, apart, strict=True):
         order = np.lexsort((distance, -(((old == own) & (own >= 0)) @ weights), np.isinf(distance)))
-        chosen.append(order[: int(np.clip(np.sum(distance < 1e300), 1, PEERS))])
+        chosen.append(order[: int(np.clip(np.isfinite(distance).sum(), 1, PEERS))])
     tables = []
     for start in range(0, len(chosen), NEW_AT_ONCE):
         places = np.arange(start, min(start + NEW_AT_ONCE, len(chosen)))
@@ -124,9 +124,8 @@ class _Levels:
         for penalty in PENALTIES:
             errors = np.zeros(len(values))
             for hidden in (fold == number for number in np.unique(fold) if len(values) > 1):
-                errors[hidden] = values[hidden] - _effects(codes[~hidden], values[~hidden], codes[hidden], penalty).sum(
-                    1
-                )
+                expected = _effects(codes[~hidden], values[~hidden], codes[hidden], penalty).sum(1)
+                errors[hidden] = values[hidden] - expected
             tried.append((np.square(errors).sum(), -penalty, errors))
         _, penalty, errors = min(tried, key=lambda own: own[:2])
         assumed = ASSUMED_ERROR * (1 if is_log else values.std() or np.abs(values).mean())

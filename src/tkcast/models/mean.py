@@ -86,6 +86,5 @@ def _recent_means(windows: Windows, origins: np.ndarray, targets: np.ndarray) ->
     values = past.at(origins, targets, ages[None], spikes=True)
     in_phase = nan_mean(windows.references.in_phase(origins, targets, windows.steps[None], cycle, CYCLES))
     means = [nan_mean(values, 0.5 ** (ages / (share * windows.lookback)))[:, None] for share in HALF_LIVES]
-    return np.stack(np.broadcast_arrays(in_phase, *means), -1), (values == 0).sum(1) / np.maximum(
-        np.isfinite(values).sum(1), 1
-    )
+    zeros = (values == 0).sum(1) / np.maximum(np.isfinite(values).sum(1), 1)
+    return np.stack(np.broadcast_arrays(in_phase, *means), -1), zeros
