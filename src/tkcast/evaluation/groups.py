@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tkcast.data.reading.ids import restored
 from tkcast.data.series.groups import grouping_columns
 from tkcast.data.series.panel import Panel
 
@@ -13,7 +14,8 @@ TOTALLED = ["forecast", "seasonal_naive", "actual"]
 
 def errors_by_group(by_series: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     """Pool the series' errors in each class of volume, and in each group of each id or static column."""
-    groups = _spelled_groups(panel).reindex(by_series["series"]).set_axis(by_series.index)
+    groups = restored(grouping_columns(panel).set_axis(panel.series), panel.spellings)
+    groups = groups.reindex(by_series["series"]).set_axis(by_series.index)
     rank = by_series.groupby("target")["usual"].rank(method="first", ascending=False, pct=True, na_option="bottom")
     classes = pd.cut(rank, [0, *CLASSES.values()], labels=list(CLASSES))
     tables = []
@@ -45,8 +47,3 @@ def errors_by_level(rows: pd.DataFrame, panel: Panel) -> pd.DataFrame:
             whole = 100 * errors["forecast"].groupby(level=[1, 2]).sum().abs().sum() / volume
             found.append([target, level, len(np.unique(own[place])), model, naive, whole])
     return pd.DataFrame(found, columns=["target", "level", "totals", "wape", "seasonal_naive_wape", "horizon_wape"])
-
-
-def _spelled_groups(panel: Panel) -> pd.DataFrame:
-    groups = grouping_columns(panel).set_axis(panel.series)
-    return groups.assign(**{name: own.restore(groups[name]) for name, own in panel.spellings.items() if name in groups})

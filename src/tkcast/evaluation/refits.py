@@ -11,6 +11,7 @@ from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import Part, bounds
 from tkcast.errors import InputError
 from tkcast.evaluation.backtest import backtest
+from tkcast.forecasting.rolling import check_stride
 from tkcast.forecasting.schedule import IssueSchedule
 from tkcast.forecasting.totals import Summing
 from tkcast.models.fit import fit_deployed
@@ -26,8 +27,7 @@ def backtest_with_refits(
     """Share the origins of `part` among `cutoffs` refits of the evaluated model, each on the rows before its first."""
     if not 1 <= cutoffs <= MOST_CUTOFFS:
         raise InputError(f"the number of cutoffs cannot be {cutoffs}. Give one from 1 to {MOST_CUTOFFS}.")
-    if stride < 1:
-        raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
+    check_stride(stride)
     window, (start, stop) = model.params.window, bounds(part, panel)
     summing.check(panel, window.horizon)
     # For each forecast, the steps from the part's start to its first, and to the one after its last.

@@ -113,7 +113,8 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     rolling = _affordable(model, roll_as_issued(model, panel, split.test_part), split.test_part)
     baselines = Baselines(panel, model.params, split)
     windows, naive = rolling.windows, baselines.naive
-    test, unit = _Part(model, baselines, rolling, split.test_part), mase_unit(_history(windows, model), naive.period)
+    history = _history(windows, model)
+    test, unit = _Part(model, baselines, rolling, split.test_part), mase_unit(history, naive.period)
     tested = windows.panel.positions >= bounds(split.test_part, windows.panel)[0][windows.panel.series_of_row]
     errors, own = test.errors, test.errors["model"].by_series(unit)
     by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
@@ -121,7 +122,7 @@ def score(model: FittedModel, panel: Panel) -> Scores:
         name: own[name] for name in ("rmse", "mape", "smape", "mase", "coverage", "wape", "bias_percent", "rmsse")
     }
     by_series |= {name: errors["model"].totals(term) for name, term in SERIES_TOTALS.items()}
-    by_series["usual"] = (history := _history(windows, model)).by_series(np.abs(history.targets)).mean().to_numpy()
+    by_series["usual"] = history.by_series(np.abs(history.targets)).mean().to_numpy()
     index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
     by_step = {name: e.by_step()["mae"] for name, e in errors.items()}
     by_step["coverage"] = errors["model"].by_step()["coverage"]

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tkcast.data.reading.ids import join_ids, parse_labels, split_ids
+from tkcast.data.reading.ids import join_ids, parse_labels, restored, split_ids
 from tkcast.data.series.panel import Panel
 
 OWN_COLUMNS = {
@@ -26,7 +26,7 @@ def with_labels(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     else:
         is_total = (table["series"] == "all").all() and "all" not in panel.series
         labels = split_ids(table["series"], [] if is_total else panel.columns.ids).set_axis(table.index)
-    labels = labels.assign(**{n: own.restore(labels[n]) for n, own in panel.spellings.items() if n in labels})
+    labels = restored(labels, panel.spellings)
     names = (
         join_ids([parse_labels(own).fillna("") for _, own in labels.items()])
         if len(groups.columns)

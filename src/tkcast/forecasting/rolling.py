@@ -53,10 +53,14 @@ def on_schedule(rolling: Rolling, window: WindowParams, stretch: Stretch, stride
     return replace(rolling, origins=origins, schedule=schedule)
 
 
-def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
-    """Choose every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
+def check_stride(stride: int) -> None:
     if stride < 1:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
+
+
+def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
+    """Choose every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
+    check_stride(stride)
     usable, _ = drop_empty_series(panel, bounds(stretch, panel)[1])
     start = bounds(stretch, usable)[0]
     if not (usable.end > start).any():

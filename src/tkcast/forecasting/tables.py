@@ -53,8 +53,7 @@ def band_of(table: pd.DataFrame) -> Band:
 
 def point_and_mean(table: pd.DataFrame, mean_targets: Collection[str]) -> tuple[pd.Series, pd.Series]:
     """Return what users get as `forecast`, which is the mean for the `mean_targets`, and the mean."""
-    median = table["forecast"]
-    mean = np.maximum(median + table["lift"], table["floor"])
+    median, mean = table["forecast"], pd.Series(band_of(table).mean, table.index)
     return mean.where(table["target"].isin(mean_targets), median) if mean_targets else median, mean
 
 

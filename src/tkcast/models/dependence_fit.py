@@ -112,11 +112,11 @@ def _sampled(examples: Examples, groups: pd.DataFrame, most: int) -> tuple[np.nd
 
 def _shares(errors: np.ndarray, sets: list[np.ndarray], groups: pd.DataFrame) -> dict[str, float]:
     """Regress the product of each two errors at one time on the groups that their series have in common."""
+    if not sets:
+        return {}
     # Loading a model to predict with it should not pay for this import.
     from scipy.optimize import nnls
 
-    if not sets:
-        return {}
     members = np.concatenate(sets)
     time = np.repeat(np.arange(len(sets)), [len(own) for own in sets])
     keys = [time, *(own.to_numpy()[members] for _, own in groups.items())]

@@ -49,9 +49,9 @@ def _levels(table: pd.DataFrame) -> TableBlock:
 
 def _groups(table: pd.DataFrame) -> TableBlock:
     rank = table.groupby("by")["volume"].rank(method="first", ascending=False)
+    total = table.loc[table["by"] == VOLUME, "volume"].sum()
     rows = [
         [row.by, row.group, f"{row.series:,}", share_text(row.volume / total if total else None), *_errors(row)]
-        for total in [table.loc[table["by"] == VOLUME, "volume"].sum()]
         for row in table[rank <= MOST_GROUPS].itertuples()
     ]
     return TableBlock(

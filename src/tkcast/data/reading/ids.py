@@ -86,6 +86,11 @@ class Spelling(Stored):
             return values
 
 
+def restored(labels: pd.DataFrame, spellings: Mapping[str, Spelling]) -> pd.DataFrame:
+    """Spell and type each column of ids or groups as the user does."""
+    return labels.assign(**{name: own.restore(labels[name]) for name, own in spellings.items() if name in labels})
+
+
 def merged(earlier: Mapping[str, Spelling], later: Mapping[str, Spelling]) -> dict[str, Spelling]:
     """Join the spellings of two tables. The later ones win."""
     both = {

@@ -43,11 +43,12 @@ def with_static(rows: pd.DataFrame, table: pd.DataFrame, columns: DataParams) ->
         )
     listed, owners = (join_ids([parse_labels(find_column(own, key)) for key in keys]) for own in (table, rows))
     values = pd.DataFrame({name: _with_decimal_points(find_column(table, name)) for name in names})[listed.notna()]
-    changing = values.mask(values.isin([""])).groupby(listed).nunique() > 1
+    by_id = values.mask(values.isin([""])).groupby(listed)
+    changing = by_id.nunique() > 1
     if changing.any(axis=None):
         name = changing.any().idxmax()
         raise InputError(f"gives {changing[name].idxmax()!r} more than one {name!r}. Keep one row for each.")
-    values = values.mask(values.isin([""])).groupby(listed).first()
+    values = by_id.first()
     is_listed = owners.isin(values.index)
     for name in names:
         column = values[name].reindex(owners).set_axis(rows.index)
