@@ -1,12 +1,12 @@
 PYTHON ?= python3
 
-.PHONY: install demo test test-infra test-installed lint docs peers bench
+.PHONY: install demo test test-infra test-installed test-oldest lint docs peers bench
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev,pretrained,ray,team]'
+	.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev,dashboard,pretrained,ray,team]'
 	touch $@
 
 demo: install
@@ -27,6 +27,13 @@ test-infra: install
 test-installed: install
 	export TKCAST_INSTALLED="$$(mktemp -d)" && trap 'rm -r "$$TKCAST_INSTALLED"' EXIT && \
 	.ci/install $(or $(FROM),wheel) "$$TKCAST_INSTALLED" && .venv/bin/pytest tests/installed
+
+# The tests, with each dependency at the lowest release that pyproject.toml admits.
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(PYTHON) .ci/oldest.py > .venv-oldest/constraints.txt
+	.venv-oldest/bin/pip install --quiet --constraint .venv-oldest/constraints.txt --editable '.[dev,dashboard,pretrained,ray,team]'
+	.venv-oldest/bin/pytest --numprocesses 2 --dist loadgroup
 
 docs: install
 	.venv/bin/python docs/configuration.py

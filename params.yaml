@@ -66,6 +66,7 @@ intervals:
   point: auto  # what the column `forecast` holds: mean or median; auto is the mean for counts and sums of sales
 
 # No stage reads the rest, so changing it retrains nothing.
+
 submit:
   file: csv  # csv or xlsx, for each day's forecast in outbox/
   notify:  # a Prefect notification block, such as custom-webhook/ops

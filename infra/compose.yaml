@@ -113,6 +113,7 @@ services:
       <<: *database
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg:///prefect
       PREFECT_SERVER_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?run infra/make_env.py}
+      PREFECT_SERVER_CONCURRENCY_LEASE_STORAGE: prefect.server.concurrency.lease_storage.filesystem
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
       PREFECT_SERVER_ANALYTICS_ENABLED: "false"

@@ -2,28 +2,33 @@
 
 import logging
 import os
-import re
 import sys
 import traceback
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
+from tkcast.config.addresses import SECRET_QUERY, USER_INFO
 from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 
 URI_VARIABLES = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", OPTUNA_VARIABLE, "AWS_ENDPOINT_URL", RAY_VARIABLE)
-# A user and a password, which may have a slash in it where a port could not stand; or a token alone.
-USER_INFO = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/)\S*|[^\s/]*)@")
-SECRET_QUERY = re.compile(
-    r"(?i)([?&][\w-]*(?:password|passwd|pwd|token|secret|signature|credential|key|sig)=)[^\s&'\"]+"
-)
+SHORTEST_SECRET = 4  # a shorter one is hidden only within a URI, or every message would be garbled
+_secrets: set[str] = set()
+
+
+def keep_secret(value: str) -> None:
+    """Have `redacted` hide this value from now on, wherever it stands."""
+    if len(value) >= SHORTEST_SECRET:
+        _secrets.update([value, quote(value, safe="")])
 
 
 def redacted(text: str) -> str:
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
     # No pattern finds every password that a library accepts, so the user's own are looked for as they are.
     for variable in URI_VARIABLES:
         if login := os.environ.get(variable, "").partition("://")[2].rpartition("@")[0]:
             text = text.replace(f"://{login}@", "://***@")
-    return SECRET_QUERY.sub(r"\1***", USER_INFO.sub("***@", text))
+    return SECRET_QUERY.sub(r"\1\2=***", USER_INFO.sub("***@", text))
 
 
 def move_logins_out_of_uris() -> None:

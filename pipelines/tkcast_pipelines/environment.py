@@ -6,6 +6,7 @@ import sysconfig
 from collections.abc import Iterator, Mapping
 
 OPTUNA_VARIABLE, RAY_VARIABLE = "TKCAST_OPTUNA_STORAGE", "RAY_ADDRESS"
+LOOPBACK = ("127.0.0.1", "localhost")
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
@@ -24,12 +25,29 @@ NO_DIRECT_S3 = {
     "MLFLOW_ENABLE_PROXY_MULTIPART_DOWNLOAD": "false",
     "MLFLOW_ENABLE_PROXY_MULTIPART_UPLOAD": "false",
 }
+# MLflow's client would try a server that is down for minutes.
+FAIL_FAST_VARIABLES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
 
 def set_defaults() -> None:
     set_unless_given(NO_TELEMETRY | NO_DIRECT_S3)
+    _keep_loopback_direct()
     # A shared Prefect answers 500 while its database restarts. The workspace's own does on a full disk, which lasts.
     os.environ.setdefault("PREFECT_CLIENT_RETRY_EXTRA_CODES", "500" if os.environ.get("PREFECT_API_URL") else "503")
+
+
+def _keep_loopback_direct() -> None:
+    """Exempt this machine from any proxy, which would look for tkcast's servers on its own."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if has_proxy() and exempt.strip() != "*":
+        hosts = dict.fromkeys(filter(None, [*map(str.strip, exempt.split(",")), *LOOPBACK]))
+        os.environ.update(dict.fromkeys(["no_proxy", "NO_PROXY"], ",".join(hosts)))
+
+
+def has_proxy() -> bool:
+    return any(
+        value and name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name, value in os.environ.items()
+    )
 
 
 def set_unless_given(variables: Mapping[str, str]) -> None:

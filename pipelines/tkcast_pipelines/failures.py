@@ -8,10 +8,12 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from tkcast.errors import InputError
 from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 
 FULL_DISK = re.compile(rf"{os.strerror(errno.ENOSPC)}|{os.strerror(errno.EDQUOT)}|disk is full")
+BUSY = re.compile("TEMPORARILY_UNAVAILABLE|database is locked|Max retries exceeded|timed out|connection failed")
 NEARLY_FULL = 2**21  # bytes; a write can fail while a little space is still free
 # By the package that an error's class is from: what failed, and the variables that lead to it.
 SERVERS = {
@@ -26,11 +28,28 @@ LONGEST_REASON = 400  # a server's error may hold a whole query or web page
 
 
 class PipelineError(RuntimeError):
-    """A stage, DVC or a server failed. A stage has already said why on stderr."""
+    """A stage, DVC or a server failed."""
 
-    def __init__(self, message: str, status: int = 1) -> None:
+    def __init__(self, message: str) -> None:
         super().__init__(redacted(message))
-        self.status = status
+
+
+class TransientError(PipelineError):
+    """A failure that may pass, so that trying again makes sense."""
+
+
+def explained(error: Exception) -> Exception:
+    """Return an InputError or a PipelineError that names the cause, or the error itself if it is a fault of tkcast."""
+    if isinstance(error, InputError) and not FULL_DISK.search(str(error)):
+        return error
+    if reason := full_disk(error):
+        return PipelineError(reason)
+    if isinstance(error, PipelineError):
+        return error
+    if (reason := server_failure(error)) or isinstance(error, OSError):
+        may_pass = any(isinstance(cause, ConnectionError) or BUSY.search(str(cause)) for cause in _causes(error))
+        return (TransientError if may_pass else PipelineError)(reason or str(error))
+    return error
 
 
 def full_disk(error: BaseException) -> str | None:

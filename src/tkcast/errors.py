@@ -25,6 +25,16 @@ def blaming(source: object) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def errors_naming(address: str, copy: object) -> Iterator[None]:
+    """Make errors name the address of what was fetched, and not the scratch path of its copy."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace(str(copy), address),)
+        raise
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     by_lower = {choice.lower(): choice for choice in choices}
     matches = difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=LEAST_LIKENESS)

@@ -1,6 +1,7 @@
 """Set-up for the processes that tkcast starts itself."""
 
 import atexit
+import contextlib
 import ctypes
 import gc
 import os
@@ -27,12 +28,15 @@ def collect_less_often() -> None:
     atexit.register(gc.freeze)
 
 
-def exit_with(parent: int) -> None:
-    """End this process when its parent does, so that a killed run leaves no child training."""
+def exit_with(owner: int) -> None:
+    """End this process when `owner`, its parent or grandparent, does. A killed run then leaves no child training."""
+    import psutil
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        # An orphan gets a new parent at once, while a dead process keeps its id until someone waits for it.
+        with contextlib.suppress(psutil.Error):
+            while os.getppid() == owner or psutil.Process(os.getppid()).ppid() == owner:
+                time.sleep(0.2)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

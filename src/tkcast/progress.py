@@ -6,10 +6,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+LOGGERS = ("tkcast", "tkcast_pipelines")
+
 
 def show_progress() -> None:
     """Print progress to stderr, beside the notices that are printed anyway."""
-    for logger in map(logging.getLogger, ("tkcast", "tkcast_pipelines")):
+    for logger in map(logging.getLogger, LOGGERS):
         logger.handlers = [logging.StreamHandler(sys.stderr)]
         logger.setLevel(logging.INFO)
         logger.propagate = False

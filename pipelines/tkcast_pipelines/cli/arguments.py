@@ -35,19 +35,22 @@ def build_parser() -> ArgumentParser:
     def command(name: str, module: str, description: str) -> ArgumentParser:
         def run(arguments: Namespace) -> Any:
             # Imported only now, so that --help and mistakes are answered at once.
-            return getattr(importlib.import_module(f"{__package__}.{module}"), name)(arguments)
+            return getattr(importlib.import_module(f"{__package__}.{module}"), name.replace("-", "_"))(arguments)
 
         added = commands.add_parser(name, help=description, description=description)
-        added.set_defaults(command=run)
+        added.set_defaults(command=run, name_of_command=name)
         return added
 
     init = command("init", "reading", "make a workspace, and show what was understood of the data")
     init.add_argument("folder", metavar="DIR", type=Path, nargs="?")
     source = init.add_mutually_exclusive_group(required=True)
-    source.add_argument("--data", metavar="FILE", type=Path, help="a CSV (perhaps compressed), a workbook or Parquet")
+    source.add_argument(
+        "--data", metavar="FILE", help="a CSV, a workbook or Parquet; or the URL of files or of a database"
+    )
     source.add_argument(
         "--sample", metavar="KIND", nargs="?", const="load", help="generate load (the default) or sales"
     )
+    _add_selection(init)
     _add_columns(init)
     init.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: 24)")
     init.add_argument("--issue-time", metavar="HH:MM", help="when tomorrow's forecast is due; sets gap and horizon")
@@ -57,7 +60,8 @@ def build_parser() -> ArgumentParser:
     _add_settings(init, "write a key of params.yaml")
 
     inspect = command("inspect", "reading", "read, validate and clean a file without training")
-    inspect.add_argument("file", metavar="FILE", type=Path)
+    inspect.add_argument("data", metavar="FILE", help="or a URL")
+    _add_selection(inspect)
     _add_columns(inspect)
     inspect.add_argument("--json", action="store_true", help="print the findings as JSON")
     _add_out(inspect, "write the cleaned table")
@@ -80,7 +84,8 @@ def build_parser() -> ArgumentParser:
     forecast.add_argument("--samples", metavar="N", type=int, help="sample paths, in place of quantiles")
     forecast.add_argument("--scenario", metavar="NAME", help="--future is a what-if: compare it, and do not log it")
     forecast.add_argument("--plot", metavar="FILE", type=Path, help="draw the forecast (.png, .svg or .pdf)")
-    _add_out(forecast, "write the forecast")
+    forecast.add_argument("--out", metavar="F", help="write the forecast (.csv or .parquet), or the URL of a database")
+    forecast.add_argument("--out-table", metavar="NAME", help="the table in that database (default: submit.table)")
 
     backtest = command("backtest", "forecasting", "rolling forecasts over the test part, by the evaluated model")
     _add_data(backtest)
@@ -109,16 +114,21 @@ def build_parser() -> ArgumentParser:
     _add_model(leaderboard)
     leaderboard.add_argument("--json", action="store_true", help="print them as JSON")
 
-    reproduce = command("reproduce", "running", "rebuild a past MLflow run and compare the metrics")
-    reproduce.add_argument("run_id", metavar="RUN_ID")
+    reproduce = command("reproduce", "running", "rebuild a past run or an adapted model, and compare the metrics")
+    reproduce.add_argument("run_id", metavar="RUN_ID", help="or a version, or an alias such as champion")
 
     ingest = command("ingest", "operate", "add rows to the raw data, as a new DVC version")
-    ingest.add_argument("file", metavar="FILE", type=Path, nargs="?", help="default: every file in data/inbox")
+    named = ingest.add_mutually_exclusive_group()
+    named.add_argument("file", metavar="FILE", nargs="?", help="or a URL (default: the source, and data/inbox)")
+    named.add_argument("--data", metavar="F", help="the same as FILE")
+    named.add_argument("--all", action="store_true", help="fetch all the source's rows, for old ones that were revised")
+    _add_selection(ingest)
     ingest.add_argument("--accept", action="store_true", help="take it even if its values or times look wrong")
     ingest.add_argument("--issued", metavar="COL", help="its column of issue times (default: data.issued)")
 
     command("adapt", "operate", "check for drift, fine-tune a copy of the champion, and put it to the gate")
     command("rollback", "operate", "go back to the previous champion")
+    command("take-over", "operate", "make this workspace the one that moves the champion in a shared registry")
 
     status = command("status", "operate", "the champion, its live error, drift and the last decisions")
     status.add_argument("--json", action="store_true", help="print them as JSON")
@@ -132,8 +142,8 @@ def build_parser() -> ArgumentParser:
     _add_settings(replay, "change a key of params.yaml for this replay only")
     _add_out(replay, "write the forecasts and actual values", required=True)
 
-    up = command("up", "operate", "run the Prefect server, a worker and the MLflow UI until Ctrl-C")
-    for name, port in (("prefect", 4200), ("mlflow", 5000)):
+    up = command("up", "operate", "run Prefect, a worker, the MLflow UI and Optuna's dashboard until Ctrl-C")
+    for name, port in (("prefect", 4200), ("mlflow", 5000), ("optuna", 8080)):
         up.add_argument(f"--{name}-port", metavar="N", type=_port, default=port, help=f"default: {port}, if it is free")
 
     serve = command("serve", "deploy", "answer forecast requests over HTTP, from the champion, until Ctrl-C")
@@ -192,7 +202,14 @@ def _add_model(parser: ArgumentParser) -> None:
 
 
 def _add_data(parser: ArgumentParser) -> None:
-    parser.add_argument("--data", metavar="F", type=Path, help="the rows to use (default: the raw data)")
+    parser.add_argument("--data", metavar="F", help="the rows to use: a file or a URL (default: the raw data)")
+    _add_selection(parser)
+
+
+def _add_selection(parser: ArgumentParser) -> None:
+    selection = parser.add_mutually_exclusive_group()
+    selection.add_argument("--table", metavar="NAME", help="the table to read, if the URL is a database's")
+    selection.add_argument("--query", metavar="SQL", help="a SELECT, in place of the table")
 
 
 def _add_out(parser: ArgumentParser, description: str, *, required: bool = False) -> None:

@@ -9,11 +9,13 @@ from tkcast.processes import collect_less_often
 from tkcast.progress import show_progress
 from tkcast_pipelines.cli.arguments import build_parser
 from tkcast_pipelines.credentials import redact_output, redacted
-from tkcast_pipelines.failures import FULL_DISK, PipelineError, full_disk, server_failure
+from tkcast_pipelines.failures import PipelineError, explained, full_disk
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if sys.platform == "win32" and arguments.name_of_command != "inspect":
+        return _fail("a workspace needs process groups and file locks that Windows lacks. Use WSL.", 1)
     show_progress()
     redact_output()
     collect_less_often()
@@ -27,18 +29,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted. The same command carries on from here.", 130)
     except Exception as error:
-        if isinstance(error, InputError) and not FULL_DISK.search(str(error)):
-            return _fail(error, 2)
-        if reason := full_disk(error):
+        if not isinstance(cause := explained(error), InputError | PipelineError):
+            raise
+        if not isinstance(cause, InputError) and full_disk(error):
             _abandon_output()
-            return _fail(reason, 1)
-        if isinstance(error, PipelineError):
-            return _fail(error, error.status)
-        if reason := server_failure(error):
-            return _fail(reason, 1)
-        if isinstance(error, OSError):
-            return _fail(error, 1)
-        raise
+        return _fail(cause, 2 if isinstance(cause, InputError) else 1)
 
 
 def _abandon_output() -> None:

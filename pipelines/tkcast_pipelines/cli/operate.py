@@ -1,9 +1,14 @@
-"""The commands that keep a model accurate: `ingest`, `adapt`, `rollback`, `status`, `replay` and `up`."""
+"""The commands that keep a model accurate: `ingest`, `adapt`, `rollback`, `take-over`, `status`, `replay` and `up`."""
 
 import json
 import logging
+import os
+import shlex
 from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -12,36 +17,69 @@ from tkcast.config.params import DataParams
 from tkcast.data.writing import write_table
 from tkcast.errors import InputError, blaming
 from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.cli.given_data import check_no_selection, given_data
 from tkcast_pipelines.cli.loop_summaries import describe_replay, describe_status
 from tkcast_pipelines.cli.stopping import until_stopped
+from tkcast_pipelines.environment import has_proxy
 from tkcast_pipelines.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from tkcast_pipelines.production.ingestion import IngestResult
 
 log = logging.getLogger(__name__)
 
 
 def ingest(arguments: Namespace) -> int:
-    from tkcast_pipelines.production.ingestion import ingest_file, ingest_inbox
-
     workspace, status, outcome = Workspace.around(Path.cwd()), 0, None
-    if (arguments.accept or arguments.issued) and not arguments.file:
-        raise InputError("--accept and --issued are for one file. Name it.")
-    options = {"accept": arguments.accept, "issued": arguments.issued}
-    given = [ingest_file(workspace, arguments.file, **options)] if arguments.file else None
-    for outcome in given or ingest_inbox(workspace):
+    named = arguments.file or arguments.data
+    for outcome in _ingest_named(workspace, named, arguments) if named else _ingest_waiting(workspace, arguments):
         if outcome.set_aside:
             log.error("tkcast: %s was %s", outcome.file, outcome.summary)
             status = 2
         else:
             print(f"{outcome.file}: {outcome.summary}.")
     if outcome is None:
-        print(f"No file is waiting in {workspace.inbox}.")
+        print(
+            "The source has nothing new. " * bool(load_params(workspace.params).source.url)
+            + f"No file is waiting in {workspace.inbox}."
+        )
     return status
+
+
+def _ingest_named(workspace: Workspace, reference: str, arguments: Namespace) -> Iterator["IngestResult"]:
+    from tkcast_pipelines.production.ingestion import FETCHED, ingest_file
+
+    with given_data(reference, arguments) as given:
+        for path in given.files:
+            path = path.rename(path.with_name(FETCHED + path.name)) if given.source else path
+            yield ingest_file(workspace, path, accept=arguments.accept, issued=arguments.issued)
+
+
+def _ingest_waiting(workspace: Workspace, arguments: Namespace) -> Iterator["IngestResult"]:
+    from tkcast_pipelines.production.source_feed import fetch_to_inbox, ingest_waiting
+
+    if arguments.accept or arguments.issued:
+        raise InputError("--accept and --issued are for one file. Name it.")
+    check_no_selection(arguments)
+    params = load_params(workspace.params)
+    if arguments.all and not params.source.url:
+        raise InputError("--all fetches a source again, and params.yaml names none under source.url.")
+    return ingest_waiting(workspace, params, partial(fetch_to_inbox, everything=arguments.all))
 
 
 def adapt(arguments: Namespace) -> None:
     from tkcast_pipelines.production.upkeep import run_loop
+    from tkcast_pipelines.workspace.repository import version_raw_data
 
-    print(run_loop(Workspace.around(Path.cwd()), due=True).describe())
+    with (workspace := Workspace.around(Path.cwd())).writing():
+        version_raw_data(workspace)
+        print(run_loop(workspace, due=True).describe())
+
+
+def take_over(arguments: Namespace) -> None:
+    from tkcast_pipelines.production import upkeep
+
+    print(f"This workspace now keeps the champion of {upkeep.take_over(Workspace.around(Path.cwd()))}.")
 
 
 def rollback(arguments: Namespace) -> None:
@@ -84,17 +122,20 @@ def replay(arguments: Namespace) -> None:
 def up(arguments: Namespace) -> None:
     from tkcast_pipelines.local_services.up import serve_until_stopped
 
-    def announce(prefect: str, mlflow: str) -> None:
-        print(f"Prefect  {prefect}\nMLflow   {mlflow}\n")
-        print(f"`prefect deploy --all`, typed in {workspace.root}, sets the schedules going.")
+    def announce(pages: dict[str, str]) -> None:
+        print("".join(f"{title:<9}{address}\n" for title, address in pages.items()))
+        # Prefect's own command would send its calls to the proxy.
+        direct = f"no_proxy={shlex.quote(os.environ['no_proxy'])} " if has_proxy() and "no_proxy" in os.environ else ""
+        print(f"`{direct}prefect deploy --all`, typed in {workspace.root}, sets the schedules going.")
         print(f"New files go in {workspace.inbox}. Ctrl-C stops everything.", flush=True)
 
     workspace = Workspace.around(Path.cwd())
     load_params(workspace.params)
     workspace.inbox.mkdir(parents=True, exist_ok=True)
     log.info("Starting Prefect and MLflow.")
+    ports = {name: getattr(arguments, f"{name}_port") for name in ("prefect", "mlflow", "optuna")}
     with until_stopped():
-        serve_until_stopped(workspace, (arguments.prefect_port, arguments.mlflow_port), announce)
+        serve_until_stopped(workspace, ports, announce)
 
 
 def _time(text: str, columns: DataParams) -> pd.Timestamp:

@@ -1,5 +1,6 @@
 """The commands `inspect` and `init`."""
 
+import contextlib
 import json
 import re
 import shlex
@@ -7,7 +8,7 @@ import tempfile
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -27,10 +28,14 @@ from tkcast.data.writing import write_table
 from tkcast.errors import InputError, blaming, listing
 from tkcast_pipelines.cli.arguments import COLUMN_OPTIONS, LIST_OPTIONS
 from tkcast_pipelines.cli.destination import check_out
+from tkcast_pipelines.cli.given_data import Given, check_no_selection, given_data
 from tkcast_pipelines.cli.summaries import describe_data
 from tkcast_pipelines.workspace.create import check_vacant, create_workspace
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_static
+
+if TYPE_CHECKING:
+    from tkcast_pipelines.sources.fetching import Seen
 
 TABLE_SUFFIXES = (".csv", ".parquet", *WORKBOOKS)
 PRESENT = "present_forecast"
@@ -38,10 +43,11 @@ DAY_AHEAD_HOURS = 72  # of known covariates in the sample, to reach past the end
 
 
 def inspect(arguments: Namespace) -> None:
-    check_out(arguments.out, arguments.file)
-    raw, columns = _read(arguments.file, _static_files(arguments), arguments)
+    check_out(arguments.out, arguments.data)
+    with given_data(arguments.data, arguments) as data:
+        raw, columns = _read(data, _static_files(arguments), arguments)
     params = make_params(columns | parse_settings(arguments.set))
-    with blaming(arguments.file):
+    with blaming(data.name):
         table, names = read_table(raw, params), list(raw.rows.columns)
         check_user_rules(raw, params)
         del raw  # as text, the largest thing in memory
@@ -69,14 +75,21 @@ def init(arguments: Namespace) -> None:
     settings = {key: value for key, value in window.items() if value is not None}
     settings |= parse_settings(arguments.set)
     usual = sample.SETTINGS.get(arguments.sample, {})
-    with tempfile.TemporaryDirectory() as scratch:
-        data, static = arguments.data, _static_files(arguments)
+    with contextlib.ExitStack() as stack:
+        static = _static_files(arguments)
         if arguments.sample:
-            data, *static = _write_sample(arguments.sample, Path(scratch), resolved(usual | settings))
+            check_no_selection(arguments)
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            rows, *static = _write_sample(arguments.sample, scratch, resolved(usual | settings))
+            data = Given([rows], rows.name)
+        else:
+            data = stack.enter_context(given_data(arguments.data, arguments))
         raw, columns = _read(data, static, arguments, usual)
         settings = {"name": _model_name(workspace.root)} | columns | settings
+        if data.source:
+            settings = {f"source.{key}": value for key, value in data.source} | settings
         params = resolved(settings)
-        with blaming(data.name if arguments.sample else data):
+        with blaming(data.name):
             found = inspection.inspect(read_table(raw, params), params)
             check_user_rules(raw, params)
             split_panel(found.panel, params)
@@ -89,8 +102,10 @@ def init(arguments: Namespace) -> None:
             settings["data.baseline"] = PRESENT
             batch = _present_forecast(present, raw, resolved(settings).data), present
         keys = [key for key, value in settings.items() if value is not None]
-        create_workspace(workspace, data, resolved(settings), keys, batch, static)
+        create_workspace(workspace, data.files, resolved(settings), keys, batch, static)
     print(describe_data(found.facts, list(raw.rows.columns)))
+    if data.seen:
+        print(_follow_source(workspace, data.seen, resolved(settings)))
     if present:
         print(f"Your present forecast, from {present.name}, is a baseline.")
     task = f"each next day by {lead.issue_time}" if lead.issue_time else f"{lead.horizon} steps"
@@ -98,6 +113,19 @@ def init(arguments: Namespace) -> None:
     if workspace.root != Path.cwd():
         print(f"  cd {shlex.quote(str(arguments.folder))}")
     print("  tkcast run --quick    a first look\n  tkcast run            the full search")
+
+
+def _follow_source(workspace: Workspace, seen: "Seen", params: Params) -> str:
+    """Note what has been fetched, and say how the rest will be."""
+    from tkcast_pipelines.sources.fetching import Seen, with_bookmark
+    from tkcast_pipelines.sources.variables import variables_of
+
+    seen = seen.model_copy(update={"source": Seen.nothing(params.source).source})
+    with_bookmark(seen, params.source, params.data).write(workspace.source_seen)
+    needs = " and ".join(variables_of(params.source.url or ""))
+    return "\n`tkcast ingest` fetches new rows from there." + f" No secret is stored, so set {needs} for it." * bool(
+        needs
+    )
 
 
 def _settle_folder(arguments: Namespace) -> None:
@@ -123,7 +151,7 @@ def _static_files(arguments: Namespace) -> list[Path]:
 
 
 def _read(
-    path: Path, static: list[Path], arguments: Namespace, usual: dict[str, Any] | None = None
+    data: Given, static: list[Path], arguments: Namespace, usual: dict[str, Any] | None = None
 ) -> tuple[RawTable, dict[str, Any]]:
     """Read the file in long form, and turn the column options into settings, over the `usual` ones.
 
@@ -134,17 +162,17 @@ def _read(
     given["data.series"] = [name for name in given["data.series"].split(",") if name]
     settings = {key: value for key, value in parse_settings(arguments.set).items() if key.startswith("data.")}
     columns = make_params(given | settings).data
-    with blaming(path):
-        raw = in_long_form(read_file(path, columns), columns)
+    with blaming(data.name):
+        raw = in_long_form(data.read(columns), columns)
     # Any of the rows' columns may be the id that shows a static table's header, which can be all text.
     tables = [read_static(own, columns.with_ids(list(raw.rows.columns))) for own in static]
-    found = (usual or {}) | _column_settings(arguments, [own.rows for own in (raw, *tables)])
+    found = (usual or {}) | _column_settings(arguments, data.name, [own.rows for own in (raw, *tables)])
     if tables:
         found |= static_roles(raw.rows, [own.rows for own in tables], make_params(found | settings).data)
     return raw.with_static(tables), found
 
 
-def _column_settings(arguments: Namespace, frames: list[pd.DataFrame]) -> dict[str, Any]:
+def _column_settings(arguments: Namespace, source: str, frames: list[pd.DataFrame]) -> dict[str, Any]:
     """Turn the column options into settings, with names as the file spells them.
 
     A comma separates names, unless a column has that very name.
@@ -153,7 +181,7 @@ def _column_settings(arguments: Namespace, frames: list[pd.DataFrame]) -> dict[s
     frame = frames[0]
 
     def spelled(name: str) -> str:
-        with blaming(getattr(arguments, "file", None) or arguments.data or "the sample"):
+        with blaming(source):
             return str(find_column(next((own for own in frames if has_column(own, name)), frame), name).name)
 
     given = {name: value for name in COLUMN_OPTIONS if (value := getattr(arguments, name)) is not None}

@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 
 from tkcast.config.loading import load_params
-from tkcast.data.reading.files import read_file
 from tkcast.data.writing import write_table
 from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import events_of
 from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file, check_out
+from tkcast_pipelines.cli.given_data import given_rows
 from tkcast_pipelines.cli.tables import format_table
 from tkcast_pipelines.production.upkeep import open_model
 from tkcast_pipelines.workspace.layout import Workspace
@@ -43,8 +43,8 @@ def anomalies(arguments: Namespace) -> None:
     keep_freed_memory()
     forecaster = open_model(workspace, load_params(workspace.params), arguments.model)[0]
     frame, reference = read_raw(workspace, forecaster.evaluated.preparation.columns), None
-    if arguments.data:
-        frame, reference = read_file(arguments.data, load_params(workspace.params).data), frame
+    if given := given_rows(arguments, load_params(workspace.params).data):
+        frame, reference = given, frame
     with blaming(frame.source):
         table = forecaster.anomalies(frame, reference, threshold=arguments.threshold)
     write_table(table, arguments.out)

@@ -7,23 +7,18 @@ from tkcast.forecaster import Forecaster
 from tkcast.search.results import SearchResult, StageResult, describe_settings
 from tkcast_pipelines.cli.leaderboard import describe_leaderboard
 from tkcast_pipelines.cli.tables import format_table
+from tkcast_pipelines.local_services.addresses import mlflow_address
+from tkcast_pipelines.tracking.descriptions import error_rows
 from tkcast_pipelines.tracking.registration import Registration
+from tkcast_pipelines.tracking.views import ranked_link
 from tkcast_pipelines.workspace.fingerprints import configured_params
 from tkcast_pipelines.workspace.layout import Workspace
 
-METHODS = {"model": "tkcast", "present": "present forecast", "linear": "linear", "seasonal_naive": "seasonal naive"}
-
 
 def describe_run(workspace: Workspace, registration: Registration) -> str:
-    test = json.loads((workspace.reports / "metrics.json").read_bytes())["test"]
-    percent = percent_error(test["model"])
-    metrics = ["mae", "rmse", percent, "mase", *["rmsse"] * (percent == "wape")]
-    errors = [
-        [f"  {label}", *(f"{test[method][metric]:.5g}" if metric in test[method] else "-" for metric in metrics)]
-        for method, label in METHODS.items()
-        if method in test
-    ]
-    header = ["Test error", *map(str.upper, metrics)]
+    test = json.loads(workspace.scores.read_bytes())["test"]
+    (header, errors), percent = error_rows(test), percent_error(test["model"])
+    errors = [[f"  {label}", *cells] for label, *cells in errors]
     lines = ["", format_table(errors, header=header, right=range(1, len(header)))]
     if "coverage" in test["model"]:
         lines.append(f"  The 80% band holds {test['model']['coverage']:.1%} of the actual values.")
@@ -37,29 +32,12 @@ def describe_run(workspace: Workspace, registration: Registration) -> str:
     lines += ["", f"No search: {result.skipped}." if result.skipped else "Search winners"]
     if result.stages:
         lines.append(format_table([(stage.name, _describe_winner(stage)) for stage in result.stages], indent=2))
-    return "\n".join([*lines, "", _describe_registration(registration), "", *_next_steps(workspace, registration)])
+    return "\n".join([*lines, "", registration.describe(), "", *_next_steps(workspace, registration)])
 
 
 def _describe_winner(stage: StageResult) -> str:
     kept = ", as it started" if stage.winner.number == 0 else ""
     return f"{describe_settings(stage.winner.settings)} (best of {len(stage.trials)}{kept})"
-
-
-def _describe_registration(registration: Registration) -> str:
-    model = f"version {registration.version} of {registration.name}"
-    if registration.experiment:
-        outcome = f"the champion stays version {registration.champion}"
-        outcome = outcome if registration.champion else "there is no champion yet"
-        return (
-            f"This is {model}. It is an experiment, since it differs from params.yaml in "
-            f"{', '.join(registration.experiment)}, so {outcome}. "
-            "`--model latest` uses it; edit params.yaml to change the job."
-        )
-    if registration.decision:
-        return f"{'Registered' if registration.is_new else 'This is'} {model}. {registration.decision.describe()}"
-    promoted = registration.champion == registration.version
-    champion = "It is the champion" if promoted else f"The champion is version {registration.champion}"
-    return f"Nothing new: this model is already {model}. {champion}."
 
 
 def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
@@ -72,6 +50,8 @@ def _next_steps(workspace: Workspace, registration: Registration) -> list[str]:
         + (" --day tomorrow" if daily else " --future FILE" if needs_future else ""): "the steps ahead",
         f"tkcast backtest --out backtest.csv{latest}": "forecasts over the test part",
         f"tkcast report{latest}": "how good it is and why, as one page",
-        "tkcast up": "the MLflow UI, and Prefect for the schedules",
     }
-    return ["Next", format_table(steps.items(), indent=2), f"  tkcast reproduce {registration.run_id}"]
+    if not (address := mlflow_address(workspace)):
+        steps["tkcast up"] = "every run ranked in MLflow, and Prefect for the schedules"
+    lines = ["Next", format_table(steps.items(), indent=2), f"  tkcast reproduce {registration.run_id}"]
+    return [*lines, "", f"Every run, ranked: {ranked_link(address, registration.experiment_id)}"] if address else lines

@@ -1,11 +1,17 @@
 """The commands `run`, `reproduce` and `stage`."""
 
+import contextlib
 import logging
+import os
+import sys
 from argparse import Namespace
 from pathlib import Path
 
+import psutil
+
 from tkcast.config.loading import parse_settings
 from tkcast.errors import InputError, listing
+from tkcast.processes import exit_with
 from tkcast_pipelines.stages.run import run_stage
 from tkcast_pipelines.workspace.fingerprints import STAGES
 from tkcast_pipelines.workspace.layout import Workspace
@@ -14,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
-    from tkcast_pipelines.local_services.orchestration import any_prefect, ensure_work_pool
+    from tkcast_pipelines.local_services.orchestration import any_prefect
     from tkcast_pipelines.production.preflight import checked_params
 
     workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
@@ -24,6 +30,7 @@ def run(arguments: Namespace) -> None:
     with any_prefect(workspace):
         from tkcast_pipelines.cli.run_summary import describe_run
         from tkcast_pipelines.flows import retrain
+        from tkcast_pipelines.local_services.deployments import ensure_work_pool
 
         ensure_work_pool()
         registration = retrain(str(workspace.root), arguments.quick, settings)
@@ -45,4 +52,15 @@ def reproduce(arguments: Namespace) -> int:
 def stage(arguments: Namespace) -> None:
     if arguments.name not in ("configure", *STAGES):
         raise InputError(f"there is no stage {arguments.name!r}. Give one of {listing(['configure', *STAGES], 20)}.")
-    run_stage(arguments.name)
+    exit_with(_caller())
+    run_stage(Workspace(Path.cwd()), arguments.name)
+
+
+def _caller() -> int:
+    """Return the id of the process that asked for this one. Some shells stay in between, and outlive it."""
+    parent = psutil.Process().parent()
+    if parent is None:
+        return os.getppid()
+    with contextlib.suppress(psutil.Error):
+        return parent.ppid() if parent.cmdline()[-2:] == ["-c", f"tkcast {' '.join(sys.argv[1:])}"] else parent.pid
+    return parent.pid

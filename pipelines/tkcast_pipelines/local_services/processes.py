@@ -1,4 +1,4 @@
-"""Servers that tkcast starts: on loopback, with their output in a file, and never outliving it."""
+"""Processes that tkcast starts, which never outlive it. Servers are on loopback, with their output in a file."""
 
 import contextlib
 import http.client
@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tkcast_pipelines.environment import path_with_tkcast
 from tkcast_pipelines.failures import PipelineError
@@ -46,20 +47,21 @@ def running(
     output = workspace.private / "logs" / f"{name.lower().replace(' ', '-')}.log"
     output.parent.mkdir(parents=True, exist_ok=True)
     environment = {**os.environ, "PATH": path_with_tkcast(), **variables}
+    place = {"cwd": workspace.root, "env": {key: value for key, value in environment.items() if value is not None}}
     with (
         output.open("wb") as stream,
-        subprocess.Popen(
-            [sys.executable, "-m", "tkcast_pipelines.local_services.watchdog", sys.executable, "-m", *command],
-            cwd=workspace.root,
-            env={key: value for key, value in environment.items() if value is not None},
-            stdin=subprocess.PIPE,
-            stdout=stream,
-            stderr=stream,
-            start_new_session=True,
-        ) as process,
+        watched([sys.executable, "-m", *command], None, stdout=stream, stderr=stream, **place) as process,
     ):
+        yield Service(name, process, output)
+
+
+@contextlib.contextmanager
+def watched(command: Sequence[str], holding: Path | None, **options: Any) -> Iterator[subprocess.Popen]:
+    """Run a command that ends with the block, or with this process. The lock `holding` is held until it has ended."""
+    watchdog = [sys.executable, "-m", "tkcast_pipelines.local_services.watchdog", str(holding or "")]
+    with subprocess.Popen([*watchdog, *command], stdin=subprocess.PIPE, start_new_session=True, **options) as process:
         try:
-            yield Service(name, process, output)
+            yield process
         finally:
             process.communicate()
 

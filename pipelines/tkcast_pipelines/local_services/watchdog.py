@@ -1,4 +1,4 @@
-"""Runs the command in its arguments for as long as its own input stays open.
+"""`watchdog LOCK COMMAND…` runs the command for as long as its own input stays open, and holds the lock, if any.
 
 The system closes the pipe however tkcast ends, kill -9 included, so no server outlives it.
 """
@@ -10,11 +10,18 @@ import subprocess
 import sys
 import threading
 
+from filelock import FileLock
+
 GRACE_SECONDS = 15  # for a server to stop by itself, before it is killed
 
 
 def main() -> None:
-    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, process_group=0)
+    with FileLock(sys.argv[1]) if sys.argv[1] else contextlib.nullcontext():
+        sys.exit(_watch(sys.argv[2:]))
+
+
+def _watch(command: list[str]) -> int:
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0)
 
     def send(number: int) -> None:
         with contextlib.suppress(ProcessLookupError):
@@ -29,7 +36,7 @@ def main() -> None:
     threading.Thread(target=stop_at_end_of_input, daemon=True).start()
     status = child.wait()
     send(signal.SIGKILL)
-    sys.exit(status)
+    return status
 
 
 if __name__ == "__main__":

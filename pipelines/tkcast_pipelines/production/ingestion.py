@@ -4,9 +4,10 @@ import contextlib
 import logging
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -21,13 +22,15 @@ from tkcast.errors import InputError, blaming, listing
 from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_metadata, store_batch
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import data_files, read_raw
+from tkcast_pipelines.workspace.raw import PARTIAL_SUFFIXES, data_files, read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
 log = logging.getLogger(__name__)
+NOTHING_NEW = "nothing new: the data already holds all of it"
 SETTLING_SECONDS = 3  # a file that changed more recently may still be being written
 LONGEST_NAME = 150  # of a kept copy, leaving room for its hash and `.reason.txt` within a file system's limit
-PARTIAL_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
+FETCHED = "fetched@"
+"""Begins the name of a file from the source. It may repeat an earlier one, and still undo a revision since."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,10 @@ class IngestResult:
     summary: str
     changed: bool = False
     set_aside: bool = False
+    expectations: tuple[dict[str, Any], ...] = ()
+
+
+TakeIn = Callable[[Workspace, Path, pd.Timestamp | None], IngestResult]
 
 
 def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None) -> IngestResult:
@@ -46,8 +53,22 @@ def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issue
         return _ingest(workspace, path, pd.Timestamp.now("UTC"), accept=accept, issued=issued)
 
 
-def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Iterator[IngestResult]:
-    """Ingest every file in the drop folder, the oldest first. Each then moves to `done` there, or is set aside."""
+def ingest_dropped(workspace: Workspace, path: Path, now: pd.Timestamp | None = None) -> IngestResult:
+    """Ingest a file of the drop folder. It then moves to `done` there, or is set aside. The caller holds the lock."""
+    stamp, outcome = _stamp(path), _ingest(workspace, path, _arrival_time(path, now), accept=False)
+    if not outcome.set_aside and not path.name.startswith(FETCHED):
+        _keep_copy(path, workspace.inbox / "done")
+    if _is_unchanged(path, stamp):
+        path.unlink()
+    return outcome
+
+
+def ingest_inbox(
+    workspace: Workspace,
+    now: pd.Timestamp | None = None,
+    take_in: TakeIn = ingest_dropped,
+) -> Iterator[IngestResult]:
+    """Ingest every file in the drop folder, the oldest first."""
     workspace.inbox.mkdir(parents=True, exist_ok=True)
     if not _inbox_files(workspace):
         return
@@ -57,12 +78,7 @@ def ingest_inbox(workspace: Workspace, now: pd.Timestamp | None = None) -> Itera
         for path in sorted(dropped, key=lambda path: (dropped[path][0], path.name)):
             # One that is still being written waits for the next run.
             if _is_unchanged(path, dropped[path]):
-                outcome = _ingest(workspace, path, _arrival_time(path, now), accept=False)
-                if not outcome.set_aside:
-                    _keep_copy(path, workspace.inbox / "done")
-                if _is_unchanged(path, dropped[path]):
-                    path.unlink()
-                yield outcome
+                yield take_in(workspace, path, now)
 
 
 def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> RawTable:
@@ -126,31 +142,35 @@ def _ingest(
 ) -> IngestResult:
     from tkcast_pipelines.tracking.ingests import track_ingest
 
-    params, digest = load_params(workspace.params), digest_of(path)
+    params, digest, is_fetched = load_params(workspace.params), digest_of(path), path.name.startswith(FETCHED)
     stored = next((batch for batch in batch_paths(workspace) if batch.stem.endswith(digest)), None)
-    is_new = stored is None and digest not in map(digest_of, data_files(workspace.raw))
-    untrusted = ""
+    is_new = is_fetched or (stored is None and digest not in map(digest_of, data_files(workspace.raw)))
+    untrusted, expectations, name = "", tuple[dict[str, Any], ...](), path.name.removeprefix(FETCHED)
     if is_new:
         checked = _checked(workspace, path, params, arrived, accept=accept, issued=issued)
         if isinstance(checked, IngestResult):
             return checked
-        arrival = Arrival(arrived, bool(params.window.issue_time))
-        untrusted = checked.untrusted if params.clean.faults else ""
-        stored = store_batch(workspace, checked, path.name, digest, arrival) if len(checked.rows) else None
-    if stored is None:
-        return IngestResult(path.name, "nothing new: the data already holds all of it")
+        arrival, expectations = Arrival(arrived, bool(params.window.issue_time)), checked.expectations
+        untrusted, is_new = checked.untrusted if params.clean.faults else "", bool(len(checked.rows))
+        stored = store_batch(workspace, checked, name, digest, arrival) if is_new else None
+    repeated = stored is not None and not is_new
+    # A fetch whose first attempt was killed is not known again by its content, which may have grown.
+    if not (stored := stored or (max(batch_paths(workspace), default=None) if is_fetched else None)):
+        return IngestResult(name, NOTHING_NEW, expectations=expectations)
     # Done for a repeat too, since the first attempt may have been killed after storing the rows.
     version_raw_data(workspace)
     note = read_metadata(stored)
     track_ingest(workspace, params, stored.name, note)
     if not is_new:
-        return IngestResult(path.name, "nothing new: this file was ingested before")
+        return IngestResult(
+            name, "nothing new: this file was ingested before" if repeated else NOTHING_NEW, expectations=expectations
+        )
     counts = f"{note.new_rows:,} new rows, {note.new_values:,} new values, {note.revised_values:,} revised values"
     counts += f", of {listing(note.columns)}"
     end = step_label(pd.Timestamp(note.end)) if params.data.time_labels == "steps" else note.end.replace("T", " ")
     summary = f"{counts}; the targets run to {end}"
     summary += f". Untrusted values are kept, but masked: {untrusted}" * bool(untrusted)
-    return IngestResult(path.name, summary, changed=True)
+    return IngestResult(name, summary, changed=True, expectations=expectations)
 
 
 def _checked(
@@ -173,7 +193,11 @@ def _checked(
             raise  # the workspace's own data is at fault
         reason, copy = str(error).removeprefix(f"{path}: "), _keep_copy(path, workspace.set_aside)
         write_text(copy.with_name(f"{copy.name}.reason.txt"), reason + "\n")
-        return IngestResult(path.name, f"set aside as {copy.relative_to(workspace.root)}: {reason}", set_aside=True)
+        return IngestResult(
+            path.name.removeprefix(FETCHED),
+            f"set aside as {copy.relative_to(workspace.root)}: {reason}",
+            set_aside=True,
+        )
 
 
 def _keep_copy(path: Path, folder: Path) -> Path:

@@ -16,8 +16,8 @@ from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop
 from tkcast_pipelines.production.status import read_log, scorable_forecasts
 from tkcast_pipelines.production.upkeep import load_model, registry_with_champion
+from tkcast_pipelines.tracking.entries import PAGE_ARTIFACT
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
-from tkcast_pipelines.tracking.runs import PAGE_ARTIFACT
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import raw_source, read_raw
 

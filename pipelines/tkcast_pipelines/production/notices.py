@@ -27,7 +27,9 @@ def notify(workspace: Workspace, kind: Kind, message: str) -> None:
         emit_event(f"tkcast.{kind}", {"prefect.resource.id": f"tkcast.{params.name}"}, payload={"message": message})
         if params.submit.notify:
             block: Any = Block.load(params.submit.notify)
-            block.notify(message, subject=f"tkcast {params.name}: {kind}")
+            # Otherwise the blocks for Slack, Teams and e-mail fail in silence.
+            with block.raise_on_failure():
+                block.notify(message, subject=f"tkcast {params.name}: {kind}")
     except Exception as error:
         # Only its kind, since the text may hold the webhook's secret address.
         log.warning("The notice of %s was not sent (%s). Check submit.notify.", kind, type(error).__name__)

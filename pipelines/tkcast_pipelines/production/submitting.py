@@ -56,6 +56,18 @@ class Submission:
     def is_stale(self) -> bool:
         return LATE_DATA in self.fallbacks or staleness(self.forecast.table, self.forecast.panel.grid) in self.troubles
 
+    def to_database(self, params: Params) -> str:
+        """Write the forecast to `submit.url` too. As in the outbox, it replaces none that was better or more timely."""
+        from tkcast_pipelines.sources.forecast_table import write_forecast
+
+        assert params.submit.url
+        table, delivery = as_written(self.forecast.table, self.forecast.panel), self.path.stem.removeprefix("forecast-")
+        replace = self.written and not delivery.endswith("-late")
+        place = params.submit.url, params.submit.table
+        if write_forecast(table, *place, model=params.name, delivery=delivery.removesuffix("-late"), replace=replace):
+            return f"Wrote {len(table):,} rows to the table {params.submit.table!r}."
+        return f"Kept the rows that the table {params.submit.table!r} has for this forecast."
+
     def describe(self) -> str:
         done = f"Wrote {len(self.forecast.table):,} rows to {self.path}."
         done = done if self.written else f"Kept {self.path}, which is better than this run's forecast."
@@ -110,8 +122,7 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
     def send(forecast: DueForecast) -> bool:
         nonlocal path, written
         table = as_written(forecast.table, forecast.panel)
-        origin = table["origin"].max()
-        path = workspace.outbox / f"forecast-{origin:{'d' if forecast.panel.grid.numbered else '%Y%m%dT%H%M%S'}}.csv"
+        path = workspace.outbox / f"forecast-{origin_label(table)}.csv"
         if written := deliver(path, partial(write_table, table)):
             _write_totals(forecast, params.submit, path, troubles)
         return written
@@ -124,6 +135,12 @@ def submit_next(workspace: Workspace, params: Params) -> Submission:
         forecast = due_next(open_model, rows, ForecastRequest(params), log, send)
     troubles += filter(None, [staleness(forecast.table, forecast.panel.grid)])
     return Submission(path, forecast, troubles + log.troubles, written)
+
+
+def origin_label(written: pd.DataFrame) -> str:
+    """Name a forecast by its latest origin."""
+    origin = written["origin"].max()
+    return f"{origin:%Y%m%dT%H%M%S}" if isinstance(origin, pd.Timestamp) else str(origin)
 
 
 def _write_totals(forecast: DueForecast, params: SubmitParams, beside: Path, troubles: list[str]) -> None:

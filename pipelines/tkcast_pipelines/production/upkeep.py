@@ -17,14 +17,14 @@ from tkcast.upkeep.decision import Decision
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop, LoopResult
 from tkcast_pipelines.production.best_effort_log import BestEffortLog
+from tkcast_pipelines.tracking.entries import DESCRIPTION
 from tkcast_pipelines.tracking.model_cache import LoadedModel, cache_champion, open_champion
 from tkcast_pipelines.tracking.registration import Registration
-from tkcast_pipelines.tracking.registry import MlflowRegistry, open_named
+from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry, open_named
 from tkcast_pipelines.tracking.runs import track_run
-from tkcast_pipelines.tracking.store import has_store
+from tkcast_pipelines.tracking.store import SERVER, has_store
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import raw_source, read_raw
-from tkcast_pipelines.workspace.repository import version_raw_data
 from tkcast_pipelines.workspace.tables import load_panel
 
 JOB_KEYS = [
@@ -40,19 +40,33 @@ def register(workspace: Workspace, params: Params) -> Registration:
     registry.finish_interrupted()
     version, is_new = registry.add_run(run)
     decision, experiment = None, _changed_job_keys(params, load_params(workspace.params))
-    if not experiment:
+    if not experiment and not registry.keeper:
         # The stage `clean` has parsed the rows. They are read again only for a champion that reads them otherwise.
         model = registry.load(version).deployed
         parsed = Observations(as_read_by(load_panel(workspace), model.preparation), model.preparation, model.params)
         data = LiveData(partial(read_raw, workspace, params.data), params.adapt, [parsed])
         decision = Loop(registry).consider(version, data)
     cache_champion(workspace, params)
-    return Registration(run.info.run_id, params.name, version, is_new, registry.champion, decision, experiment)
+    done = Registration(
+        run_id=run.info.run_id,
+        experiment_id=run.info.experiment_id,
+        name=params.name,
+        version=version,
+        is_new=is_new,
+        champion=registry.champion,
+        decision=decision,
+        experiment=experiment,
+        keeper=registry.keeper,
+        results=run.data.tags.get(DESCRIPTION, ""),
+    )
+    if is_new and not decision:
+        registry.note_verdict(version, done.describe())
+    return done
 
 
 def run_loop(workspace: Workspace, *, due: bool) -> LoopResult:
+    """Run the loop on the raw data, which the caller has versioned under the same hold of the lock."""
     with _writing(workspace) as registry:
-        version_raw_data(workspace)
         data = champions_live_data(workspace, registry)
         with blaming(raw_source(workspace)):
             return Loop(registry).run(data, due=due)
@@ -64,6 +78,18 @@ def roll_back(workspace: Workspace) -> Decision:
         with contextlib.suppress(InputError):
             data = champions_live_data(workspace, registry)
         return Loop(registry).rollback(data)
+
+
+def take_over(workspace: Workspace) -> str:
+    """Make this workspace the one that may move the champion, and return the model's name."""
+    if not SERVER:
+        raise InputError("this workspace has its own registry, so there is nothing to take over.")
+    with workspace.writing():
+        registry = MlflowRegistry(workspace, load_params(workspace.params))
+        if not registry.find(LATEST):
+            raise InputError(f"the registry has no model {registry.name!r}. Train one with `tkcast run`.")
+        registry.take_over()
+    return registry.name
 
 
 def forecast(
@@ -111,6 +137,8 @@ def _writing(workspace: Workspace) -> Iterator[MlflowRegistry]:
             registry.finish_interrupted()
         if not registry or not registry.champion:
             raise InputError("there is no champion yet. Train one with `tkcast run`.")
+        if registry.keeper:
+            raise InputError(registry.keeper)
         yield registry
         cache_champion(workspace, registry.params)
 

@@ -12,10 +12,10 @@ from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.models.storage import model_hash
-from tkcast_pipelines.environment import set_unless_given
+from tkcast_pipelines.environment import FAIL_FAST_VARIABLES, set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.serving.messages import Description
-from tkcast_pipelines.tracking.model_cache import FAIL_FAST_VARIABLES, ModelCache, fetch_champion, version_of
+from tkcast_pipelines.tracking.model_cache import ModelCache, fetch_champion, version_of
 from tkcast_pipelines.workspace.layout import Workspace
 
 log = logging.getLogger(__name__)

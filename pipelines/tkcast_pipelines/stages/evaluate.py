@@ -1,7 +1,6 @@
 """The stage `evaluate`."""
 
 import logging
-import os
 from dataclasses import asdict
 
 from tkcast.config.params import Params
@@ -15,19 +14,30 @@ from tkcast.report.data import data_section
 from tkcast.report.page import run_page, write_page
 from tkcast.report.training import training_section
 from tkcast_pipelines.stages.model_files import ModelFiles
-from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE
 
 log = logging.getLogger(__name__)
+# By part and method. Each is a column of `dvc exp show`.
+HEADLINE = {
+    "validation": {"model": ["mae"]},
+    "test": {
+        "model": ["mae", "rmse", "mase", "coverage"],
+        "present": ["mae"],
+        "linear": ["mae"],
+        "seasonal_naive": ["mae"],
+    },
+}
+Metrics = dict[str, dict[str, dict[str, float]]]
 
 
 def evaluate(state: ModelFiles, params: Params) -> None:
-    """Score and explain the evaluated model, write the report, and log the run."""
+    """Score and explain the evaluated model, and write the report."""
     workspace, model = state.workspace, state.models["evaluated"]
     panel = as_read_by(state.panel, model.preparation)
     scores, explanation = score(model, panel), explain(model, panel)
     if scores.unscored:
         log.warning("Not scored, since they end early or are too short: series %s.", listing(scores.unscored))
-    write_json(workspace.reports / "metrics.json", scores.metrics)
+    write_json(workspace.scores, scores.metrics)
+    write_json(workspace.reports / "metrics.json", _headline(scores.metrics))
     write_table(scores.by_step, workspace.reports / "error_by_step.csv")
     write_table(scores.by_series, workspace.reports / "error_by_series.csv")
     write_table(scores.sample, workspace.reports / "forecast.csv")
@@ -39,7 +49,14 @@ def evaluate(state: ModelFiles, params: Params) -> None:
     page = run_page(params.name, model, panel, scores, explanation, records)
     page.write(workspace.page)
     write_page(page, workspace.reports / "report.html")
-    if not os.environ.get(UNTRACKED_VARIABLE):
-        from tkcast_pipelines.tracking.runs import track_run
 
-        track_run(workspace)
+
+def _headline(metrics: Metrics) -> Metrics:
+    return {
+        part: {
+            method: {name: values[name] for name in HEADLINE[part][method] if name in values}
+            for method, values in methods.items()
+            if method in HEADLINE[part]
+        }
+        for part, methods in metrics.items()
+    }

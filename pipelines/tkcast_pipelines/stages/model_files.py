@@ -12,14 +12,15 @@ from tkcast.data.writing import write_table
 from tkcast.models.fitted import FittedModel
 from tkcast.models.history import mean_curves
 from tkcast.models.storage import load_models, save_models
-from tkcast.search.journal import Journal, SharedStudies
 from tkcast.search.results import SearchResult
-from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
+from tkcast.search.studies import Studies
+from tkcast.search.watcher import Watcher
+from tkcast_pipelines.environment import RAY_VARIABLE
 from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.local_services.orchestration import any_prefect
 from tkcast_pipelines.stages.files import File, StageFiles, json_file, stored_file
 from tkcast_pipelines.workspace.costs import save_costs
-from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE, code_version
+from tkcast_pipelines.workspace.fingerprints import UNTRACKED_VARIABLE, code_version, configured_params
 from tkcast_pipelines.workspace.layout import Workspace
 
 
@@ -39,9 +40,10 @@ class ModelFiles(StageFiles):
             lambda workspace: load_models(workspace.model),
         ),
     }
+    watcher = Watcher()
 
     def run_search(self, searching: Callable[..., SearchResult], params: Params) -> SearchResult:
-        searching = partial(searching, _journal(self.workspace, params))
+        searching = partial(searching, studies=_studies(self.workspace, params), watcher=self.watcher)
         if not (params.tune.enabled and os.environ.get(RAY_VARIABLE)):
             return searching()
         if not importlib.util.find_spec("prefect_ray"):
@@ -54,13 +56,12 @@ class ModelFiles(StageFiles):
             return search_on_ray(searching)
 
 
-def _journal(workspace: Workspace, params: Params) -> Journal:
-    """Choose where trials are recorded. The name hashes all that they depend on, so only the same search resumes."""
+def _studies(workspace: Workspace, params: Params) -> Studies | None:
+    # A run that is being reproduced must train its trials again.
+    if os.environ.get(UNTRACKED_VARIABLE):
+        return None
     unused = {"train": {"steps", "members", "processes"}, "tune": {"trials", "patience"}}
     digest = hashlib.sha256((code_version("tune") + params.model_dump_json(exclude=unused)).encode())
     for path in sorted([*workspace.outputs("clean").iterdir(), *workspace.outputs("scale").iterdir()]):
         digest.update(path.read_bytes())
-    # A run that is being reproduced must train its trials again.
-    if (url := os.environ.get(OPTUNA_VARIABLE)) and not os.environ.get(UNTRACKED_VARIABLE):
-        return SharedStudies(url, digest.hexdigest()[:16])
-    return workspace.private / "search" / f"{digest.hexdigest()[:16]}.journal"
+    return Studies(workspace.studies_url(), digest.hexdigest(), configured_params(workspace).name)

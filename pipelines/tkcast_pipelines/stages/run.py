@@ -1,19 +1,20 @@
-"""`tkcast stage NAME`, which dvc.yaml calls."""
+"""Running one stage, for `tkcast run` or as the command `tkcast stage NAME`."""
 
+import contextlib
 import importlib
 import os
-from pathlib import Path
+from collections.abc import Iterator
+from typing import Any
 
 from tkcast.errors import blaming
-from tkcast.processes import exit_with, keep_freed_memory
-from tkcast_pipelines.workspace.fingerprints import STAGES, configure, stage_params, state_class
+from tkcast.processes import keep_freed_memory
+from tkcast.stages.order import PREPARING
+from tkcast_pipelines.workspace.fingerprints import STAGES, UNTRACKED_VARIABLE, configure, stage_params, state_class
 from tkcast_pipelines.workspace.layout import Workspace
 
 
-def run_stage(stage: str) -> None:
-    exit_with(os.getppid())
+def run_stage(workspace: Workspace, stage: str) -> None:
     keep_freed_memory()
-    workspace = Workspace(Path.cwd())
     if stage == "configure":
         configure(workspace)
         return
@@ -23,5 +24,20 @@ def run_stage(stage: str) -> None:
     state = getattr(importlib.import_module(module), name)(workspace, params)
     from tkcast_pipelines.workspace.raw import raw_source
 
-    with blaming(raw_source(workspace)):
+    with _tracked(workspace, stage, state), blaming(raw_source(workspace)):
         STAGES[stage].run(state, params)
+
+
+@contextlib.contextmanager
+def _tracked(workspace: Workspace, stage: str, state: Any) -> Iterator[None]:
+    """Show the run in MLflow from its first stage that trains, and log its results after the last."""
+    if STAGES[stage].module == PREPARING or os.environ.get(UNTRACKED_VARIABLE):
+        yield
+        return
+    from tkcast_pipelines.tracking.live import showing_progress
+    from tkcast_pipelines.tracking.runs import track_run
+
+    with showing_progress(workspace) as state.watcher:
+        yield
+    if stage == "evaluate":
+        track_run(workspace)

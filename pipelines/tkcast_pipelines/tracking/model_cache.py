@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tkcast.config.params import Params
-from tkcast.errors import InputError
+from tkcast.errors import InputError, errors_naming
 from tkcast.forecaster import Forecaster
-from tkcast_pipelines.environment import set_unless_given
+from tkcast_pipelines.environment import FAIL_FAST_VARIABLES, set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 
 COPIES_KEPT = 4  # the champion and a few before it, so that a rollback needs no download
 REGISTRY_TIMEOUT_SECONDS = 30  # longer than one of the client's requests may take, below
-# MLflow's client would try a server that is down for minutes.
-FAIL_FAST_VARIABLES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "20"}
 
 CheckFolder = Callable[[Path], object]
 
@@ -71,7 +69,7 @@ def version_of(folder: Path) -> int | None:
 
 def fetch_champion(workspace: Workspace, params: Params, check: CheckFolder = Forecaster.load) -> Path | None:
     """Ask the registry who is champion, and return its copy. None if there has never been one."""
-    from tkcast_pipelines.tracking.models import download_model, errors_naming
+    from tkcast_pipelines.tracking.models import download_model
     from tkcast_pipelines.tracking.registry import find_champion
 
     cache = ModelCache(workspace, params.name)

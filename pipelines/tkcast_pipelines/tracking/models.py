@@ -1,19 +1,18 @@
 """A forecaster as an MLflow model, and back."""
 
-import contextlib
 import tempfile
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 
 import mlflow
+from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from tkcast.config.params import AdaptParams
-from tkcast.errors import InputError
+from tkcast.errors import InputError, errors_naming
 from tkcast.forecaster import Forecaster
 from tkcast.forecasting.labels import column_for
 from tkcast.forecasting.tables import quantile_name
@@ -21,6 +20,7 @@ from tkcast.models.fitted import FittedModel
 from tkcast_pipelines.workspace.code_hash import PACKAGES, library_version
 from tkcast_pipelines.workspace.own_contenders import own_code
 
+SAVED_MODEL = "artifacts/model"
 PREDICTING_NEEDS = [
     *("babel", "charset-normalizer", "holidays", "joblib", "lightgbm", "mlflow", "numpy", "pandas"),
     *("pyarrow", "pydantic", "ruamel.yaml", "safetensors", "scipy", "torch"),
@@ -34,7 +34,13 @@ OUTPUTS = {
     "forecast": "double",
 }
 # Each with its type and its default, which stands for none.
-PARAMS = {"by": ("string", ""), "cumulative": ("boolean", False), "samples": ("long", 0), "quantiles": ("string", "")}
+PARAMS = {
+    "horizon": ("long", 0),
+    "by": ("string", ""),
+    "cumulative": ("boolean", False),
+    "samples": ("long", 0),
+    "quantiles": ("string", ""),
+}
 
 
 def log_model(folder: Path, model: FittedModel, adapt: AdaptParams) -> str:
@@ -88,16 +94,15 @@ def load_forecaster(uri: str) -> Forecaster:
             return Forecaster.load(folder)
 
 
-@contextlib.contextmanager
-def errors_naming(uri: str, folder: Path) -> Iterator[None]:
-    """Make errors name the model's URI, and not the scratch folder that it was fetched to."""
-    try:
-        yield
-    except InputError as error:
-        error.args = (str(error).replace(str(folder), uri),)
-        raise
-
-
 def download_model(uri: str, scratch: Path) -> Path:
     """Download the saved forecaster alone, without the source that is logged beside it."""
-    return Path(get_artifact_repository(uri).download_artifacts("artifacts/model", str(scratch)))
+    repository = get_artifact_repository(uri)
+    try:
+        return Path(repository.download_artifacts(SAVED_MODEL, str(scratch)))
+    except (MlflowException, OSError):
+        if SAVED_MODEL in (found.path for found in repository.list_artifacts("artifacts")):
+            raise
+    raise InputError(
+        f"{uri} holds no tkcast forecaster: another program registered it, or its files are not on this machine. "
+        "Use another version, or give this workspace another `name`."
+    )

@@ -22,7 +22,8 @@ class ServedForecaster(PythonModel):
         asked = {name: value for name, value in (params or {}).items() if value}
         summing = Summing.of(asked.get("by"), cumulative="cumulative" in asked, samples=asked.get("samples"))
         own = changed(self.params, {"intervals.quantiles": asked["quantiles"]}) if "quantiles" in asked else self.params
-        table = forecast(self.model, self.model.observe(model_input), ForecastRequest(own, summing=summing)).written
+        request = ForecastRequest(own, horizon=asked.get("horizon"), summing=summing)
+        table = forecast(self.model, self.model.observe(model_input), request).written
         # As text, since MLflow's own type for times has no zones.
         return table.assign(origin=table["origin"].astype("str"), time=table["time"].astype("str"))
 

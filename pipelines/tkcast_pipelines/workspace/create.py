@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from tkcast.config.addresses import is_address
 from tkcast.config.params import Params
 from tkcast.config.writing import params_yaml
 from tkcast.data.batches.checks import CheckedBatch
@@ -15,6 +16,7 @@ from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError
 from tkcast.files import replacing, write_text
 from tkcast_pipelines.workspace.batches import digest_of, store_batch
+from tkcast_pipelines.workspace.file_system import check_file_system
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 from tkcast_pipelines.workspace.repository import quiet_dvc, version_raw_data
 from tkcast_pipelines.workspace.schedules import followed
@@ -26,12 +28,16 @@ def template(name: str) -> str:
     return (resources.files(__package__) / "templates" / name).read_text(encoding="utf-8")
 
 
-def check_vacant(workspace: Workspace, data: Path | None) -> None:
+def check_vacant(workspace: Workspace, data: str | None) -> None:
     """Refuse a folder in which making a workspace would overwrite something."""
     root = workspace.root
     if root.exists() and not root.is_dir():
         raise InputError(f"{root} is a file. Give a folder for the workspace.")
-    others = [path for path in workspace.raw.glob("*") if not (data and path.samefile(data))]
+    others = [
+        path
+        for path in workspace.raw.glob("*")
+        if not (data and not is_address(data) and Path(data).exists() and path.samefile(data))
+    ]
     if workspace.raw_pointer.exists() or others:
         raise InputError(f"{root} already has data in {RAW}. Use it with `tkcast run`, or give a new folder.")
     for name in SHIPPED:
@@ -47,7 +53,7 @@ def check_vacant(workspace: Workspace, data: Path | None) -> None:
 
 def create_workspace(
     workspace: Workspace,
-    data: Path,
+    data: Sequence[Path],
     params: Params,
     keys: Iterable[str],
     batch: tuple[CheckedBatch, Path] | None = None,
@@ -69,7 +75,7 @@ def create_workspace(
 
 def _fill(
     workspace: Workspace,
-    data: Path,
+    data: Sequence[Path],
     params: Params,
     keys: Iterable[str],
     batch: tuple[CheckedBatch, Path] | None,
@@ -77,20 +83,21 @@ def _fill(
 ) -> None:
     root = workspace.root
     root.mkdir(parents=True, exist_ok=True)
+    check_file_system(root)
     ours = not (root / ".git").exists()
     if ours:
-        _git(root, "init", "--quiet", "--initial-branch=main")
+        git(root, "init", "--quiet", "--initial-branch=main")
         # `dvc exp` commits, which git refuses without an identity.
         for key, value in (("user.name", "tkcast"), ("user.email", "tkcast@localhost")):
-            if not _git(root, "config", key, check=False):
-                _git(root, "config", key, value)
+            if not git(root, "config", key, check=False):
+                git(root, "config", key, value)
     existing = workspace.params.read_text(encoding="utf-8") if workspace.params.exists() else None
     write_text(workspace.params, params_yaml(template("params.yaml"), params, keys, existing))
     for name in SHIPPED:
         schedule = followed(template(name), params)
         write_text(root / name, schedule.text if schedule else template(name))
     _ignore(root / ".gitignore", template("gitignore").splitlines())
-    for folder, path in [(workspace.raw, data), *((workspace.static, path) for path in static)]:
+    for folder, path in [*((workspace.raw, path) for path in data), *((workspace.static, path) for path in static)]:
         with replacing(folder / path.name) as scratch:
             shutil.copyfile(path, scratch)
     if batch:
@@ -108,8 +115,8 @@ def _fill(
             "data/.gitignore",
             "data/raw.dvc",
         ]
-        _git(root, "add", "--", *made, check=False)
-        _git(root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace")
+        git(root, "add", "--", *made, check=False)
+        git(root, "-c", "commit.gpgsign=false", "commit", "--quiet", "--no-verify", "-m", "Make the workspace")
 
 
 def _start_dvc(root: Path) -> None:
@@ -128,5 +135,5 @@ def _ignore(path: Path, patterns: list[str]) -> None:
     write_text(path, "\n".join([*lines, *(pattern for pattern in patterns if pattern not in lines)]) + "\n")
 
 
-def _git(root: Path, *arguments: str, check: bool = True) -> str:
+def git(root: Path, *arguments: str, check: bool = True) -> str:
     return subprocess.run(["git", *arguments], cwd=root, check=check, stdout=subprocess.PIPE, text=True).stdout.strip()

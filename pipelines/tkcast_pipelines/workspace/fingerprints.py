@@ -9,7 +9,7 @@ import os
 from pathlib import Path
 
 import tkcast
-from tkcast.config.loading import make_params
+from tkcast.config.loading import load_params, make_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
 from tkcast.files import write_json
@@ -25,7 +25,7 @@ UNTRACKED_VARIABLE = "TKCAST_UNTRACKED"
 """Set while a past run is rebuilt, which logs nothing."""
 
 
-EVALUATED_SECTIONS = tuple(name for name in Params.model_fields if name not in ("adapt", "submit"))
+EVALUATED_SECTIONS = tuple(name for name in Params.model_fields if name not in ("source", "adapt", "submit"))
 EVALUATE = Stage("evaluate", "tkcast_pipelines.stages.evaluate", EVALUATED_SECTIONS)
 STAGES = {stage.name: stage for stage in (*FIT_STAGES, EVALUATE)}
 
@@ -41,6 +41,11 @@ def configure(workspace: Workspace) -> None:
     params = _current_params(workspace)
     for stage in STAGES:
         write_json(fingerprint_path(workspace, stage), _fingerprint(stage, params))
+    # `dvc params diff` reads files, and --set and --quick change none.
+    usual = load_params(workspace.params).flat()
+    write_json(workspace.overrides, {key: value for key, value in params.flat().items() if value != usual[key]})
+    workspace.private.mkdir(exist_ok=True)
+    workspace.start_mark.touch()
 
 
 def stage_params(workspace: Workspace, stage: str) -> Params:
@@ -52,7 +57,7 @@ def stage_params(workspace: Workspace, stage: str) -> Params:
 
 
 def configured_params(workspace: Workspace) -> Params:
-    """Return the settings of the last run, except `adapt` and `submit`, which no stage reads."""
+    """Return the settings of the last run, except `source`, `adapt` and `submit`, which no stage reads."""
     return make_params(json.loads(fingerprint_path(workspace, "evaluate").read_bytes())["params"])
 
 

@@ -1,20 +1,25 @@
 """Where things lie in a workspace."""
 
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
 from tkcast.errors import InputError
+from tkcast_pipelines.environment import OPTUNA_VARIABLE, with_variables
 from tkcast_pipelines.workspace.recovery import recover
 
 log = logging.getLogger(__name__)
 RAW = Path("data/raw")
+HOLDER_VARIABLE = "TKCAST_WRITING"
+"""Names the workspace whose lock this process holds, or its parent does, as for the command of a user's stage."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,23 @@ class Workspace:
         return self.outputs("evaluate") / "page.json"
 
     @property
+    def scores(self) -> Path:
+        """Locate every metric of the last run."""
+        return self.outputs("evaluate") / "scores.json"
+
+    @property
+    def overrides(self) -> Path:
+        """Locate the settings in which the last run differed from params.yaml."""
+        return self.reports / "overrides.json"
+
+    @property
+    def start_mark(self) -> Path:
+        """Locate the file that is touched when a run begins."""
+        return self.private / "started"
+
+    @property
     def private(self) -> Path:
-        """Locate the state that neither git nor DVC keeps: the lock, search journals and Prefect's database."""
+        """Locate the state that neither git nor DVC keeps: the lock, Optuna's studies and Prefect's database."""
         return self.root / ".tkcast"
 
     @property
@@ -98,6 +118,24 @@ class Workspace:
     @property
     def up_profile(self) -> Path:
         return self.private / "prefect" / "profiles.toml"
+
+    @property
+    def command_lock(self) -> Path:
+        """Locate the lock that is held for as long as the command of a user's own stage lives."""
+        return self.private / "command.lock"
+
+    @property
+    def source_seen(self) -> Path:
+        return self.private / "source.json"
+
+    @property
+    def mlflow_address(self) -> Path:
+        """Locate the file that holds the address of the MLflow UI while `tkcast up` runs."""
+        return self.private / "mlflow-address"
+
+    def studies_url(self) -> str:
+        self.private.mkdir(exist_ok=True)
+        return os.environ.get(OPTUNA_VARIABLE) or sqlite_url(self.private / "optuna.db")
 
     def trained_model(self) -> Path:
         if not self.model.is_dir():
@@ -111,8 +149,11 @@ class Workspace:
     def writing(self) -> Iterator[None]:
         """Hold the lock that admits one writer at a time.
 
-        The system frees it if its holder is killed, and the next holder tidies up.
+        The system frees it if its holder is killed, and the next holder tidies up. Its holder may ask for it again.
         """
+        if os.environ.get(HOLDER_VARIABLE) == str(self.root):
+            yield
+            return
         self.private.mkdir(exist_ok=True)
         lock = FileLock(self.private / "lock")
         try:
@@ -123,12 +164,18 @@ class Workspace:
         unfinished = self.private / "writing"
         try:
             if unfinished.exists():
-                recover(self.root)
+                with FileLock(self.command_lock):
+                    recover(self.root)
             unfinished.touch()
-            yield
+            with with_variables({HOLDER_VARIABLE: str(self.root)}):
+                yield
             unfinished.unlink()
         except InputError:
             unfinished.unlink(missing_ok=True)
             raise
         finally:
             lock.release()
+
+
+def sqlite_url(database: Path) -> str:
+    return f"sqlite:///{quote(str(database))}"

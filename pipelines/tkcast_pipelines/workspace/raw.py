@@ -17,10 +17,16 @@ from tkcast.errors import InputError, blaming
 from tkcast_pipelines.workspace.batches import batch_paths, read_batch
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 
+PARTIAL_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
+
 
 def data_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_file() and is_data_name(path.name))
+
+
+def is_data_name(name: str) -> bool:
     # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
-    return sorted(p for p in folder.glob("*") if p.is_file() and p.name[0] not in ".~" and p.name[-1] != "~")
+    return name[0] not in ".~" and name[-1] != "~"
 
 
 def static_tables(workspace: Workspace, columns: DataParams) -> list[RawTable]:
@@ -60,9 +66,7 @@ def read_raw(
     paths = data_files(workspace.raw)
     if not paths:
         raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
-    files = {path.name: read_file(path, columns) for path in paths}
-    raw = files[paths[0].name] if len(paths) == 1 else _joined(files, columns)
-    raw = replace(raw, source=str(RAW / paths[0].name if len(paths) == 1 else RAW))
+    raw = replace(read_files(paths, columns, RAW), source=str(RAW / paths[0].name if len(paths) == 1 else RAW))
     raw = raw.with_static(static_tables(workspace, columns))
     stored = [(rows, note.arrival) for rows, note in map(read_batch, batch_paths(workspace))]
     if not (batches := [*stored, *waiting]):
@@ -72,10 +76,16 @@ def read_raw(
     return RawTable(numbered(rows), str(RAW), static=raw.static)
 
 
-def _joined(files: dict[str, RawTable], columns: DataParams) -> RawTable:
+def read_files(paths: Sequence[Path], columns: DataParams, place: Path) -> RawTable:
+    """Read files as one table. Messages say that they lie in `place`."""
+    files = {path.name: read_file(path, columns) for path in paths}
+    return files[paths[0].name] if len(paths) == 1 else _joined(files, columns, place)
+
+
+def _joined(files: dict[str, RawTable], columns: DataParams, place: Path) -> RawTable:
     parts = []
     for file, raw in files.items():
-        with blaming(RAW / file):
+        with blaming(place / file):
             part = frame = in_long_form(raw, columns).rows
             # A static column may be in a table of its own.
             optional = [*columns.static, *columns.optional]

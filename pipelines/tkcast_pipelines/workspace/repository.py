@@ -1,15 +1,14 @@
-"""Asking DVC to reproduce stages, and to version and push data."""
+"""Opening DVC, and asking it to version and push data."""
 
 import contextlib
 import logging
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
-from tkcast_pipelines.environment import path_with_tkcast, with_variables
 from tkcast_pipelines.failures import PipelineError, first_line
 from tkcast_pipelines.workspace.layout import RAW, Workspace
+from tkcast_pipelines.workspace.migrations import quote_dates
 
 log = logging.getLogger(__name__)
 REMOTE = "tkcast"
@@ -21,26 +20,13 @@ def quiet_dvc(root: Path) -> Iterator[None]:
     from dvc.exceptions import DvcException
 
     logging.getLogger("dvc").setLevel(logging.ERROR)
+    if (root / "params.yaml").is_file():
+        quote_dates(root / "params.yaml")
     with contextlib.chdir(root), contextlib.redirect_stdout(sys.stderr):
         try:
             yield
         except DvcException as error:
-            cause = error.__cause__ or error
-            # DVC keeps a command's exit status only in its message.
-            status = re.search(r"exited with (2|130)$", str(cause))
-            raise PipelineError(str(cause), int(status[1]) if status else 1) from error
-
-
-def reproduce(workspace: Workspace, target: str, variables: Mapping[str, str], *, reuse: bool = True) -> bool:
-    """Bring one stage up to date, and say whether it was out of date. With `reuse`, an earlier result may serve."""
-    from dvc.repo import Repo
-
-    with (
-        quiet_dvc(workspace.root),
-        with_variables({**variables, "PATH": path_with_tkcast()}),
-        Repo(str(workspace.root)) as repo,
-    ):
-        return bool(repo.reproduce(target, single_item=True, run_cache=reuse))
+            raise PipelineError(str(error.__cause__ or error)) from error
 
 
 def version_raw_data(workspace: Workspace) -> None:

@@ -14,6 +14,7 @@ from pydantic import (
 )
 from pydantic_core import to_jsonable_python
 
+from tkcast.config.addresses import is_address, split_secrets
 from tkcast.config.fields import (
     AnyCase,
     AsList,
@@ -114,6 +115,30 @@ class DataParams(Section):
         if name.lower() not in zones:
             raise ValueError("give a time zone name such as Europe/Berlin or UTC")
         return zones[name.lower()]
+
+
+class SourceParams(Section):
+    url: str | None = None
+    table: str | None = None
+    query: str | None = None
+    revised: Span = "7d"
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        _check_address("source.url", self.url)
+        if self.table and self.query:
+            raise ValueError("give source.table or source.query, and not both")
+        if (self.table or self.query) and not self.url:
+            raise ValueError("source.table and source.query need source.url, such as sqlite:////data/meters.db")
+        return self
+
+
+def _check_address(key: str, url: str | None) -> None:
+    """Check it on behalf of its section, since the message for a key would show the value."""
+    if url and not is_address(url):
+        raise ValueError(f"{key} is no URL. Give one such as postgresql://ann@host/sales")
+    if url and split_secrets(url, "")[1]:
+        raise ValueError(f"{key} holds a secret, which would go into git. Write $NAME there, and set that variable")
 
 
 class ValidateParams(Section):
@@ -311,6 +336,13 @@ class SubmitParams(Section):
     by: Names = []
     cumulative: bool = False
     notify: str | None = None
+    url: str | None = None
+    table: str = "forecasts"
+
+    @model_validator(mode="after")
+    def _has_no_secret(self) -> Self:
+        _check_address("submit.url", self.url)
+        return self
 
 
 class AdaptParams(Section):
@@ -336,6 +368,7 @@ class Params(Section):
     name: str = "tkcast"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     data: DataParams = DataParams()
+    source: SourceParams = SourceParams()
     validate: ValidateParams = ValidateParams()  # type: ignore[assignment]
     split: SplitParams = SplitParams()
     clean: CleanParams = CleanParams()

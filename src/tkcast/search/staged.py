@@ -24,10 +24,11 @@ from tkcast.models.recipe import resolve
 from tkcast.models.timetk.training.loop import Job, member_seed
 from tkcast.models.timetk.training.workers import run_jobs
 from tkcast.search.folds import FEWEST_VALIDATION_WINDOWS, Fold, count_windows, gather_folds, least_gain, pooled
-from tkcast.search.journal import Journal, TrialRecord
 from tkcast.search.lookback import search_lookback
 from tkcast.search.results import SearchResult, StageResult, Trial, as_choice, describe_settings
 from tkcast.search.spaces import SearchStage, search_stages
+from tkcast.search.studies import StoredStudy, Studies
+from tkcast.search.watcher import Watcher
 
 log = logging.getLogger(__name__)
 # Early errors say little, and a trial within the margin may yet win.
@@ -51,17 +52,21 @@ def search(
     preparation: Preparation,
     split: Split,
     params: Params,
-    journal: Journal = None,
     run: RunTrials = run_here,
+    *,
+    studies: Studies | None = None,
+    watcher: Watcher | None = None,
 ) -> SearchResult:
-    """Run the staged search. It resumes from whatever `journal` holds, so name that for the data and settings."""
+    """Run the staged search. It resumes from whatever `studies` hold under their key."""
     if not params.tune.enabled:
         return SearchResult(skipped="tune.enabled is false")
     if not params.ensemble.has_timetk:
         return SearchResult(skipped="only timetk has settings to search")
-    training = split.training_rows(panel)
+    training, watcher = split.training_rows(panel), watcher or Watcher()
     lookback = search_lookback(panel, preparation, split, params) if params.tune.lookbacks else None
-    params = changed(params, lookback.winner.settings) if lookback else params
+    if lookback:
+        watcher.stage_finished(lookback)
+        params = changed(params, lookback.winner.settings)
     # Trials run side by side, which gains more than spreading each over several devices.
     recipe = changed(resolve(params, training), {"train.steps": params.tune.steps, "train.processes": 1})
     folds = gather_folds(panel, preparation, split, recipe)
@@ -75,9 +80,10 @@ def search(
         incumbent = results[-1].winner.history if results else None
         # More trials may change an earlier winner, and with it what each later trial means.
         unused = {"train": {"members"}, "tune": {"trials", "patience"}}
-        start = hashlib.sha256(recipe.model_dump_json(exclude=unused).encode())
-        record = TrialRecord(journal, f"{stage.name} {start.hexdigest()[:8]}")
-        results.append(_StageSearch(stage, recipe, folds, record, run).run(incumbent))
+        start = hashlib.sha256(f"{studies and studies.key}{recipe.model_dump_json(exclude=unused)}".encode())
+        record = StoredStudy(studies, f"{stage.name} ({start.hexdigest()[:12]})")
+        results.append(_StageSearch(stage, recipe, folds, record, run, watcher).run(incumbent))
+        watcher.stage_finished(results[-1])
         before, recipe = recipe, changed(recipe, results[-1].winner.settings)
         if before.decompose != recipe.decompose:
             folds = [replace(fold, examples=fold.gather(recipe)) for fold in folds]
@@ -93,9 +99,17 @@ class _Proposal:
 
 class _StageSearch:
     def __init__(
-        self, stage: SearchStage, recipe: Params, folds: list[Fold], record: TrialRecord, run: RunTrials
+        self,
+        stage: SearchStage,
+        recipe: Params,
+        folds: list[Fold],
+        record: StoredStudy,
+        run: RunTrials,
+        watcher: Watcher,
     ) -> None:
         self.stage, self.recipe, self.folds, self.record, self._run = stage, recipe, folds, record, run
+        self.watcher = watcher
+        # The sampler gets a study of its own, which holds only what a fresh search would know at this point.
         self.study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(seed=recipe.seed, n_startup_trials=RANDOM_TRIALS)
         )
@@ -152,17 +166,24 @@ class _StageSearch:
         seed, bounds = member_seed(self.recipe.seed, 0), self._pruning_bounds()
         jobs = [Job(changed(self.recipe, proposal.settings), seed, prune_above=bounds) for proposal in pending]
         for trial in finished.values():
-            self._report(trial, "from the journal")
+            self._report(trial, "from the study")
+        for proposal in pending:
+            self.record.start(proposal.number, self.stage.space, proposal.asked.params)
+            self.watcher.trial_started(self.stage.name, proposal.number, proposal.settings)
         for index, history in [(i, known) for i in range(len(pending))] if known else self._outcomes(jobs):
             proposal = pending[index]
             finished[proposal.number] = trial = Trial(
                 number=proposal.number, settings=proposal.settings, history=history
             )
-            self.record.add(trial, self.stage.space, proposal.asked.params)
+            self.record.finish(trial)
             self._report(trial, "pruned" if history.pruned else "incumbent" if proposal.number == 0 else "")
         for proposal in batch:
-            self.trials.append(finished[proposal.number])
-            self.study.tell(proposal.asked, self.trials[-1].error)
+            self.trials.append(trial := finished[proposal.number])
+            if trial.history.pruned:
+                proposal.asked.report(trial.error, trial.history.checks[-1].step)
+                self.study.tell(proposal.asked, state=optuna.trial.TrialState.PRUNED)
+            else:
+                self.study.tell(proposal.asked, trial.error)
 
     def _outcomes(self, jobs: list[Job]) -> Iterator[tuple[int, History]]:
         def on(fold: Fold) -> Iterator[tuple[int, History]]:
@@ -191,6 +212,7 @@ class _StageSearch:
         return {step: PRUNE_MARGIN * float(np.median(errors)) for step, errors in reached.items()}
 
     def _report(self, trial: Trial, remark: str) -> None:
+        self.watcher.trial_finished(self.stage.name, trial)
         log.info(
             "%s, trial %d: validation error %.4f with %s%s",
             self.stage.name,

@@ -41,5 +41,5 @@ class FitState:
     models: dict[str, "FittedModel"]
 
     def run_search(self, searching: Callable[..., "SearchResult"], params: Params) -> "SearchResult":
-        """Run the search in this process. A workspace adds a journal, and perhaps a cluster."""
+        """Run the search in this process. A workspace adds stored studies, and perhaps a cluster."""
         return searching()

@@ -30,6 +30,7 @@ FEWEST_COMPARISONS = 7
 LEAST_SHIFT = 0.25
 # Of many series, about a quarter must have moved.
 SERIES_QUANTILE = 0.75
+SHIFTS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ class Drift:
         return self.error_drifted or bool(self.shifts)
 
     def describe(self) -> str:
-        causes = [f"the {s.what} of {s.column!r} moved {s.effect:.1f} times as far as usual" for s in self.shifts]
+        largest = sorted(self.shifts, key=lambda shift: -shift.effect)[:SHIFTS_NAMED]
+        causes = [f"the {s.what} of {s.column!r} moved {s.effect:.1f} times as far as usual" for s in largest]
+        causes += [f"{more:,} more shifts" for more in [len(self.shifts) - len(largest)] if more]
         if self.error_drifted:
             causes.insert(0, f"the error is {self.error:.5g} where {self.expected_error:.5g} was expected")
         return "; ".join(causes) or "none"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import pandas as pd
 
 from tkcast.errors import InputError
-from tkcast.models.fit import adapt_model
 from tkcast.models.fitted import FittedModel
 from tkcast.significance import FEWEST_DAYS
+from tkcast.upkeep.adapters import adapt_on_all, adapt_on_trial, refit_shadow, refit_trial
 from tkcast.upkeep.champion_history import ChampionHistory, end_at
 from tkcast.upkeep.decision import Action, Decision
 from tkcast.upkeep.drift import Drift, check_drift, expected_errors
@@ -137,7 +137,7 @@ class Loop:
         reason = f"over {result.days} days in the shadow, {result.describe()}"
         if result.won:
             if model.is_adapted:
-                refitted = adapt_model(model, live.trusted(model), end, live.params, refit=True)
+                refitted = refit_shadow(model, live)
                 version = self.registry.add(shadow.deploying(refitted), version)
             self.history.decide("promoted", version, live, reason, result)
         elif model.is_adapted or result.lost(0) or end - model.fitted_until >= LONGEST_SHADOW * cadence.holdout:
@@ -147,7 +147,7 @@ class Loop:
         """Return the reason if there is nothing to try."""
         parent = self.history.champion
         champion = self.registry.load(parent)
-        model, params = champion.deployed, live.params
+        model = champion.deployed
         panel, cadence = live.trusted(model), live.cadence(model)
         if not model.contender.adapts:
             return f"the contender {model.contender.name!r} has none"
@@ -162,19 +162,19 @@ class Loop:
         if self.registry.shadow and _is_young(self.history.deployed(self.registry.shadow), live):
             return f"version {self.registry.shadow} has only begun to shadow the champion"
         if (held_from := end - cadence.holdout) >= max(model.fitted_until, last.shadowed) + cadence.day:
-            trial = adapt_model(model, panel, held_from, params)
+            trial = adapt_on_trial(model, live)
             result = contest(trial, model, live, time(held_from), time(end))
             if result and result.days * cadence.day >= cadence.holdout - cadence.day:
                 reason = f"on the last {result.days} days, held back, {result.describe()}"
                 if not result.won:
                     self.history.decide("refused", None, live, reason, result)
                     return None
-                refitted = champion.deploying(adapt_model(trial, panel, end, params, refit=True))
+                refitted = champion.deploying(refit_trial(trial, model, live))
                 self.history.decide("promoted", self.registry.add(refitted, parent), live, reason, result)
                 return None
         if self.registry.shadow is not None:
             return f"version {self.registry.shadow} is still shadowing the champion"
-        version = self.registry.add(champion.deploying(adapt_model(model, panel, end, params)), parent)
+        version = self.registry.add(champion.deploying(adapt_on_all(model, live)), parent)
         self.history.decide("shadowing", version, live, "too few new rows can be held back")
         return None
 

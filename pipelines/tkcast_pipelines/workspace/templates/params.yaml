@@ -153,6 +153,12 @@ intervals:
   track: true  # widen or narrow the bands as actual values arrive
 
 # No stage reads the rest, so changing it retrains nothing.
+source:
+  url:  # where `ingest` fetches new rows: a SQLAlchemy or fsspec URL, with $NAME for a secret
+  table:  # of a database
+  query:  # in place of the table
+  revised: 7d  # how far back from a database's latest reading its rows are fetched again
+
 submit:
   file: csv  # csv or xlsx, for each day's forecast in outbox/
   layout: long  # long: a row for each period; wide: a column for each
@@ -160,6 +166,8 @@ submit:
   by: []  # also write totals by these id or static columns, or by [all], to outbox/totals-*.csv
   cumulative: false  # true makes that file, with or without submit.by, sum from the first step
   notify:  # a Prefect notification block, such as custom-webhook/ops
+  url:  # a database that gets each scheduled forecast too, as a SQLAlchemy URL
+  table: forecasts  # the table there, which is made if it is absent
 
 adapt:
   day: auto  # the steps that count as a day in this section: a calendar day, or one step if that is longer

@@ -34,6 +34,8 @@ class CheckedBatch:
     """The time of the last target value, without the batch and with it."""
     untrusted: str = ""
     """Its values that will be masked, in words."""
+    expectations: tuple[dict[str, Any], ...] = ()
+    """What was checked, with each result."""
 
 
 def checked_batch(
@@ -84,7 +86,7 @@ def checked_batch(
     faults = fit_cleaner(after.before(earlier), CleanParams(outliers=False)).faults(after)
     if plausible and len(new.rows):
         built_in += findings(BATCH_RULES, Addition(old, new, before, after.without(faults.kind == PLACEHOLDER)))
-    run_suite(built_in, rules, whole, own).enforce()
+    (outcome := run_suite(built_in, rules, whole, own)).enforce()
     if is_archive := ISSUED in every_version.rows:
         # Old forecasts stand beside what was observed, and revise nothing.
         found = replace(found, revised_values=changes(old, overlay([old, every_version])).revised_values)
@@ -93,7 +95,8 @@ def checked_batch(
     codes = Counter(placed_after.placeholders) - Counter(placed_before.placeholders)
     untrusted = [describe_faults(listed)] * bool(len(listed) and set(columns.target) & set(given))
     untrusted += [f"{count:,} of {name!r} (placeholder)" for name, count in codes.items()]
-    return CheckedBatch(rows, found, given, end_before, after.grid.time(after.end.max() - 1), "; ".join(untrusted))
+    end = after.grid.time(after.end.max() - 1)
+    return CheckedBatch(rows, found, given, end_before, end, "; ".join(untrusted), tuple(outcome.results))
 
 
 def with_batches(

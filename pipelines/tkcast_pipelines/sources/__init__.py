@@ -1,0 +1,1 @@
+"""Data where it lives: databases by SQLAlchemy, and files by fsspec."""
