@@ -21,7 +21,7 @@ test: install
 
 # Needs PostgreSQL's programs, weed (seaweedfs), docker-compose, curl and wget on the PATH.
 test-infra: install
-	.venv/bin/pytest -m infra --exitfirst --verbose tests/infra
+	.venv/bin/pytest -m infra --exitfirst --verbose
 
 # Builds a wheel, and installs it into a new environment. With FROM=git, installs the last commit by its URL instead.
 test-installed: install

@@ -1,6 +1,7 @@
 import logging
 import os
 import random
+import sys
 
 import pytest
 import torch
@@ -68,3 +69,14 @@ def untrained_chronos(tmp_path_factory):
         torch.manual_seed(0)
         chronos2.Chronos2Model(config).save_pretrained(folder := tmp_path_factory.mktemp("chronos"))
     return folder
+
+
+@pytest.fixture
+def own_mlflow(tmp_path, monkeypatch):
+    """MLflow keeps its address in the environment, and puts a loaded model's code on the path. Both are undone."""
+    import mlflow
+
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/mlflow.db")
+    yield
+    mlflow.set_tracking_uri(None)

@@ -12,7 +12,9 @@ def escaped(text: object) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [list(map(escaped, header)), ["---"] * len(header), *(list(map(escaped, row)) for row in rows)]
+    # MLflow leaves no room between cells.
+    lines = [[f"{escaped(cell)}&emsp;" for cell in row] for row in (header, *rows)]
+    lines.insert(1, [":--"] * len(header))
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 

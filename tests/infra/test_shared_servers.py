@@ -5,6 +5,7 @@ import io
 import json
 import re
 import subprocess
+import sys
 import time
 
 import boto3
@@ -20,6 +21,16 @@ from tests.support import TINY, hourly_load
 pytestmark = pytest.mark.infra
 SETTINGS = TINY | {"tune.enabled": True, "tune.trials": 4, "tune.steps": 150, "train.steps": 60}
 ROWS, TRIALS = hourly_load(), 14
+LONG_DECISION = """
+from pathlib import Path
+from tkcast.config.loading import load_params
+from tkcast_pipelines.tracking.registry import MlflowRegistry
+from tkcast_pipelines.workspace.layout import Workspace
+
+registry = MlflowRegistry(Workspace(Path.cwd()), load_params(Path("params.yaml")))
+long = "the level of a column moved; " * 500
+registry.apply(registry.decisions[-1].model_copy(update={"action": "refused", "reason": long, "drift": long}))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +53,8 @@ def stack(tmp_path_factory):
 
 
 def runs(stack, kind):
-    experiment = stack.mlflow.get_experiment_by_name("load-site").experiment_id
-    return stack.mlflow.search_runs([experiment], f"tags.kind = '{kind}'")
+    experiments = [own.experiment_id for own in stack.mlflow.search_experiments()]
+    return stack.mlflow.search_runs(experiments, f"tags.kind = '{kind}'")
 
 
 def status_of(address, **options):
@@ -67,6 +78,7 @@ def test_a_workspace_lives_on_the_shared_servers(stack):
     the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack)
     a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack)
     the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack)
+    a_decision_on_a_hundred_shifted_columns_fits_the_database(stack)
     no_password_is_in_a_log_a_database_or_the_workspace(stack)
 
 
@@ -115,7 +127,7 @@ def the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack):
     assert stack.sql("prefect", "--command=select count(*) from task_run where state_type = 'COMPLETED'") == ["11"]
     keys = [found["Key"] for found in boto3.client("s3").list_objects_v2(Bucket="tkcast")["Contents"]]
     assert any(re.fullmatch(r"mlflow/.*\.safetensors", key) for key in keys)
-    assert not [name for name in ("mlflow.db", ".tkcast/search") if (user.root / name).exists()]
+    assert not [name for name in ("mlflow.db", ".tkcast/optuna.db") if (user.root / name).exists()]
     assert [folder.name for folder in (user.root / "mlartifacts").iterdir()] == ["data"]
 
 
@@ -127,11 +139,12 @@ def a_second_clone_pulls_the_data_and_reproduces_the_first_ones_run(stack):
     first.types("git", "clone", first.root, second.root)
     done = second.types("tkcast", "reproduce", runs(stack, "run")[0].info.run_id)
     assert "every metric is the same" in done.stdout
-    assert "from the journal" not in done.stderr
+    assert "from the study" not in done.stderr
     second.types("dvc", "pull")
     assert (second.root / "data/raw/load.csv").read_bytes() == (first.root.parent / "load.csv").read_bytes()
     assert second.types("tkcast", "forecast").stdout == first.types("tkcast", "forecast").stdout
-    assert "Nothing new" in second.types("tkcast", "run").stdout
+    assert "keeps the champion" in second.types("tkcast", "run").stdout
+    assert "tkcast take-over" in second.types("tkcast", "adapt", status=2).stderr
 
 
 def the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack):
@@ -154,6 +167,12 @@ def the_worker_runs_a_deployment_and_the_server_outlasts_the_registry(stack):
     assert httpx.get(f"{address}/health", trust_env=False).json() == {"status": "degraded", "version": 1}
     reply = httpx.get(f"{address}/forecast", headers={"Authorization": f"Bearer {token}"}, trust_env=False).json()
     assert [row["forecast"] for row in reply["forecasts"]] == pytest.approx(expected["forecast"].tolist(), rel=1e-12)
+
+
+def a_decision_on_a_hundred_shifted_columns_fits_the_database(stack):
+    stack.start("mlflow")
+    stack.user.types(sys.executable, "-c", LONG_DECISION)
+    assert json.loads(stack.user.types("tkcast", "status", "--json").stdout)["decisions"][-1]["action"] == "refused"
 
 
 def no_password_is_in_a_log_a_database_or_the_workspace(stack):

@@ -18,3 +18,14 @@ def trained(tmp_path_factory):
             make_workspace(folder).types("tkcast", "run")
             link.symlink_to(folder)
     return User(link.resolve())
+
+
+@pytest.fixture(scope="session")
+def first_workspace(tmp_path_factory):
+    return make_workspace(tmp_path_factory.mktemp("untrained"))
+
+
+@pytest.fixture
+def untrained(first_workspace):
+    """A new copy of a workspace as `init` leaves it."""
+    return first_workspace.copied()

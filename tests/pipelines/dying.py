@@ -1,19 +1,17 @@
 """Runs a tkcast command, and sends SIGKILL to it at its Nth change to anything stored: `dying.py N COMMAND…`.
 
-With N = 0 it runs to the end, and prints each change. A stage counts as one, and is killed while it works.
+With N = 0 it runs to the end, and prints each change.
 """
 
 import os
 import signal
 import sys
-import threading
 
 from sqlalchemy import Engine, event
 
 from tkcast_pipelines.cli.main import main
 
 FATAL, ROOT = int(sys.argv[1]), os.getcwd()  # noqa: PTH109
-STAGE_SECONDS = 2.5
 changes = []
 
 
@@ -29,10 +27,7 @@ def reached(change):
 
 
 def audit(name, arguments):
-    if name == "subprocess.Popen" and "tkcast stage" in str(arguments[1]):
-        if reached(f"in the stage {str(arguments[1]).split()[-1].strip(chr(39) + ']')}"):
-            threading.Timer(STAGE_SECONDS, die).start()
-    elif (name == "open" and arguments[2] & os.O_TRUNC) or name in ("os.rename", "os.remove", "os.link"):
+    if (name == "open" and arguments[2] & os.O_TRUNC) or name in ("os.rename", "os.remove", "os.link"):
         path = str(arguments[0]).removeprefix(ROOT + "/")
         # Copying the library's source into a model, or clearing a scratch folder, is a hundred changes of one kind.
         in_scratch = name == "os.remove" and arguments[1] != -1

@@ -96,6 +96,7 @@ def test_rules_and_faults_reach_ingest_status_and_run_and_the_last_forecast_in_t
     params.write_text(text.replace("rules: []", f"rules: [{rule % 110}]"))
     assert "rule 1 of validate.rules" in user.types("tkcast", "run", status=2).stderr
     assert not json.loads((user.root / "reports/validation.json").read_text())["success"]
+    assert "rule 1 of validate.rules" in user.prefect("select message from flow_run_state where type = 'FAILED'")[0][0]
     assert user.registry() == ([1], 1)
 
 
@@ -109,15 +110,6 @@ def test_a_forecast_made_after_the_raw_file_brought_its_actuals_is_not_scored(tr
     error = (pd.read_csv(user.root / "plan.csv")["forecast"] - ROWS["y"][24 * FIRST_DAYS :][:24].to_numpy()).abs()
     facts = json.loads(user.types("tkcast", "status", "--json").stdout)
     assert facts["live_error"]["y"]["mae"] == pytest.approx(error.mean())
-
-
-@pytest.fixture
-def own_mlflow(tmp_path, monkeypatch):
-    """MLflow keeps its address in the environment, and puts a loaded model's code on the path. Both are undone."""
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    mlflow.set_tracking_uri(f"sqlite:///{tmp_path}/mlflow.db")
-    yield
-    mlflow.set_tracking_uri(None)
 
 
 @pytest.mark.usefixtures("own_mlflow")

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.pipelines.steady_workspace import make_workspace
 from tkcast_pipelines.credentials import redacted
 from tkcast_pipelines.local_services.processes import free_port
 
@@ -41,14 +40,9 @@ def test_other_addresses_stay_as_they_are():
     assert redacted(text) == text
 
 
-@pytest.fixture(scope="module")
-def untrained(tmp_path_factory):
-    return make_workspace(tmp_path_factory.mktemp("credentials"))
-
-
 @pytest.fixture
 def user(untrained):
-    return untrained.copied()
+    return untrained
 
 
 def test_libraries_logs_and_tracebacks_are_redacted_and_logins_leave_web_addresses(user):

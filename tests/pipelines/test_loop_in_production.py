@@ -24,6 +24,7 @@ import pytest
 from filelock import FileLock
 
 from tests.pipelines.steady_workspace import FIRST_DAYS, ROWS, make_workspace
+from tests.report.browser import CHROMIUM, needs_chromium, rendered
 
 pytestmark = pytest.mark.xdist_group("production")
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -57,15 +58,20 @@ def webhook():
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
     user = make_workspace(tmp_path_factory.mktemp("production"))
-    command = ["tkcast", "up", "--prefect-port", "0", "--mlflow-port", "0"]
+    command = ["tkcast", "up", "--prefect-port", "0", "--mlflow-port", "0", "--optuna-port", "0"]
     with subprocess.Popen(command, cwd=user.root, env=user.env, stdout=subprocess.PIPE, text=True) as user.up:
         try:
-            user.prefect_url, user.mlflow_url = (user.up.stdout.readline().split()[1] for _ in range(2))
+            lines = [user.up.stdout.readline().split()[1] for _ in range(4)]
+            user.prefect_url, user.mlflow_url, user.ranking, user.optuna_url = lines
             user.types("prefect", "--no-prompt", "deploy", "--all")
             with webhook() as (address, user.notices):
                 user.types(sys.executable, "-c", SAVE_BLOCK, address)
                 params = user.root / "params.yaml"
-                params.write_text(params.read_text().replace("  notify:", "  notify: custom-webhook/ops"))
+                params.write_text(
+                    params.read_text().replace(
+                        "  notify:", f"  url: sqlite:///{user.root.parent}/out.db\n  notify: custom-webhook/ops"
+                    )
+                )
                 yield user
         finally:
             user.up.kill()
@@ -110,6 +116,11 @@ def deployed(user):
     return SimpleNamespace(
         zones={name: json.loads(schedule)["timezone"] for name, schedule in rows},
         config=user.types("prefect", "config", "view").stdout,
+        limits=user.prefect(
+            'select d.name, l."limit", concurrency_options '
+            "from deployment d join concurrency_limit_v2 l on l.id = concurrency_limit_id"
+        ),
+        optuna=answer_to(f"{user.optuna_url}/api/studies"),
         mlflow_health=answer_to(f"{user.mlflow_url}/health"),
         second_up=user.types("tkcast", "up", status=2).stderr,
         answer_to_a_page=answer_to(urllib.request.Request(f"{user.prefect_url}/api/flows/", b'{"name": "x"}', headers)),
@@ -119,8 +130,13 @@ def deployed(user):
 def test_plain_deploy_registers_four_schedules_in_the_workspaces_zone(user, deployed):
     assert deployed.zones == dict.fromkeys(["ingest", "forecast", "adapt", "retrain"], "Asia/Tokyo")
     assert user.prefect_url in deployed.config
-    assert deployed.mlflow_health == 200
+    assert deployed.mlflow_health == deployed.optuna == 200
     assert "already running" in deployed.second_up
+
+
+def test_each_deployment_has_a_limit_of_its_own_and_only_forecasts_queue(deployed):
+    found = {name: (limit, json.loads(options)["collision_strategy"]) for name, limit, options in deployed.limits}
+    assert found == dict.fromkeys(["ingest", "adapt", "retrain"], (1, "CANCEL_NEW")) | {"forecast": (1, "ENQUEUE")}
 
 
 def test_a_web_page_cannot_drive_the_server(deployed):
@@ -131,11 +147,16 @@ def test_a_web_page_cannot_drive_the_server(deployed):
 def retrained(user, deployed):
     state, message = ended(user, start(user, "retrain"))
     assert state == "COMPLETED", message
-    return SimpleNamespace(registry=user.registry())
+    return SimpleNamespace(registry=user.registry(), ranking=CHROMIUM and rendered(user.ranking)[0])
 
 
 def test_retraining_makes_the_first_champion(retrained):
     assert retrained.registry == ([1], 1)
+
+
+@needs_chromium
+def test_the_printed_link_opens_the_runs_ranked_by_error_in_a_browser(retrained):
+    assert all(text in retrained.ranking for text in ("Sort: test_mae", "run 1: timetk", "promoted (v1)"))
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +169,7 @@ def ingested(user, retrained):
         while_locked = {
             "forecast": ended(user, start(user, "forecast"))[0],
             "ingest": state_of(user, ingest)["type"],
+            "second ingest": ended(user, start(user, "ingest"))[0],
             "stored": (user.root / "data/raw/ingested").exists(),
         }
     return SimpleNamespace(
@@ -159,7 +181,12 @@ def ingested(user, retrained):
 
 
 def test_writers_wait_for_each_other_and_a_forecast_waits_for_none(ingested):
-    assert ingested.while_locked == {"forecast": "COMPLETED", "ingest": "RUNNING", "stored": False}
+    assert ingested.while_locked == {
+        "forecast": "COMPLETED",
+        "ingest": "RUNNING",
+        "second ingest": "CANCELLED",
+        "stored": False,
+    }
     state, message = ingested.end
     assert state == "FAILED"
     assert "watts.csv was set aside" in message
@@ -175,6 +202,9 @@ def adapted(user, ingested):
     logged = user.mlflow.download_artifacts(facts["champion"]["run_id"], "raw.dvc", str(user.root.parent))
     return SimpleNamespace(
         facts=facts,
+        pages=dict(user.prefect("select key, data from artifact order by created desc")),
+        tasks={name for (name,) in user.prefect("select name from task_run")},
+        reproduced=user.types("tkcast", "reproduce", "champion").stdout,
         runs={kind: user.runs(kind) for kind in ("run", "ingest", "decision")},
         logged_pointer=Path(logged).read_text(),
         pointer=(user.root / "data/raw.dvc").read_text(),
@@ -192,6 +222,17 @@ def test_drift_brought_a_new_champion_whose_lineage_leads_back_to_its_data(adapt
     assert recorded.data.metrics == decision["figures"]
     assert decision["figures"]["gain"] > 0.1
     assert adapted.logged_pointer == adapted.pointer
+
+
+def test_an_adapted_champion_is_reproduced_through_its_parent(adapted):
+    assert all(text in adapted.reproduced for text in ("test_mae", "version_2_recent_mae", "every metric is the same"))
+
+
+def test_each_flow_is_made_of_tasks_and_leaves_a_page(adapted):
+    assert adapted.tasks >= {"take in new.csv", "take in watts.csv", "judge the champion", "forecast into the outbox"}
+    assert "as if its unit had changed" in adapted.pages["load-site-ingest"]
+    assert "Promoted adapted version 2" in adapted.pages["load-site-decision"]
+    assert adapted.pages["load-site-forecast"].count("| all") == 24
 
 
 @pytest.fixture(scope="module")
@@ -223,6 +264,9 @@ def submitted(user, rolled_back):
         schedules=user.prefect("select schedule from deployment_schedule where not active"),
         prefect_yaml=(user.root / "prefect.yaml").read_text(),
         notices=user.notices.copy(),
+        table=pd.read_sql(
+            "select delivery, count(*) as n from forecasts group by 1", f"sqlite:///{user.root.parent}/out.db"
+        ),
     )
 
 
@@ -233,6 +277,7 @@ def test_a_day_long_after_the_readings_still_gets_a_file_and_the_webhook_has_hea
     assert 'cron: "44 22,23 * * *"' in submitted.prefect_yaml
     assert submitted.notices.keys() == {"promotion", "drift", "failure", "fallback", "stale-data"}
     assert "watts.csv was set aside" in submitted.notices["failure"]
+    assert submitted.table["n"].tolist() == [24, 24]
     assert "too long before" in submitted.notices["fallback"]
 
 

@@ -91,5 +91,7 @@ def test_a_workspace_of_the_first_release_goes_on_working(tmp_path, released):
     user.types("tkcast", "report", "--model", "1", "--out", "report.html")
     facts = json.loads(user.types("tkcast", "status", "--json").stdout)
     assert (facts["live_error"]["y"]["values"], facts["decisions"][-1]["version"]) == (48, 4)
+    assert all((user.root / name).read_text().startswith("# format: 2") for name in ("dvc.yaml", "prefect.yaml"))
+    assert all("concurrency_limit" in own for own in YAML(typ="safe").load(user.root / "prefect.yaml")["deployments"])
     kept = {path.parent.name + path.stem for path in user.root.glob("mlartifacts/data/files/md5/*/*.dir")}
     assert kept >= {run.data.tags["data_hash"] for run in user.runs("run")}

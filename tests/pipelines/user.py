@@ -41,8 +41,8 @@ class User:
         return MlflowClient(f"sqlite:///{self.root}/mlflow.db")
 
     def runs(self, kind):
-        experiment = self.mlflow.get_experiment_by_name("load-site").experiment_id
-        return self.mlflow.search_runs([experiment], f"tags.kind = '{kind}'", order_by=["start_time"])
+        experiments = [own.experiment_id for own in self.mlflow.search_experiments()]
+        return self.mlflow.search_runs(experiments, f"tags.kind = '{kind}'", order_by=["start_time"])
 
     def registry(self):
         versions = sorted(int(version.version) for version in self.mlflow.search_model_versions())

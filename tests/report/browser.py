@@ -1,4 +1,4 @@
-"""A page in headless Chromium, for which no host has an address."""
+"""A page in headless Chromium, for which no host but this machine has an address."""
 
 import os
 import shutil
@@ -11,17 +11,25 @@ CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", 
 needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
 FLAGS = [
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"),
+    *(
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ),
     *("--enable-logging=stderr", "--virtual-time-budget=20000", "--dump-dom"),
 ]
 
 
-def rendered(path):
+def rendered(page):
     """The page's markup once its scripts have run, and what they wrote to the console."""
     with tempfile.TemporaryDirectory() as profile:
         flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
         done = subprocess.run(
-            [CHROMIUM, *flags, path.as_uri()], capture_output=True, text=True, check=True, timeout=120
+            [CHROMIUM, *flags, page if isinstance(page, str) else page.as_uri()],
+            capture_output=True,
+            text=True,
+            check=True,
+            timeout=120,
         )
     # The browser's own pages write there too.
     console = [line for line in done.stderr.splitlines() if ":CONSOLE" in line and "source: chrome://" not in line]

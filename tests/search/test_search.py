@@ -1,5 +1,7 @@
 import numpy as np
+import optuna
 import pytest
+from optuna.trial import TrialState
 
 from tests.support import hourly_load, prepared, tiny, tiny_params
 from tkcast.config.loading import changed
@@ -9,6 +11,7 @@ from tkcast.models.timetk.training.workers import run_jobs
 from tkcast.search import staged as search_module
 from tkcast.search.folds import gather_folds
 from tkcast.search.staged import search
+from tkcast.search.studies import Studies
 
 PARAMS = tiny_params(
     {"data.known": "temperature", "tune.enabled": True, "tune.trials": 4, "tune.steps": 40, "train.checks": 5}
@@ -20,7 +23,16 @@ class Killed(Exception):
     pass
 
 
-def searched(monkeypatch, journal, killed_after=None):
+def stored(folder):
+    return Studies(f"sqlite:///{folder}/optuna.db", "key")
+
+
+def trials_in(studies):
+    names = optuna.get_all_study_names(studies.url)
+    return [trial for name in names for trial in optuna.load_study(study_name=name, storage=studies.url).trials]
+
+
+def searched(monkeypatch, studies, killed_after=None):
     """The result, and the settings of each network that was trained for it."""
     trained = []
 
@@ -33,7 +45,7 @@ def searched(monkeypatch, journal, killed_after=None):
 
     monkeypatch.setattr(search_module, "run_jobs", watched)
     try:
-        return search(*prepared(hourly_load(), PARAMS), PARAMS, journal), trained
+        return search(*prepared(hourly_load(), PARAMS), PARAMS, studies=studies), trained
     except Killed:
         return None, trained
 
@@ -86,13 +98,16 @@ def test_a_profile_that_no_longer_holds_is_searched_away_in_both_models():
 
 
 def test_a_killed_search_resumes_without_repeating_a_trial(whole, monkeypatch, tmp_path):
-    journal = tmp_path / "search.journal"
-    _, before = searched(monkeypatch, journal, killed_after=5)
-    with journal.open("a") as file:
-        file.write('{"op_code":4,"worker')
-    result, after = searched(monkeypatch, journal)
+    studies = stored(tmp_path)
+    _, before = searched(monkeypatch, studies, killed_after=5)
+    assert [trial.state for trial in trials_in(studies)].count(TrialState.RUNNING) == 1
+    result, after = searched(monkeypatch, studies)
     assert (result, before + after) == whole
-    assert searched(monkeypatch, journal) == (result, [])
+    assert searched(monkeypatch, studies) == (result, [])
+    expected = [trial for stage in result.stages for trial in stage.trials]
+    assert sorted((own.value, own.state.name, len(own.intermediate_values)) for own in trials_in(studies)) == sorted(
+        (own.error, "PRUNED" if own.history.pruned else "COMPLETE", len(own.history.checks)) for own in expected
+    )
 
 
 def test_a_short_validation_part_is_searched_on_folds_that_each_train_on_earlier_rows():
@@ -135,12 +150,12 @@ def test_too_few_validation_windows_skip_the_search():
     assert result.winners == {}
 
 
-def test_more_trials_on_an_old_journal_give_what_a_fresh_search_gives(tmp_path):
+def test_more_trials_on_old_studies_give_what_a_fresh_search_gives(tmp_path):
     # From so low a rate, any higher one wins, and more trials find one.
     few = changed(
         PARAMS, {"seed": 1, "tune.steps": 6, "tune.trials": 2, "train.checks": 1, "train.learning_rate": 4e-3}
     )
     more, data = changed(few, {"tune.trials": 6}), prepared(hourly_load(), few)
-    before, after = (search(*data, params, tmp_path / "journal") for params in (few, more))
+    before, after = (search(*data, params, studies=stored(tmp_path)) for params in (few, more))
     assert before.stages[0].winner != after.stages[0].winner
     assert after == search(*data, more)

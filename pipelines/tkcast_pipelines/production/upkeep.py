@@ -60,7 +60,7 @@ def register(workspace: Workspace, params: Params) -> Registration:
         results=run.data.tags.get(DESCRIPTION, ""),
     )
     if is_new and not decision:
-        registry.note_verdict(version, done.describe())
+        registry.note_verdict(version, "not judged", done.describe())
     return done
 
 

@@ -124,6 +124,13 @@ def _typed(values: Any) -> pd.Series:
     if array is not None and pa.types.is_decimal(kind):
         # Whole numbers may be ids, too long for a float.
         return array.to_pandas().map(str, na_action="ignore") if kind.scale <= 0 else pd.Series(values, dtype=float)
+    if array is not None and pa.types.is_integer(kind) and array.null_count:
+        whole = array.to_pandas(integer_object_nulls=True)
+        return (
+            whole.astype(float)
+            if whole.dropna().abs().max() < 2**53
+            else whole.map(str, na_action="ignore").astype("str")
+        )
     if array is not None and pa.types.is_timestamp(kind):
         return (array.cast(pa.timestamp("us", "UTC")) if kind.tz else array).to_pandas()
     is_plain = pa.types.is_primitive(kind) and not pa.types.is_time(kind) and not pa.types.is_duration(kind)

@@ -1,17 +1,19 @@
 """The workspace's own mlflow.db: making it, migrating it, and following a move."""
 
 import contextlib
+import functools
 import logging
 import os
 import sqlite3
 import subprocess
 import sys
 import tempfile
+from importlib import resources
 from pathlib import Path
 
+from alembic.script import ScriptDirectory
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
 
 from tkcast.files import replacing
 from tkcast_pipelines.failures import PipelineError
@@ -61,13 +63,14 @@ def _create(database: Path) -> None:
 
 
 def _is_current(database: Path) -> bool:
-    try:
-        MlflowClient(sqlite_url(database))
-    except MlflowException as error:
-        if "out-of-date database schema" not in str(error):
-            raise
-        return False
-    return True
+    """Check before MLflow opens it. That would refuse an older store, or migrate it in place without a backup."""
+    with _connected(database) as connection:
+        return connection.execute("select version_num from alembic_version").fetchall() == [(_latest_revision(),)]
+
+
+@functools.cache
+def _latest_revision() -> str | None:
+    return ScriptDirectory(str(resources.files("mlflow.store") / "db_migrations")).get_current_head()
 
 
 def _migrate(database: Path) -> None:

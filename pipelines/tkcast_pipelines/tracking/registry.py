@@ -1,5 +1,6 @@
 """MLflow as the loop's registry: a version for each model, two aliases, and a run for each decision."""
 
+import contextlib
 import logging
 import tempfile
 from functools import cached_property
@@ -157,14 +158,14 @@ class MlflowRegistry:
         for run in self._runs("adaptation", "and attributes.status = 'RUNNING'"):
             self.client.set_terminated(run.info.run_id, "KILLED")
 
-    def note_verdict(self, version: int, verdict: str) -> None:
+    def note_verdict(self, version: int, action: str, verdict: str) -> None:
         """Put the latest word on a version at the top of its description, above the earlier ones."""
-        before, verdict = (
-            self.client.get_model_version(self.name, str(version)).description or "",
-            shortened(verdict, LONGEST_REASON),
-        )
-        if not before.startswith(said := f"**{escaped(verdict)}**"):
+        found, verdict = self.client.get_model_version(self.name, str(version)), shortened(verdict, LONGEST_REASON)
+        if not (before := found.description or "").startswith(said := f"**{escaped(verdict)}**"):
             self.client.update_model_version(self.name, str(version), shortened(paragraphs(said, before)))
+        # For the list of runs. The user may have deleted this one.
+        with contextlib.suppress(MlflowException):
+            self.client.set_tag(str(found.run_id), "verdict", f"{action} (v{version})")
         self.client.set_model_version_tag(self.name, str(version), "decision", verdict)
 
     def _registered(self) -> RegisteredModel | None:
@@ -217,7 +218,7 @@ class MlflowRegistry:
             self.client.delete_registered_model_alias(self.name, SHADOW)
         self.champion, self.shadow = decision.champion, decision.shadow
         if decision.version:
-            self.note_verdict(decision.version, decision.describe())
+            self.note_verdict(decision.version, decision.action, decision.describe())
         log_values(self.client, run.info.run_id, {}, [(name, value, 0) for name, value in decision.figures.items()])
         self.client.set_terminated(run.info.run_id)
 

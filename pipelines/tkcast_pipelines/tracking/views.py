@@ -12,7 +12,7 @@ VIEW_KEY = "ranked"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
 COLUMNS = [
     *(f"metrics.`{name}`" for name in (RANKED_BY, "test_mase", "validation_mae")),
-    *("attributes.`Models`", "attributes.`Dataset`", "attributes.`Source`", "tags.`overrides`"),
+    *("tags.`verdict`", "tags.`overrides`", "attributes.`Dataset`", "attributes.`Source`", "attributes.`Models`"),
 ]
 VIEW = {
     "searchFilter": "tags.kind = 'run'",
@@ -32,4 +32,5 @@ def open_ranked_experiment(client: MlflowClient, workspace: Workspace, name: str
 
 
 def ranked_link(address: str, experiment: str) -> str:
-    return f"{address.rstrip('/')}/#/experiments/{experiment}/runs?viewStateShareKey={VIEW_KEY}"
+    page = f"{address.rstrip('/')}/#/experiments/{experiment}/runs"
+    return f"{page}?viewStateShareKey={VIEW_KEY}&workflowType=machine_learning"
