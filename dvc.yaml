@@ -1,4 +1,5 @@
-# Each stage runs `tkcast stage NAME`, so tkcast's environment must be active.
+# format: 2
+# Each stage runs `tkcast stage NAME`, so tkcast's environment must be active. You can add stages of your own.
 stages:
   configure:
     desc: Writes down each stage's settings and code, so that a new tkcast reruns what it changes.
@@ -6,6 +7,7 @@ stages:
     always_changed: true
     outs:
       - stages/configure
+      - reports/overrides.json: {cache: false}
 
   validate:
     desc: Types the raw rows and checks them with Great Expectations.
@@ -100,6 +102,9 @@ stages:
       - reports/error_by_step.csv: {cache: false}
       - reports/error_by_series.csv: {cache: false}
       - reports/forecast.csv: {cache: false}
+
+params:
+  - reports/overrides.json
 
 metrics:
   - reports/metrics.json

@@ -1,3 +1,4 @@
+# format: 2
 # `prefect deploy --all`, typed in this folder, registers these deployments. The worker of `tkcast up` runs them.
 name: tkcast
 
@@ -20,12 +21,14 @@ build:
 pull:
   - prefect.deployments.steps.set_working_directory: {directory: .}
 
+# Each has one run at a time. Runs that pile up are cancelled, except forecasts, which wait their turn.
 deployments:
   - name: ingest
-    description: Takes in the files in data/inbox, and adapts at once if they show drift.
+    description: Takes in the source and the files in data/inbox, and adapts at once if they show drift.
     entrypoint: tkcast_pipelines.flows.ingest
     parameters: {workspace: "{{ here.stdout }}"}
     schedules: [*ingest]
+    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
     work_pool: {name: tkcast}
 
   - name: forecast
@@ -33,6 +36,7 @@ deployments:
     entrypoint: tkcast_pipelines.flows.forecast
     parameters: {workspace: "{{ here.stdout }}"}
     schedules: [*forecast]
+    concurrency_limit: {limit: 1, collision_strategy: ENQUEUE}
     work_pool: {name: tkcast}
 
   - name: adapt
@@ -40,6 +44,7 @@ deployments:
     entrypoint: tkcast_pipelines.flows.adapt
     parameters: {workspace: "{{ here.stdout }}"}
     schedules: [*adapt]
+    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
     work_pool: {name: tkcast}
 
   - name: retrain
@@ -47,4 +52,5 @@ deployments:
     entrypoint: tkcast_pipelines.flows.retrain
     parameters: {workspace: "{{ here.stdout }}"}
     schedules: [*retrain]
+    concurrency_limit: {limit: 1, collision_strategy: CANCEL_NEW}
     work_pool: {name: tkcast}
