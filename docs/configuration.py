@@ -15,7 +15,8 @@ OPENING = """<!-- Written by `make docs`, from config/params.py and the comments
 
 Every key of params.yaml. `--set KEY=VALUE` and the `settings` of a Python `Forecaster` take the same ones. A key that
 is absent, empty or `auto` takes its default, or its preset's value where [the last table](#presets) gives one. Lengths
-are in time steps. This file goes into git, so it holds [no secret](sources.md#secrets). Shared servers are named by [variables](team.md#variables).
+are in time steps. This file goes into git, so it holds [no secret](sources.md#secrets).
+Shared servers are named by [variables](team.md#variables).
 
 `tkcast init` writes the keys in **bold**, and any other that you set or that it infers from the data. To change
 another, add its line under its section. `dvc exp run -S` needs a `+` before a key that is not in the file:

@@ -2,15 +2,20 @@
 
 import logging
 import os
+import re
 import sys
 import traceback
 from typing import Any
 from urllib.parse import quote, unquote
 
-from tkcast.config.addresses import SECRET_QUERY, USER_INFO
+from tkcast.config.addresses import SECRET_QUERY
 from tkcast_pipelines.environment import OPTUNA_VARIABLE, RAY_VARIABLE
 
 URI_VARIABLES = ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", OPTUNA_VARIABLE, "AWS_ENDPOINT_URL", RAY_VARIABLE)
+# A user and a password, which may have a slash in it where a port could not stand; or a token alone.
+USER_INFO = re.compile(r"(?<=://)(?:[^\s/:]*:(?!\d+/)\S*|[^\s/]*)@")
+# As in PostgreSQL's `host=db password=…`.
+BARE_PASSWORD = re.compile(r"(?i)(?<![\w?&;-])(password=)\S+")
 SHORTEST_SECRET = 4  # a shorter one is hidden only within a URI, or every message would be garbled
 _secrets: set[str] = set()
 
@@ -28,7 +33,7 @@ def redacted(text: str) -> str:
     for variable in URI_VARIABLES:
         if login := os.environ.get(variable, "").partition("://")[2].rpartition("@")[0]:
             text = text.replace(f"://{login}@", "://***@")
-    return SECRET_QUERY.sub(r"\1\2=***", USER_INFO.sub("***@", text))
+    return SECRET_QUERY.sub(r"\1\2=***", USER_INFO.sub("***@", BARE_PASSWORD.sub(r"\1***", text)))
 
 
 def move_logins_out_of_uris() -> None:

@@ -47,7 +47,9 @@ def explained(error: Exception) -> Exception:
     if isinstance(error, PipelineError):
         return error
     if (reason := server_failure(error)) or isinstance(error, OSError):
-        may_pass = any(isinstance(cause, ConnectionError) or BUSY.search(str(cause)) for cause in _causes(error))
+        may_pass = any(
+            isinstance(cause, ConnectionError | TimeoutError) or BUSY.search(str(cause)) for cause in _causes(error)
+        )
         return (TransientError if may_pass else PipelineError)(reason or str(error))
     return error
 

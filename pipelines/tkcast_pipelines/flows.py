@@ -47,7 +47,7 @@ def retrain(
     workspace: str = ".", quick: bool = False, settings: dict[str, Any] | None = None, minutes: float | None = None
 ) -> State:
     """Bring every stage up to date, register the model, and put it to the gate."""
-    from tkcast_pipelines.production.upkeep import register
+    from tkcast_pipelines.production.upkeep import count_decisions, register
     from tkcast_pipelines.stages.pipeline import plan_stages, reproduce
 
     place = _opened(workspace)
@@ -79,7 +79,7 @@ def retrain(
         log.info(stage_heading("register", len(stages) + 1, len(stages) + 1))
         push(place, everything=True)
         with with_variables(variables):
-            registration = as_task("register", register, minutes)(place, params)
+            registration = as_task("register", register, minutes)(place, params, count_decisions(place))
     artifacts.publish_leaderboard(registration)
     notify_decisions(place, filter(None, [registration.decision]))
     return Completed(message=registration.describe(), data=registration)
@@ -106,7 +106,9 @@ def ingest(workspace: str = ".", minutes: float = 120) -> State:
     if any(outcome.changed for outcome in outcomes):
         from tkcast_pipelines.production.upkeep import registry_with_champion
 
-        if (registry := registry_with_champion(place)) and not registry.keeper:
+        if (registry := registry_with_champion(place)) and registry.keeper:
+            log.warning("The champion is not judged, since %s", registry.keeper)
+        elif registry:
             _run_loop(place, params, minutes, due=False)
     if refused := [f"{outcome.file} was {outcome.summary}" for outcome in outcomes if outcome.set_aside]:
         raise InputError(" ".join(refused))
@@ -162,11 +164,12 @@ def _opened(workspace: str) -> Workspace:
 
 
 def _run_loop(place: Workspace, params: Params, minutes: float, *, due: bool) -> str:
-    from tkcast_pipelines.production.upkeep import run_loop
+    from tkcast_pipelines.production.upkeep import count_decisions, run_loop
 
     with place.writing():
         as_task("version data", version_raw_data, minutes)(place)
-        done = as_task("judge the champion" + ", and adapt" * due, run_loop, minutes)(place, due=due)
+        earlier = as_task("read the registry", count_decisions, minutes)(place)
+        done = as_task("judge the champion" + ", and adapt" * due, run_loop, minutes)(place, due=due, since=earlier)
     log.info(done.describe())
     artifacts.publish_decisions(params.name, done)
     # Drift lasts for days, and is told only when the loop acts on it.

@@ -11,6 +11,7 @@ import pytest
 from alembic import command
 from hypothesis import given
 from hypothesis import strategies as st
+from mlflow import MlflowClient
 from mlflow.store.db.utils import _get_alembic_config
 from ruamel.yaml import YAML
 
@@ -78,8 +79,8 @@ def test_runs_beyond_the_first_page_are_found(site):
     experiment = client.create_experiment("many")
     with contextlib.closing(sqlite3.connect(site.root / "mlflow.db")) as database, database:
         rows = [(f"{number:032x}", experiment) for number in range(1005)]
-        insert = "insert into runs (run_uuid, experiment_id, name, status, lifecycle_stage, start_time, artifact_uri)"
-        database.executemany(f"{insert} values (?, ?, 'r', 'FINISHED', 'active', 1, 'a')", rows)
+        insert = "insert into runs (run_uuid, experiment_id, name, status, lifecycle_stage, user_id, artifact_uri)"
+        database.executemany(f"{insert} values (?, ?, 'r', 'FINISHED', 'active', 'u', 'a')", rows)
     assert len({run.info.run_id for run in find_runs(client, [experiment], "")}) == 1005
 
 
@@ -106,7 +107,6 @@ def test_only_one_clone_moves_a_shared_champion_until_another_takes_over(site, t
     shared, clone = f"sqlite:///{site.root}/mlflow.db", Workspace(trained.copied("clone").root)
     for module in ("tracking.store", "tracking.keeper", "production.upkeep"):
         monkeypatch.setattr(f"tkcast_pipelines.{module}.SERVER", shared)
-    (clone.private / "id").unlink(missing_ok=True)  # git would not have copied it
     first, second = registry_of(site), registry_of(clone)
     first.apply(refusal(first))
     with pytest.raises(InputError, match="keeps the champion of load-site"):
@@ -157,3 +157,17 @@ def test_a_file_system_without_locks_and_windows_are_refused_clearly(tmp_path, m
 def test_markdown_keeps_text_as_text(text):
     assert not set(escaped(text)) & set("<>[]*_`|!\n\\")
     assert html.unescape(escaped(text)) == " ".join(text.split())
+
+
+def test_an_attempt_that_is_repeated_still_reports_the_new_rows_and_the_promotion(site, monkeypatch):
+    def twice(method, work):
+        with monkeypatch.context() as patch:
+            patch.setattr(MlflowClient, method, lambda *_: 1 / 0)
+            with pytest.raises(ZeroDivisionError):
+                work()
+        return work()
+
+    assert twice("set_terminated", lambda: ingest_file(site, site.root.parent / "new.csv")).changed
+    earlier = upkeep.count_decisions(site)
+    done = twice("set_model_version_tag", lambda: upkeep.run_loop(site, due=True, since=earlier))
+    assert [decision.action for decision in done.decisions] == ["promoted"]

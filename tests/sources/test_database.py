@@ -11,8 +11,11 @@ import pytest
 import sqlalchemy
 
 from tests.support import hourly_load
-from tkcast.config.params import DataParams, SourceParams
-from tkcast.data.reading.table import TIME, parse_table
+from tkcast.config.loading import load_params
+from tkcast.config.params import DataParams, Params, SourceParams
+from tkcast.data.dataset import read_table
+from tkcast.data.reading.table import TIME
+from tkcast.data.series.placement import place_on_grid
 from tkcast.errors import InputError
 from tkcast_pipelines.failures import TransientError
 from tkcast_pipelines.local_services.processes import free_port
@@ -43,7 +46,7 @@ def set_value(url, row, value):
 
 
 def values_in(root):
-    return parse_table(read_raw(Workspace(root), COLUMNS), COLUMNS).rows.sort_values(TIME)["y"].tolist()
+    return read_table(read_raw(Workspace(root), COLUMNS), Params(data=COLUMNS)).rows.sort_values(TIME)["y"].tolist()
 
 
 def test_a_workspace_follows_its_table_through_new_revised_and_bad_rows(url, tkcast, tmp_path, monkeypatch):
@@ -85,6 +88,7 @@ def test_a_workspace_follows_its_table_through_new_revised_and_bad_rows(url, tkc
         (lambda times: times.dt.tz_localize("UTC"), 240),
         (lambda times: times.dt.strftime("%Y-%m-%dT%H:%M"), 240),
         (lambda times: times.dt.as_unit("ms").astype("int64"), 240),
+        (lambda times: times.dt.strftime("%Y%m%d%H").astype("int64"), 240),
         (lambda times: times.dt.strftime("%d/%m/%Y %H:%M"), 1200),
     ],
 )
@@ -100,6 +104,34 @@ def test_only_recent_rows_are_fetched_unless_old_ones_have_come_late(url, tmp_pa
     values, seen = fetched_after(rows[-24:], seen)
     assert (values >= set(rows["y"][-24 * 8 :]), len(values) <= most) == (True, True)
     assert fetched_after(rows[:5], seen)[0] == set(rows["y"])
+
+
+def test_cancelled_and_corrected_orders_are_taken_out(url, tkcast, tmp_path, monkeypatch):
+    days = pd.date_range("2024-01-01", periods=200)
+    add(url, pd.DataFrame({"day": days.repeat(3), "item": ["a", "b", "b"] * 200, "line": range(600), "sold": 2}))
+    tkcast(
+        "init",
+        "site",
+        "--data",
+        url,
+        "--table",
+        "readings",
+        "--target",
+        "sold",
+        "--series",
+        "item",
+        "--aggregate",
+        "sum",
+    )
+    monkeypatch.chdir(tmp_path / "site")
+    execute(url, "update readings set item = 'b' where line = 594")
+    execute(url, "delete from readings where line = 592")
+    assert "3 revised values" in tkcast("ingest")
+    params = load_params(Path("params.yaml"))
+    panel = place_on_grid(read_table(read_raw(Workspace(Path.cwd()), params.data), params))[0]
+    assert panel.targets.reshape(2, -1)[:, -4:].tolist() == [[2, 2, 0, 2], [4, 2, 6, 4]]
+    execute(url, "delete from readings where line between 578 and 596")
+    assert "If they were cancelled" in tkcast("ingest", status=2)
 
 
 def test_a_query_may_be_written_as_people_write_them(url, tkcast):
@@ -164,5 +196,6 @@ def test_a_forecast_stands_once_in_its_table_however_often_it_is_written(url):
     assert write(forecast, "another", replace=False)
     with pytest.raises(InputError, match=r"has no column 'q0\.95'"):
         write(forecast.assign(**{"q0.95": 1.0}))
-    found = execute(url, "select delivery, forecast, fallback, series from forecasts order by 1")
+    write(forecast.assign(series="other"))
+    found = execute(url, "select delivery, forecast, fallback, series from forecasts where series > 'p' order by 1")
     assert found == [("2024-10-27", 2.0, "late data", "x'); --")] * 2 + [("another", 1.0, "", "x'); --")] * 2

@@ -4,15 +4,20 @@ import contextlib
 import functools
 import http.server
 import threading
+from pathlib import Path
 from urllib.parse import quote
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import hourly_load
-from tkcast.config.loading import make_params
+from tkcast.config.addresses import split_secrets
+from tkcast.config.loading import load_params, make_params
 from tkcast.config.params import DataParams
+from tkcast.data.dataset import read_table
+from tkcast.data.series.placement import place_on_grid
 from tkcast.errors import InputError
 from tkcast_pipelines.environment import with_variables
 from tkcast_pipelines.sources.variables import expanded, without_secrets
@@ -84,3 +89,44 @@ def test_params_refuse_a_secret_without_showing_it(key, url):
     with pytest.raises(InputError, match="holds a secret") as refusal:
         make_params({key: url})
     assert "s3cret" not in str(refusal.value)
+
+
+def test_files_that_share_a_days_sales_are_added_up_in_an_ingest_too(tkcast, tmp_path, monkeypatch):
+    days = pd.date_range("2024-01-01", periods=201)
+
+    def export(name, days, sold):
+        for store in "AB":
+            (folder := tmp_path / "exports" / f"store={store}").mkdir(parents=True, exist_ok=True)
+            pd.DataFrame({"day": days, "sold": sold}).to_csv(folder / name, index=False)
+
+    export("shop+.csv", days[:-1], 10)
+    export("shop#.csv", days[:-1], 7)
+    tkcast("init", "site", "--data", "file://exports", "--target", "sold", "--series", "store", "--aggregate", "sum")
+    monkeypatch.chdir(tmp_path / "site")
+    for name, sold in (("new shop.csv", 11), ("new web.csv", 8)):
+        export(name, days[-1:], sold)
+        tkcast("ingest")
+    assert "nothing new" in tkcast("ingest", "--all")
+    rows = read_raw(Workspace(tmp_path / "site"), (params := load_params(Path("params.yaml"))).data)
+    assert place_on_grid(read_table(rows, params))[0].targets.reshape(2, -1)[:, -2:].tolist() == [[17, 19]] * 2
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "http://s3cret:@host/a.csv?auth=s3cret&code=s3cret",
+        "zip://*.csv::https://s3cret:x-oauth-basic@host/a@2x.zip",
+        "postgresql://ann:12345/s3cret@host/db?application_name=a@b",
+        "mssql://ann:p@s3cret@host/db;PWD=s3cret",
+    ],
+)
+def test_a_secret_is_found_wherever_it_stands_and_the_host_stays(address):
+    stored = split_secrets(address, "X_")[0]
+    assert ("s3cret" in stored, "@host/" in stored, split_secrets(stored, "X_")) == (False, True, (stored, {}))
+
+
+@pytest.mark.parametrize("option", ["--future", "--dta"])
+def test_a_url_in_the_wrong_place_does_not_show_its_password(tkcast, capsys, option):
+    with pytest.raises(SystemExit):
+        tkcast("forecast", option, "postgresql://ann:s3cret@host/db")
+    assert "s3cret" not in capsys.readouterr().err

@@ -3,9 +3,11 @@
 import importlib
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from tkcast import __version__
+from tkcast.config.addresses import is_address
+from tkcast_pipelines.credentials import redacted
 
 COLUMN_OPTIONS = {
     "target": ("A[,B]", "the columns to forecast"),
@@ -27,8 +29,13 @@ LIST_OPTIONS = ("target", "time", "series", "known", "observed", "static")
 MOST_WORKERS = 64  # each is a process with its own torch, so a slip of the finger could exhaust memory
 
 
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(redacted(message))
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="tkcast", description="From a table to a tuned, registered forecaster.")
+    parser = _Parser(prog="tkcast", description="From a table to a tuned, registered forecaster.")
     parser.add_argument("--version", action="version", version=f"tkcast {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
@@ -42,7 +49,7 @@ def build_parser() -> ArgumentParser:
         return added
 
     init = command("init", "reading", "make a workspace, and show what was understood of the data")
-    init.add_argument("folder", metavar="DIR", type=Path, nargs="?")
+    init.add_argument("folder", metavar="DIR", type=_path, nargs="?")
     source = init.add_mutually_exclusive_group(required=True)
     source.add_argument(
         "--data", metavar="FILE", help="a CSV, a workbook or Parquet; or the URL of files or of a database"
@@ -60,7 +67,9 @@ def build_parser() -> ArgumentParser:
     _add_settings(init, "write a key of params.yaml")
 
     inspect = command("inspect", "reading", "read, validate and clean a file without training")
-    inspect.add_argument("data", metavar="FILE", help="or a URL")
+    named = inspect.add_mutually_exclusive_group(required=True)
+    named.add_argument("file", metavar="FILE", nargs="?", help="or a URL")
+    named.add_argument("--data", metavar="F", help="the same as FILE")
     _add_selection(inspect)
     _add_columns(inspect)
     inspect.add_argument("--json", action="store_true", help="print the findings as JSON")
@@ -73,7 +82,7 @@ def build_parser() -> ArgumentParser:
 
     forecast = command("forecast", "forecasting", "forecast the steps after the last target value")
     _add_data(forecast)
-    forecast.add_argument("--future", metavar="F", type=Path, help="known covariates for the steps ahead")
+    forecast.add_argument("--future", metavar="F", type=_path, help="known covariates for the steps ahead")
     _add_model(forecast)
     reach = forecast.add_mutually_exclusive_group()
     reach.add_argument("--horizon", metavar="N", type=int, help="steps to forecast (default: the model's)")
@@ -83,7 +92,7 @@ def build_parser() -> ArgumentParser:
     _add_sums(forecast)
     forecast.add_argument("--samples", metavar="N", type=int, help="sample paths, in place of quantiles")
     forecast.add_argument("--scenario", metavar="NAME", help="--future is a what-if: compare it, and do not log it")
-    forecast.add_argument("--plot", metavar="FILE", type=Path, help="draw the forecast (.png, .svg or .pdf)")
+    forecast.add_argument("--plot", metavar="FILE", type=_path, help="draw the forecast (.png, .svg or .pdf)")
     forecast.add_argument("--out", metavar="F", help="write the forecast (.csv or .parquet), or the URL of a database")
     forecast.add_argument("--out-table", metavar="NAME", help="the table in that database (default: submit.table)")
 
@@ -108,7 +117,7 @@ def build_parser() -> ArgumentParser:
 
     report = command("report", "reporting", "write the champion's report, with live error and anomalies, and open it")
     _add_model(report)
-    report.add_argument("--out", metavar="F", type=Path, help="write it there, and do not open it (.html)")
+    report.add_argument("--out", metavar="F", type=_path, help="write it there, and do not open it (.html)")
 
     leaderboard = command("leaderboard", "leaderboard", "each contender's weight in the blend, errors and cost")
     _add_model(leaderboard)
@@ -152,7 +161,7 @@ def build_parser() -> ArgumentParser:
     serve.add_argument("--workers", metavar="N", type=_workers, help="processes (default: one for each core, up to 4)")
 
     export = command("export", "deploy", "write the champion as ONNX, checked against torch")
-    export.add_argument("--out", metavar="F", type=Path, required=True, help="the file to write (.onnx)")
+    export.add_argument("--out", metavar="F", type=_path, required=True, help="the file to write (.onnx)")
     _add_model(export)
     export.add_argument("--low-rank", action="store_true", help="factor the time tables to a quarter of their width")
     export.add_argument("--cache-embeddings", action="store_true", help="fuse the time tables ahead of forecasting")
@@ -161,6 +170,12 @@ def build_parser() -> ArgumentParser:
     stage = command("stage", "running", "run one stage; dvc.yaml calls this")
     stage.add_argument("name", metavar="NAME")
     return parser
+
+
+def _path(text: str) -> Path:
+    if is_address(text):
+        raise ArgumentTypeError("takes a local path, and not a URL.")
+    return Path(text)
 
 
 def _port(text: str) -> int:
@@ -213,4 +228,4 @@ def _add_selection(parser: ArgumentParser) -> None:
 
 
 def _add_out(parser: ArgumentParser, description: str, *, required: bool = False) -> None:
-    parser.add_argument("--out", metavar="F", type=Path, required=required, help=f"{description} (.csv or .parquet)")
+    parser.add_argument("--out", metavar="F", type=_path, required=required, help=f"{description} (.csv or .parquet)")

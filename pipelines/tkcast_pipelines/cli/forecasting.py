@@ -105,7 +105,7 @@ def _write_to_database(table: pd.DataFrame, params: Params, arguments: Namespace
 
     address, name = without_secrets(arguments.out, SUBMIT_PREFIX), arguments.out_table or params.submit.table
     delivery = str(parse_day(arguments.day, params).day) if arguments.day else origin_label(table)
-    write_forecast(table, address, name, model=params.name, delivery=delivery, replace=True)
+    write_forecast(table, address, name, model=params.name, delivery=f"{delivery} by hand", replace=True)
     log.info("Wrote %s rows to the table %r.", f"{len(table):,}", name)
 
 

@@ -37,16 +37,15 @@ def given_data(reference: str, arguments: Namespace) -> Iterator[Given]:
         check_no_selection(arguments)
         yield Given([Path(reference)], reference)
         return
-    from tkcast_pipelines.sources.connection import anchored
     from tkcast_pipelines.sources.fetching import fetch
-    from tkcast_pipelines.sources.variables import SOURCE_PREFIX, without_secrets
+    from tkcast_pipelines.sources.variables import SOURCE_PREFIX, anchored, without_secrets
 
-    url = anchored(without_secrets(reference, SOURCE_PREFIX))
+    url = anchored(without_secrets(reference, SOURCE_PREFIX), Path.cwd())
     source = SourceParams(url=url, table=arguments.table, query=arguments.query)
     with tempfile.TemporaryDirectory() as folder:
         fetched = fetch(source, Path(folder))
         if not fetched.files:
-            raise InputError(f"{url}: has no rows.")
+            raise InputError(f"{url}: has no rows, or no file matches.")
         with errors_naming(url, fetched.files[0] if len(fetched.files) == 1 else Path(folder)):
             yield Given(fetched.files, url, source, fetched.seen)
 

@@ -47,12 +47,18 @@ def ingest(arguments: Namespace) -> int:
 
 
 def _ingest_named(workspace: Workspace, reference: str, arguments: Namespace) -> Iterator["IngestResult"]:
-    from tkcast_pipelines.production.ingestion import FETCHED, ingest_file
+    from tkcast_pipelines.production.ingestion import ingest_file
 
     with given_data(reference, arguments) as given:
-        for path in given.files:
-            path = path.rename(path.with_name(FETCHED + path.name)) if given.source else path
-            yield ingest_file(workspace, path, accept=arguments.accept, issued=arguments.issued)
+        files = given.files
+        if len(files) > 1 and (columns := load_params(workspace.params).data).adds_rows:
+            from tkcast_pipelines.sources.fetching import joined_files
+
+            files = [joined_files(files, columns)]
+        for path in files:
+            yield ingest_file(
+                workspace, path, accept=arguments.accept, issued=arguments.issued, again=bool(given.source)
+            )
 
 
 def _ingest_waiting(workspace: Workspace, arguments: Namespace) -> Iterator["IngestResult"]:

@@ -43,8 +43,8 @@ DAY_AHEAD_HOURS = 72  # of known covariates in the sample, to reach past the end
 
 
 def inspect(arguments: Namespace) -> None:
-    check_out(arguments.out, arguments.data)
-    with given_data(arguments.data, arguments) as data:
+    check_out(arguments.out, named := arguments.file or arguments.data)
+    with given_data(named, arguments) as data:
         raw, columns = _read(data, _static_files(arguments), arguments)
     params = make_params(columns | parse_settings(arguments.set))
     with blaming(data.name):
@@ -105,7 +105,7 @@ def init(arguments: Namespace) -> None:
         create_workspace(workspace, data.files, resolved(settings), keys, batch, static)
     print(describe_data(found.facts, list(raw.rows.columns)))
     if data.seen:
-        print(_follow_source(workspace, data.seen, resolved(settings)))
+        print(_follow_source(workspace, data.seen, resolved(settings), len(raw.rows)))
     if present:
         print(f"Your present forecast, from {present.name}, is a baseline.")
     task = f"each next day by {lead.issue_time}" if lead.issue_time else f"{lead.horizon} steps"
@@ -115,16 +115,17 @@ def init(arguments: Namespace) -> None:
     print("  tkcast run --quick    a first look\n  tkcast run            the full search")
 
 
-def _follow_source(workspace: Workspace, seen: "Seen", params: Params) -> str:
+def _follow_source(workspace: Workspace, seen: "Seen", params: Params, rows: int) -> str:
     """Note what has been fetched, and say how the rest will be."""
     from tkcast_pipelines.sources.fetching import Seen, with_bookmark
     from tkcast_pipelines.sources.variables import variables_of
 
     seen = seen.model_copy(update={"source": Seen.nothing(params.source).source})
-    with_bookmark(seen, params.source, params.data).write(workspace.source_seen)
+    with_bookmark(seen, params.source, params.data, rows).write(workspace.source_seen)
     needs = " and ".join(variables_of(params.source.url or ""))
-    return "\n`tkcast ingest` fetches new rows from there." + f" No secret is stored, so set {needs} for it." * bool(
-        needs
+    return (
+        f"\n`tkcast ingest` fetches new rows from {params.source.url}, which params.yaml now holds."
+        + f" No secret is stored, so set {needs} for it." * bool(needs)
     )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tkcast.config.loading import parse_settings
+from tkcast.config.loading import load_params, parse_settings
 from tkcast.errors import InputError, listing
 from tkcast.processes import exit_with
 from tkcast_pipelines.stages.run import run_stage
@@ -25,7 +25,14 @@ def run(arguments: Namespace) -> None:
 
     workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
     # The flow checks again under the lock. Here, bad input is answered without waiting for a server.
-    checked_params(workspace, settings, quick=arguments.quick)
+    try:
+        checked_params(workspace, settings, quick=arguments.quick)
+    except InputError:
+        from tkcast_pipelines.stages.pipeline import plan_stages
+
+        load_params(workspace.params, settings)
+        if not plan_stages(workspace).early:  # or they may yet bring the data
+            raise
     log.info("Starting Prefect.")
     with any_prefect(workspace):
         from tkcast_pipelines.cli.run_summary import describe_run

@@ -53,7 +53,9 @@ def free_slots(workspace: Workspace, *, only_worker: bool) -> None:
     """Free what the runs of a worker that was stopped still hold. The `only_worker` also marks them as crashed."""
     with get_client(sync_client=True) as client:
         for deployment in _own(client, workspace):
-            for run in _runs(client, deployment, "PENDING", "RUNNING") if only_worker else []:
+            if (unfinished := _runs(client, deployment, "PENDING", "RUNNING")) and not only_worker:
+                continue  # another worker may have them; if not, their leases run out
+            for run in unfinished:
                 client.set_flow_run_state(run.id, Crashed(message="`tkcast up` was stopped during it."), force=True)
             if (limit := deployment.global_concurrency_limit) and limit.active_slots:
                 client.update_global_concurrency_limit(limit.name, GlobalConcurrencyLimitUpdate(active_slots=0))

@@ -45,12 +45,14 @@ class IngestResult:
 TakeIn = Callable[[Workspace, Path, pd.Timestamp | None], IngestResult]
 
 
-def ingest_file(workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None) -> IngestResult:
-    """Add a file's rows to the raw data. The file itself stays where it is."""
+def ingest_file(
+    workspace: Workspace, path: Path, *, accept: bool = False, issued: str | None = None, again: bool = False
+) -> IngestResult:
+    """Add a file's rows to the raw data, with `again` even if it has come before. The file stays where it is."""
     if not path.is_file():
         raise InputError(f"{path}: no such file. Give the path of a CSV, xlsx or Parquet file.")
     with workspace.writing():
-        return _ingest(workspace, path, pd.Timestamp.now("UTC"), accept=accept, issued=issued)
+        return _ingest(workspace, path, pd.Timestamp.now("UTC"), accept=accept, issued=issued, again=again)
 
 
 def ingest_dropped(workspace: Workspace, path: Path, now: pd.Timestamp | None = None) -> IngestResult:
@@ -92,7 +94,15 @@ def rows_with_inbox(workspace: Workspace, params: Params, now: pd.Timestamp) -> 
     rows, waiting = read_raw(workspace, params.data), []
     for path, frame, landed in files:
         with _leaving_out(path):
-            batch = checked_batch(rows, frame, params.data, plausible=True, rules=params.validate.rules, arrived=landed)
+            batch = checked_batch(
+                rows,
+                frame,
+                params.data,
+                plausible=True,
+                rules=params.validate.rules,
+                arrived=landed,
+                complete=FETCHED in path.name,
+            )
             if len(batch.rows):
                 waiting.append((batch.rows, Arrival(landed, bool(params.window.issue_time))))
                 rows = read_raw(workspace, params.data, waiting)
@@ -138,11 +148,17 @@ def _is_unchanged(path: Path, stamp: tuple[float, int]) -> bool:
 
 
 def _ingest(
-    workspace: Workspace, path: Path, arrived: pd.Timestamp, *, accept: bool, issued: str | None = None
+    workspace: Workspace,
+    path: Path,
+    arrived: pd.Timestamp,
+    *,
+    accept: bool,
+    issued: str | None = None,
+    again: bool = False,
 ) -> IngestResult:
     from tkcast_pipelines.tracking.ingests import track_ingest
 
-    params, digest, is_fetched = load_params(workspace.params), digest_of(path), path.name.startswith(FETCHED)
+    params, digest, is_fetched = load_params(workspace.params), digest_of(path), again or FETCHED in path.name
     stored = next((batch for batch in batch_paths(workspace) if batch.stem.endswith(digest)), None)
     is_new = is_fetched or (stored is None and digest not in map(digest_of, data_files(workspace.raw)))
     untrusted, expectations, name = "", tuple[dict[str, Any], ...](), path.name.removeprefix(FETCHED)
@@ -160,8 +176,7 @@ def _ingest(
     # Done for a repeat too, since the first attempt may have been killed after storing the rows.
     version_raw_data(workspace)
     note = read_metadata(stored)
-    track_ingest(workspace, params, stored.name, note)
-    if not is_new:
+    if not track_ingest(workspace, params, stored.name, note) and not is_new:
         return IngestResult(
             name, "nothing new: this file was ingested before" if repeated else NOTHING_NEW, expectations=expectations
         )
@@ -187,6 +202,7 @@ def _checked(
                 rules=params.validate.rules,
                 issued=issued,
                 arrived=arrived,
+                complete=FETCHED in path.name,
             )
     except InputError as error:
         if not str(error).startswith(str(path)):

@@ -40,18 +40,20 @@ def ingest_waiting(
     for outcome in ingest_inbox(workspace, take_in=take_in):
         waiting -= set() if outcome.set_aside else {outcome.file}
         yield outcome
-    # A bad file is set aside once. A database's rows are fetched until they are taken in, since no others bring them.
-    if fetched and (fetched.seen.stamps or not waiting):
+    # A bad file is set aside once. Rows that stand for the whole source are fetched until they are taken in.
+    if fetched and (not waiting or (fetched.seen.stamps and not params.data.adds_rows)):
         fetched.seen.write(workspace.source_seen)
 
 
 def fetch_to_inbox(workspace: Workspace, params: Params, *, everything: bool = False) -> "Fetched":
     """Put what is new at the source in the drop folder. It takes no lock, so a forecast can use the rows at once."""
     from tkcast_pipelines.sources.fetching import Seen, fetch
+    from tkcast_pipelines.sources.variables import anchored
 
+    source = params.source.model_copy(update={"url": anchored(params.source.url or "", workspace.root)})
     seen = Seen.nothing(params.source) if everything else Seen.in_workspace(workspace, params.source)
     with tempfile.TemporaryDirectory() as folder:
-        fetched = fetch(params.source, Path(folder), seen, params.data)
+        fetched = fetch(source, Path(folder), seen, params.data)
         for place, path in enumerate(fetched.files):
             with replacing(workspace.inbox / f"{FETCHED}{path.name}") as scratch:
                 shutil.copyfile(path, scratch)

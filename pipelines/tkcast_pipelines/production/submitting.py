@@ -59,11 +59,12 @@ class Submission:
     def to_database(self, params: Params) -> str:
         """Write the forecast to `submit.url` too. As in the outbox, it replaces none that was better or more timely."""
         from tkcast_pipelines.sources.forecast_table import write_forecast
+        from tkcast_pipelines.sources.variables import anchored
 
         assert params.submit.url
         table, delivery = as_written(self.forecast.table, self.forecast.panel), self.path.stem.removeprefix("forecast-")
         replace = self.written and not delivery.endswith("-late")
-        place = params.submit.url, params.submit.table
+        place = anchored(params.submit.url, self.path.parents[1]), params.submit.table
         if write_forecast(table, *place, model=params.name, delivery=delivery.removesuffix("-late"), replace=replace):
             return f"Wrote {len(table):,} rows to the table {params.submit.table!r}."
         return f"Kept the rows that the table {params.submit.table!r} has for this forecast."

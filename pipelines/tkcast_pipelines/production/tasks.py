@@ -13,12 +13,13 @@ from prefect.context import FlowRunContext, TaskRunContext
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 from prefect.states import State
+from prefect.task_engine import TaskRunTimeoutError
 
 from tkcast.config.loading import load_params
 from tkcast.errors import InputError
 from tkcast.progress import LOGGERS, show_progress
 from tkcast_pipelines.credentials import redacted
-from tkcast_pipelines.failures import TransientError, explained
+from tkcast_pipelines.failures import PipelineError, TransientError, explained
 from tkcast_pipelines.workspace.layout import Workspace
 
 P = ParamSpec("P")
@@ -26,7 +27,7 @@ T = TypeVar("T")
 RETRY_SECONDS = [5.0, 20.0, 60.0]
 
 
-def as_task(name: str, work: Callable[P, T], minutes: float | None = None, *, retry: bool = True) -> Callable[P, T]:
+def as_task(name: str, work: Callable[P, T], minutes: float | None = None) -> Callable[P, T]:
     """Make a task of `work`, which must be safe to repeat. It fails after `minutes`."""
 
     def call(*arguments: P.args, **options: P.kwargs) -> T:
@@ -35,16 +36,22 @@ def as_task(name: str, work: Callable[P, T], minutes: float | None = None, *, re
             return explaining(work)(*arguments, **options)
 
         # DVC is the only cache: Prefect's would hash a path rather than its content.
-        return task(
+        made = task(
             name=work.__name__.strip("_").replace("_", " "),
             task_run_name=name.replace("{", "{{").replace("}", "}}"),
             cache_policy=NO_CACHE,
             persist_result=False,
             timeout_seconds=minutes and 60 * minutes,
-            retries=len(RETRY_SECONDS) * retry,
+            retries=len(RETRY_SECONDS),
             retry_delay_seconds=RETRY_SECONDS,
             retry_condition_fn=_may_pass,
-        )(run)()
+        )(run)
+        try:
+            return made()
+        except TaskRunTimeoutError:
+            raise PipelineError(
+                f"the task {name!r} timed out after {minutes:g} minutes. Raise the flow's parameter `minutes`."
+            ) from None
 
     return call
 
@@ -56,8 +63,6 @@ def explaining(work: Callable[P, T]) -> Callable[P, T]:
     def run(*arguments: P.args, **options: P.kwargs) -> T:
         try:
             return work(*arguments, **options)
-        except TimeoutError:  # Prefect knows its own by their class
-            raise
         except Exception as error:
             if (cause := explained(error)) is not error:
                 raise cause from error

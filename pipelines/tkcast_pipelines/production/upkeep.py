@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from tkcast.config.loading import load_params
@@ -34,7 +35,12 @@ JOB_KEYS = [
 ]
 
 
-def register(workspace: Workspace, params: Params) -> Registration:
+def count_decisions(workspace: Workspace) -> int:
+    """Count the decisions that are carried out. An attempt that is repeated reports all those after them."""
+    return MlflowRegistry(workspace, load_params(workspace.params)).carried_out if has_store(workspace) else 0
+
+
+def register(workspace: Workspace, params: Params, since: int | None = None) -> Registration:
     """Register the workspace's model and put it to the gate. Safe to repeat. The caller holds the lock."""
     run, registry = track_run(workspace), MlflowRegistry(workspace, params)
     registry.finish_interrupted()
@@ -46,6 +52,8 @@ def register(workspace: Workspace, params: Params) -> Registration:
         parsed = Observations(as_read_by(load_panel(workspace), model.preparation), model.preparation, model.params)
         data = LiveData(partial(read_raw, workspace, params.data), params.adapt, [parsed])
         decision = Loop(registry).consider(version, data)
+    if since is not None and not decision:
+        decision = next((own for own in reversed(registry.decisions[since:]) if own.version == version), None)
     cache_champion(workspace, params)
     done = Registration(
         run_id=run.info.run_id,
@@ -64,12 +72,13 @@ def register(workspace: Workspace, params: Params) -> Registration:
     return done
 
 
-def run_loop(workspace: Workspace, *, due: bool) -> LoopResult:
+def run_loop(workspace: Workspace, *, due: bool, since: int | None = None) -> LoopResult:
     """Run the loop on the raw data, which the caller has versioned under the same hold of the lock."""
     with _writing(workspace) as registry:
         data = champions_live_data(workspace, registry)
         with blaming(raw_source(workspace)):
-            return Loop(registry).run(data, due=due)
+            done = Loop(registry).run(data, due=due)
+        return done if since is None else replace(done, decisions=registry.decisions[since:])
 
 
 def roll_back(workspace: Workspace) -> Decision:

@@ -4,7 +4,6 @@ import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from urllib.parse import quote, unquote
 
 import sqlalchemy
 from sqlalchemy import Connection, NullPool
@@ -24,6 +23,8 @@ def connected(address: str, *, create: bool = False) -> Iterator[Connection]:
     """Yield a connection whose work is rolled back unless it is committed. `create` allows a new SQLite file."""
     url = _parsed(address)
     backend = url.get_backend_name()
+    if backend == "sqlite" and url.database in (None, "", ":memory:"):
+        raise InputError("names no file. Give one, as in sqlite:///forecasts.db.")
     if backend == "sqlite" and not create and not Path(url.database or "").is_file():
         raise InputError("no such file. An absolute path follows four slashes, as in sqlite:////data/meters.db.")
     is_unlimited = backend in ("postgresql", "mysql", "mariadb") and "connect_timeout" not in url.query
@@ -44,12 +45,6 @@ def connected(address: str, *, create: bool = False) -> Iterator[Connection]:
         if getattr(error, "connection_invalidated", False) or PASSING.search(reason):
             raise TransientError(f"{address}: {reason}.") from None
         raise InputError(f"the database says: {reason}.") from None
-
-
-def anchored(address: str) -> str:
-    """Make the path of a SQLite file absolute, so that it is found from any folder."""
-    found = re.fullmatch(r"(sqlite[\w+]*:///)([^/$?][^?]*)(.*)", address)
-    return f"{found[1]}{quote(str(Path(unquote(found[2])).resolve()), safe='/ ')}{found[3]}" if found else address
 
 
 def table_named(name: str) -> tuple[str, str | None]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,8 +29,8 @@ class Bookmark(Stored):
 
     since: int | float | str
     is_date: bool
-    rows_before: int
-    """If there are more by then, rows have come late, and all are fetched."""
+    before: list[int]
+    """The earlier rows, and their values of each target. If those counts change, as by late rows, all are fetched."""
 
     @property
     def bound(self) -> Any:
@@ -57,19 +58,21 @@ class Rows:
         if (time := self._column(columns.time[0]) if columns.time else None) is None:
             return None
         # Rows ahead, with a price or the weather alone, say nothing of where the readings end.
-        targets = [own.is_not(None) for own in map(self._column, columns.target) if own is not None]
+        targets = [own.is_not(None) for own in self._targets(columns)]
         latest = self._select(time).distinct().where(time.is_not(None), *[sql.or_(*targets)] if targets else [])
         times = self._connection.scalars(latest.order_by(time.desc()).limit(FEWEST_TIMES)).all()
         span = max(duration(own) for own in (self._source.revised, columns.settling) if own)
         if (since := _earlier(times[0], times[-1], span) if times else None) is None:
             return None
         is_date = isinstance(since, date)
-        return Bookmark(since=str(since) if is_date else since, is_date=is_date, rows_before=self._count(time < since))
+        return Bookmark(
+            since=str(since) if is_date else since, is_date=is_date, before=self.counts(columns, time < since)
+        )
 
     def save(self, path: Path, columns: DataParams | None = None, last: Bookmark | None = None) -> int:
         """Write the rows from the `last` bookmark on, or all of them. Return how many there are."""
         query, time = self._select(sql.text("*")), self._column(columns.time[0]) if columns and last else None
-        if last and time is not None and self._count(time < last.bound) <= last.rows_before:
+        if last and time is not None and columns and self.counts(columns, time < last.bound) == last.before:
             query = query.where(time >= last.bound)
         result = self._connection.execute(query, execution_options={"yield_per": ROWS_AT_ONCE})
         names, parts, count = list(result.keys()), [], 0
@@ -89,12 +92,19 @@ class Rows:
     def _select(self, *what: Any) -> sql.Select:
         return sql.select(*what).select_from(self._all)
 
-    def _count(self, condition: Any) -> int:
-        return int(self._connection.scalar(self._select(sql.func.count()).where(condition)) or 0)
+    def counts(self, columns: DataParams, *conditions: Any) -> list[int]:
+        counts = sql.func.count(), *map(sql.func.count, self._targets(columns))
+        return list(self._connection.execute(self._select(*counts).where(*conditions)).one())
+
+    def _targets(self, columns: DataParams) -> list[sql.ColumnClause]:
+        return [own for own in map(self._column, columns.target) if own is not None]
 
     def _column(self, name: str) -> sql.ColumnClause | None:
-        header = pd.DataFrame(columns=list(self._connection.execute(self._select(sql.text("*")).limit(0)).keys()))
-        return sql.column(str(find_column(header, name).name)) if has_column(header, name) else None
+        return sql.column(str(find_column(self._header, name).name)) if has_column(self._header, name) else None
+
+    @cached_property
+    def _header(self) -> pd.DataFrame:
+        return pd.DataFrame(columns=list(self._connection.execute(self._select(sql.text("*")).limit(0)).keys()))
 
 
 def _earlier(last: Any, oldest: Any, span: timedelta) -> date | int | float | str | None:
@@ -103,7 +113,11 @@ def _earlier(last: Any, oldest: Any, span: timedelta) -> date | int | float | st
         per_second = next(
             (unit for unit in (1, 10**3, 10**6, 10**9) if SMALLEST_EPOCH < last / unit < LARGEST_EPOCH), 0
         )
-        return min(oldest, last - int(span.total_seconds()) * per_second)
+        spelt = pd.to_datetime([str(int(own))[:8] for own in (last, oldest)], format="%Y%m%d", errors="coerce")
+        if (digits := len(str(int(last)))) >= len("20240309") and not spelt.hasnans and spelt.year.min() > 1900:
+            return min(oldest, int(f"{spelt[0] - span:%Y%m%d}".ljust(digits, "0")))
+        # Any other number may count days, as a spreadsheet's does.
+        return min(oldest, last - max(span.days + 1, int(span.total_seconds()) * per_second))
     if not all(re.match(r"\d{4}-\d\d-\d\d", str(own)) for own in (last, oldest)):
         return None
     days = pd.to_datetime([str(last)[:10], str(oldest)[:10]], format="%Y-%m-%d", errors="coerce")

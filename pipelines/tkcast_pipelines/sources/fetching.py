@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tkcast.config.params import DataParams, SourceParams
-from tkcast.errors import InputError, blaming
+from tkcast.errors import InputError, blaming, errors_naming
 from tkcast.stored import Stored
 from tkcast_pipelines.sources.connection import connected
 from tkcast_pipelines.sources.database import Bookmark, Rows
-from tkcast_pipelines.sources.remote_files import explaining, is_file_system, list_files
+from tkcast_pipelines.sources.remote_files import explaining, is_file_system, list_files, write_parquet
 from tkcast_pipelines.workspace.batches import digest_of
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.raw import read_files
+
+ALL_FILES = "all files.parquet"
 
 
 class Seen(Stored):
@@ -57,19 +60,26 @@ def fetch(source: SourceParams, folder: Path, seen: Seen | None = None, columns:
         elif source.table or source.query:
             raise InputError("a table or a query is for a database, and this is the address of files.")
         else:
-            files, update = _from_files(source.url, folder, seen)
+            files, update = _from_files(source.url, folder, seen, columns)
     digests = {path.name: digest_of(path) for path in files}
     changed = [path for path in files if digests[path.name] != seen.digests.get(path.name)]
     return Fetched(changed, seen.model_copy(update=update | {"digests": seen.digests | digests}))
 
 
-def with_bookmark(seen: Seen, source: SourceParams, columns: DataParams) -> Seen:
+def with_bookmark(seen: Seen, source: SourceParams, columns: DataParams, fetched_rows: int) -> Seen:
     """Add a database's bookmark after its first fetch, which had to come before its columns were known."""
     assert source.url
     if is_file_system(source.url):
         return seen
     with blaming(source.url), connected(source.url) as connection:
-        return seen.model_copy(update={"bookmark": Rows(connection, source).bookmark(columns)})
+        bookmark = (rows := Rows(connection, source)).bookmark(columns)
+        # Rows that have come since the fetch might lie before it.
+        return seen.model_copy(update={"bookmark": bookmark}) if rows.counts(columns)[0] == fetched_rows else seen
+
+
+def joined_files(paths: list[Path], columns: DataParams) -> Path:
+    """Write files that lie in one folder as one table, beside them."""
+    return write_parquet(read_files(paths, columns, paths[0].parent).rows, paths[0].with_name(ALL_FILES))
 
 
 def _from_a_database(
@@ -84,10 +94,14 @@ def _from_a_database(
     return [path] * bool(count), {"bookmark": bookmark}
 
 
-def _from_files(address: str, folder: Path, seen: Seen) -> tuple[list[Path], dict]:
+def _from_files(address: str, folder: Path, seen: Seen, columns: DataParams | None) -> tuple[list[Path], dict]:
     with explaining(address):
         listed = list_files(address)
         changed = [file for file in listed if not file.stamp or file.stamp != seen.stamps.get(file.name)]
-        for file in changed:
-            file.download(folder / file.name)
-    return [folder / file.name for file in changed], {"stamps": {file.name: file.stamp for file in listed}}
+        # Several files may each have a share of one day's sales, which would replace the others' if it came alone.
+        together = columns if columns and columns.adds_rows and changed and len(listed) > 1 else None
+        paths = [file.download(folder) for file in (listed if together else changed)]
+    if together:
+        with errors_naming(address, folder):
+            paths = [joined_files(paths, together)]
+    return paths, {"stamps": {file.name: file.stamp for file in listed}}

@@ -7,6 +7,7 @@ import sqlalchemy as sql
 
 from tkcast.errors import InputError, blaming, listing
 from tkcast_pipelines.sources.connection import connected, table_named
+from tkcast_pipelines.sources.remote_files import is_file_system
 
 KEY = ("model", "delivery", "series", "target", "time")
 # Some forecasts lack these. The table has them always, so that it fits the next forecast too.
@@ -21,8 +22,10 @@ def write_forecast(
 ) -> bool:
     """Write the rows in one transaction, and say whether they were written.
 
-    Rows of the same model and delivery give way if `replace`, and otherwise stay in place of these.
+    If the model's delivery is there already, nothing is written unless `replace`. Then these series' rows give way.
     """
+    if is_file_system(address):
+        raise InputError(f"{address} is the address of files. Give a local file, or the URL of a database.")
     rows = _as_stored(forecast, model, delivery)
     table_name, schema = table_named(name)
     columns = [sql.Column(str(own), _type_of(rows[own]), primary_key=own in KEY, autoincrement=False) for own in rows]
@@ -35,7 +38,8 @@ def write_forecast(
             raise InputError(f"the table {name!r} has no column {listing(absent)}. Add it, or name a new table.")
         if not replace and connection.scalar(sql.select(sql.func.count()).select_from(table).where(same)):
             return False
-        connection.execute(table.delete().where(same))
+        own_series = table.delete().where(same, table.c["series"] == sql.bindparam("name"))
+        connection.execute(own_series, [{"name": series} for series in rows["series"].unique()])
         for start in range(0, len(rows), ROWS_AT_ONCE):
             part = rows[start : start + ROWS_AT_ONCE].astype(object)
             connection.execute(table.insert(), part.where(part.notna(), None).to_dict("records"))

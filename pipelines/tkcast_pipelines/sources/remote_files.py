@@ -1,4 +1,4 @@
-"""The files at an fsspec URL: one file, those in a folder, or those that match a pattern."""
+"""The files at an fsspec URL: one file, those in and under a folder, or those that match a pattern."""
 
 import contextlib
 import posixpath
@@ -11,8 +11,11 @@ from typing import Any
 from urllib.parse import unquote
 
 import fsspec
+import pandas as pd
 
+from tkcast.data.reading.files import read_file
 from tkcast.data.reading.formats.limits import MAX_BYTES
+from tkcast.data.reading.names import has_column
 from tkcast.errors import InputError
 from tkcast_pipelines.failures import TransientError, first_line
 from tkcast_pipelines.sources.variables import expanded, unset_note
@@ -36,17 +39,29 @@ class RemoteFile:
     system: Any
     path: str
 
-    def download(self, target: Path) -> None:
-        with (
-            self.system.open(
-                self.path, "rb", **({"block_size": 0} if "http" in self.system.protocol else {})
-            ) as remote,
-            target.open("wb") as local,
-        ):
+    partitions: dict[str, str]
+    """The columns that its folders stand for, as in store=A/part-0.parquet."""
+
+    def download(self, folder: Path) -> Path:
+        options, target = {"block_size": 0} if "http" in self.system.protocol else {}, folder / self.name
+        with self.system.open(self.path, "rb", **options) as remote, target.open("wb") as local:
             while chunk := remote.read(CHUNK_BYTES):
                 if local.tell() + len(chunk) > LARGEST_FILE:
                     raise InputError(f"{self.name} is larger than the limit of {LARGEST_FILE / 2**30:g} GiB.")
                 local.write(chunk)
+        if not self.partitions:
+            return target
+        rows = read_file(target, source=self.name).rows
+        rows = rows.assign(**{name: value for name, value in self.partitions.items() if not has_column(rows, name)})
+        return write_parquet(rows, folder / f"{self.name}.parquet")
+
+
+def write_parquet(rows: pd.DataFrame, path: Path) -> Path:
+    """Write rows as they were read. A workbook's columns may mix types, and become text."""
+    rows.astype(dict.fromkeys(rows.columns[rows.dtypes.map(pd.api.types.is_object_dtype)], "str")).to_parquet(
+        path, index=False
+    )
+    return path
 
 
 def is_file_system(address: str) -> bool:
@@ -66,15 +81,20 @@ def list_files(address: str) -> list[RemoteFile]:
         top, found = posixpath.dirname(path.partition("?")[0]), {path: system.info(path)}
     else:
         top = posixpath.dirname(re.split(r"[*?\[]", path)[0]) if re.search(r"[*?\[]", path) else path
-        listed = system.glob(path if top != path else f"{path.rstrip('/')}/*", detail=True)
-        found = {own: info for own, info in listed.items() if info["type"] == "file" and _is_data(own)}
+        listed = system.glob(path if top != path else f"{path.rstrip('/')}/**", detail=True)
+        found = {
+            own: info for own, info in listed.items() if info["type"] == "file" and _is_data(own.removeprefix(top))
+        }
     if len(found) > MOST_FILES:
         raise InputError(f"has more than {MOST_FILES:,} files, which is the limit. Narrow it with a pattern.")
 
     def age(own: str) -> tuple[Any, str]:
         return next(((found[own][key], own) for key in TIME_KEYS if found[own].get(key)), (0, own))
 
-    return [RemoteFile(_local_name(own, top), _stamp(found[own]), system, own) for own in sorted(found, key=age)]
+    return [
+        RemoteFile(_local_name(own, top), _stamp(found[own]), system, own, _partitions(own, top))
+        for own in sorted(found, key=age)
+    ]
 
 
 @contextlib.contextmanager
@@ -105,16 +125,19 @@ def explaining(address: str) -> Iterator[None]:
 
 def _is_data(path: str) -> bool:
     # Spark and the like leave marks such as _SUCCESS.
-    return (
-        is_data_name(name := posixpath.basename(path))
-        and not name.startswith("_")
-        and not name.lower().endswith(PARTIAL_SUFFIXES)
-    )
+    parts = path.strip("/").split("/")
+    return all(is_data_name(own) and own[0] != "_" for own in parts) and not path.lower().endswith(PARTIAL_SUFFIXES)
+
+
+def _partitions(path: str, top: str) -> dict[str, str]:
+    folders = path.partition("?")[0].removeprefix(top).split("/")[:-1]
+    return {name: unquote(value) for name, is_one, value in (own.partition("=") for own in folders) if is_one}
 
 
 def _local_name(path: str, top: str) -> str:
-    name = re.sub(r"[^\w.=-]+", "_", unquote(path.partition("?")[0].removeprefix(top))).strip("_.") or "download"
-    return name if len(name) <= LONGEST_NAME else f"{zlib.crc32(name.encode()):08x}-{name[-LONGEST_NAME:]}"
+    own = path.partition("?")[0].removeprefix(top).strip("/")
+    name = re.sub(r"[^\w.=-]+", "_", own).lstrip("_.")[-LONGEST_NAME:]
+    return name if name and name == own else f"{zlib.crc32(own.encode()):08x}-{name}"
 
 
 def _stamp(info: dict[str, Any]) -> str:

@@ -1,10 +1,11 @@
-"""Taking an address's secrets from the environment, and keeping them there."""
+"""Completing an address: its secrets from the environment, where they stay, and its path from a folder."""
 
 import os
 import re
-from urllib.parse import quote
+from pathlib import Path
+from urllib.parse import quote, unquote
 
-from tkcast.config.addresses import LOGIN, VARIABLE, split_secrets
+from tkcast.config.addresses import SECRET_QUERY, VARIABLE, split_secrets, with_logins
 from tkcast.errors import InputError
 from tkcast_pipelines.credentials import keep_secret
 
@@ -28,17 +29,27 @@ def expanded(address: str) -> str:
     def value_of(found: re.Match[str]) -> str:
         if (name := found[1] or found[2]) not in os.environ:
             raise InputError(f"its address needs the variable {name}, which is not set.")
-        if found.start() == 0:  # a whole address
-            for secret in split_secrets(os.environ[name], "")[1].values():
-                keep_secret(secret)
-            return os.environ[name]
-        keep_secret(os.environ[name])
-        return quote(os.environ[name], safe="")
+        return os.environ[name]
 
-    login = LOGIN.search(address)
-    if login and login["password"] and any(name not in os.environ for name in variables_of(login["password"])):
-        address = address.replace(login[0], f"://{login['user']}@")
-    return VARIABLE.sub(value_of, address)
+    def escaped(text: str) -> str:
+        return VARIABLE.sub(lambda found: quote(value_of(found), safe=""), text)
+
+    def login(scheme: str, text: str) -> str:
+        user, _, password = text.partition(":")
+        return escaped(user if any(name not in os.environ for name in variables_of(password)) else text)
+
+    address = SECRET_QUERY.sub(lambda found: escaped(found[0]), with_logins(address, login))
+    address = VARIABLE.sub(value_of, address)
+    for secret in split_secrets(address, "")[1].values():
+        keep_secret(secret)
+    return address
+
+
+def anchored(address: str, folder: Path) -> str:
+    """Make the relative path of a SQLite file or a file:// address absolute, from that folder."""
+    if found := re.fullmatch(r"(sqlite[\w+]*:///)([^/$?:][^?]*)(.*)", address):
+        return f"{found[1]}{quote(str((folder / unquote(found[2])).resolve()), safe='/ ')}{found[3]}"
+    return re.sub(r"^file://(?=[^/$~])", lambda _: f"file://{folder.resolve()}/", address)
 
 
 def unset_note(address: str) -> str:

@@ -13,10 +13,14 @@ KEEPER_TAG = "keeper"
 
 
 def keeper_tags(workspace: Workspace) -> dict[str, str]:
-    """Name this workspace by an id that moves with it and that git does not copy, and by where it lies."""
+    """Name this workspace by an id that a move keeps and a copy does not, and by where it lies."""
     if not (path := workspace.private / "id").exists():
         write_text(path, uuid.uuid4().hex)
-    return {KEEPER_TAG: f"{path.read_text()} {workspace.root.name} on {socket.gethostname()}"} if SERVER else {}
+    return (
+        {KEEPER_TAG: f"{path.read_text()}-{path.stat().st_ino} {workspace.root.name} on {socket.gethostname()}"}
+        if SERVER
+        else {}
+    )
 
 
 def other_keeper(workspace: Workspace, name: str, tags: dict[str, str]) -> str | None:

@@ -64,6 +64,10 @@ class MlflowRegistry:
     def decisions(self) -> list[Decision]:
         return [Decision.model_validate_json(run.data.tags["decision"]) for run in self._runs("decision")]
 
+    @property
+    def carried_out(self) -> int:
+        return len(self._runs("decision", "and attributes.status != 'RUNNING'"))
+
     def load(self, version: int) -> Forecaster:
         if version not in self._loaded:
             if not self.find(str(version)):

@@ -23,14 +23,14 @@ def connect(workspace: Workspace) -> MlflowClient:
         logging.getLogger(name).setLevel(logging.ERROR)
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    mlflow.set_tracking_uri(SERVER or open_embedded(home(workspace)))
+    mlflow.set_tracking_uri(SERVER or open_embedded(workspace.home))
     if not SERVER:  # or a child process would take the workspace's own store for a shared one
         os.environ.pop("MLFLOW_TRACKING_URI", None)
     return MlflowClient()
 
 
 def has_store(workspace: Workspace) -> bool:
-    return bool(SERVER) or (home(workspace) / "mlflow.db").exists()
+    return bool(SERVER) or (workspace.home / "mlflow.db").exists()
 
 
 def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> str:
@@ -40,7 +40,7 @@ def open_experiment(client: MlflowClient, workspace: Workspace, name: str) -> st
         kind = {"mlflow.experimentKind": "custom_model_development"}
         # A database, unlike a server, has no place for artifacts.
         serves_artifacts = SERVER and urlsplit(SERVER).scheme.partition("+")[0] not in DATABASE_ENGINES
-        return client.create_experiment(name, None if serves_artifacts else artifacts_uri(home(workspace)), kind)
+        return client.create_experiment(name, None if serves_artifacts else artifacts_uri(workspace.home), kind)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return str(experiment.experiment_id)
@@ -67,9 +67,4 @@ def find_runs(client: MlflowClient, experiments: Sequence[str], condition: str, 
 
 
 def data_archive(workspace: Workspace) -> Path:
-    return home(workspace) / "mlartifacts" / "data"
-
-
-def home(workspace: Workspace) -> Path:
-    # `dvc exp run --temp` runs stages in a copy, and says where the workspace is.
-    return Path(os.environ["DVC_ROOT"]) if "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ else workspace.root
+    return workspace.home / "mlartifacts" / "data"

@@ -41,6 +41,11 @@ class Workspace:
         raise InputError(f"{folder} is not in a workspace. Go to one with `cd`, or make one with `tkcast init`.")
 
     @property
+    def home(self) -> Path:
+        """Locate the folder whose records last. `dvc exp run --temp` runs stages in a copy, and says where that is."""
+        return Path(os.environ["DVC_ROOT"]) if "DVC_EXP_NAME" in os.environ and "DVC_ROOT" in os.environ else self.root
+
+    @property
     def params(self) -> Path:
         return self.root / "params.yaml"
 
@@ -134,8 +139,8 @@ class Workspace:
         return self.private / "mlflow-address"
 
     def studies_url(self) -> str:
-        self.private.mkdir(exist_ok=True)
-        return os.environ.get(OPTUNA_VARIABLE) or sqlite_url(self.private / "optuna.db")
+        (folder := self.home / self.private.name).mkdir(exist_ok=True)
+        return os.environ.get(OPTUNA_VARIABLE) or sqlite_url(folder / "optuna.db")
 
     def trained_model(self) -> Path:
         if not self.model.is_dir():

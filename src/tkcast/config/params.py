@@ -368,7 +368,6 @@ class Params(Section):
     name: str = "tkcast"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     data: DataParams = DataParams()
-    source: SourceParams = SourceParams()
     validate: ValidateParams = ValidateParams()  # type: ignore[assignment]
     split: SplitParams = SplitParams()
     clean: CleanParams = CleanParams()
@@ -380,6 +379,7 @@ class Params(Section):
     train: TrainParams = TrainParams()
     tune: TuneParams = TuneParams()
     intervals: IntervalParams = IntervalParams()
+    source: SourceParams = SourceParams()
     submit: SubmitParams = SubmitParams()
     adapt: AdaptParams = AdaptParams()
 

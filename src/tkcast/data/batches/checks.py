@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.config.params import CleanParams, DataParams
+from tkcast.data.batches.cancellations import with_cancellations
 from tkcast.data.batches.feeds import densified, typed_like
 from tkcast.data.batches.rules import BATCH_RULES, Addition
 from tkcast.data.quality.clean import fit_cleaner
@@ -47,8 +48,12 @@ def checked_batch(
     rules: Sequence[dict[str, Any]] = (),
     issued: str | None = None,
     arrived: pd.Timestamp | None = None,
+    complete: bool = False,
 ) -> CheckedBatch:
-    """Validate new rows by the built-in rules and the user's. If `plausible`, they must also resemble the history."""
+    """Validate new rows by the built-in rules and the user's. If `plausible`, they must also resemble the history.
+
+    `complete` rows are all that there are for their span, so a sale that they lack has been cancelled.
+    """
     from tkcast.data.quality.validation.suite import run_suite
 
     raw = RawTable.of(frame)
@@ -68,7 +73,10 @@ def checked_batch(
     end_before = before.grid.time(before.end.max() - 1)
     if columns.timezone and new.rows[TIME].dt.tz is None and ISSUED not in new.rows:
         new = _after_the_clock_change(localised(new), end_before)
-    every_version = densified(in_zone_of(old, new, checked=False), before.grid.recorded_step)
+    new = in_zone_of(old, new, checked=False)
+    if complete and columns.adds_rows and set(columns.target) & set(given):
+        new = with_cancellations(old, new, plausible=plausible)
+    every_version = densified(new, before.grid.recorded_step)
     new = replace(split_versions(every_version), versions=None)
     whole = overlay([old, new])
     built_in = list(findings(READABLE, whole))
@@ -85,7 +93,9 @@ def checked_batch(
     earlier = np.where(np.isin(after.series, before.series), after.grid.first_position_from(end_before) + 1, after.end)
     faults = fit_cleaner(after.before(earlier), CleanParams(outliers=False)).faults(after)
     if plausible and len(new.rows):
-        built_in += findings(BATCH_RULES, Addition(old, new, before, after.without(faults.kind == PLACEHOLDER)))
+        built_in += findings(
+            BATCH_RULES, Addition(old, new, before, after.without(faults.kind == PLACEHOLDER), complete)
+        )
     (outcome := run_suite(built_in, rules, whole, own)).enforce()
     if is_archive := ISSUED in every_version.rows:
         # Old forecasts stand beside what was observed, and revise nothing.

@@ -34,6 +34,8 @@ class Addition:
     before: Panel
     after: Panel
     """The history on its grid, without the batch and with it."""
+    complete: bool = False
+    """Whether the batch is known to have all the sales of its times."""
 
     def of_times(self, cause: str) -> Causes:
         """Blame the time column for `cause`, and add the remedy."""
@@ -54,7 +56,7 @@ def _repeats(added: Addition) -> Causes:
 
 def _fewer_events(added: Addition) -> Causes:
     """Find a time with fewer rows than it replaces: one late sale would take the place of its whole day's."""
-    if not added.history.columns.adds_rows:
+    if not added.history.columns.adds_rows or added.complete:
         return {}
     new, old = (own.rows.dropna(subset=own.columns.target).groupby(KEY).size() for own in (added.batch, added.history))
     if not (fewer := new < old.reindex(new.index, fill_value=0)).any():
