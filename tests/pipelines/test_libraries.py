@@ -79,8 +79,8 @@ def test_runs_beyond_the_first_page_are_found(site):
     experiment = client.create_experiment("many")
     with contextlib.closing(sqlite3.connect(site.root / "mlflow.db")) as database, database:
         rows = [(f"{number:032x}", experiment) for number in range(1005)]
-        insert = "insert into runs (run_uuid, experiment_id, name, status, lifecycle_stage, user_id, artifact_uri)"
-        database.executemany(f"{insert} values (?, ?, 'r', 'FINISHED', 'active', 'u', 'a')", rows)
+        insert = "insert into runs (run_uuid, experiment_id, name, status, lifecycle_stage, start_time, user_id)"
+        database.executemany(f"{insert} values (?, ?, 'r', 'FINISHED', 'active', 1, 'u')", rows)
     assert len({run.info.run_id for run in find_runs(client, [experiment], "")}) == 1005
 
 

@@ -16,7 +16,7 @@ FLAGS = [
         "--disable-component-update",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ),
-    *("--enable-logging=stderr", "--virtual-time-budget=20000", "--dump-dom"),
+    *("--enable-logging=stderr", "--virtual-time-budget=20000", "--window-size=1600,900", "--dump-dom"),
 ]
 
 

@@ -40,7 +40,7 @@ def run(arguments: Namespace) -> None:
         from tkcast_pipelines.local_services.deployments import ensure_work_pool
 
         ensure_work_pool()
-        registration = retrain(str(workspace.root), arguments.quick, settings)
+        registration = retrain(str(workspace.root), arguments.quick, settings, return_state=True).result()
     print(describe_run(workspace, registration))
 
 
