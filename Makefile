@@ -7,6 +7,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev,dashboard,pretrained,ray,team]'
+	.venv/bin/python -m compileall -q src pipelines
 	touch $@
 
 demo: install

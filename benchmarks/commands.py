@@ -16,18 +16,21 @@ import pandas as pd
 from benchmarks.generated import catalogue, meters
 from benchmarks.processes import cost, torch_unit
 from benchmarks.timing import median_seconds
+from tkcast.config.loading import QUICK_CEILINGS
 from tkcast_pipelines.local_services.orchestration import any_prefect
 from tkcast_pipelines.local_services.processes import HOST, free_port, running
 from tkcast_pipelines.workspace.layout import Workspace
 
 HELD_BACK_DAYS = 12
+# That of --quick. A small fit shows what is spent around it.
+BUDGET = [f"--set={key}={value}" for key, value in QUICK_CEILINGS.items()]
 FIT = """
 from pathlib import Path
 from tkcast import Forecaster
-from tkcast.config.loading import load_params, quickened
+from tkcast.config.loading import load_params
 from tkcast.data.reading.files import read_file
 
-Forecaster(settings=quickened(load_params(Path("params.yaml"))).flat()).fit(read_file(Path("../rows.parquet")))
+Forecaster(settings=load_params(Path("params.yaml")).flat()).fit(read_file(Path("../rows.parquet")))
 """
 
 
@@ -69,21 +72,26 @@ def _steps(case: Case, site: Workspace) -> Iterator[tuple[str, list[object], Pat
     times = rows[case.time].drop_duplicates().sort_values()
     day = pd.Timedelta(days=1)
     ends = [times.iloc[-case.horizon - 1] - back * day for back in (HELD_BACK_DAYS, HELD_BACK_DAYS - 1, 0)]
-    ahead = case.horizon * (times.iloc[1] - times.iloc[0]) * ("--known" in case.options)
+    ahead = case.horizon * (times.iloc[1] - times.iloc[0]) * int("--known" in case.options)
     for name, start, end in zip(("rows", "day", "days"), (times.iloc[0] - day, *ends), ends, strict=False):
         own = rows[rows[case.time].between(start, end + ahead, "right")]
         own.assign(**{n: own[n].where(own[case.time] <= end) for n in case.targets}).to_parquet(top / f"{name}.parquet")
     columns = ["--target", ",".join(case.targets), *case.options.split()]
     yield "inspect", ["tkcast", "inspect", "rows.parquet", *columns], top
-    yield "init", ["tkcast", "init", "site", "--data", "rows.parquet", *columns, "--horizon", case.horizon], top
+    yield (
+        "init",
+        ["tkcast", "init", "site", "--data", "rows.parquet", *columns, "--horizon", case.horizon, *BUDGET],
+        top,
+    )
     yield "the same fit in Python", [sys.executable, "-c", FIT], site.root
     lines = {
-        "run --quick": "run --quick",
-        "run, nothing changed": "run --quick",
+        "run": "run",
+        "run, nothing changed": "run",
         "forecast": "forecast --out ../out.csv",
         "forecast --cumulative": "forecast --cumulative --out ../out.csv",
         "ingest of a day": "ingest ../day.parquet",
         "status": "status",
+        "status again": "status",
         "leaderboard": "leaderboard",
         "backtest": f"backtest --stride {case.horizon} --out ../out.parquet",
         "anomalies": "anomalies --out ../out.parquet",

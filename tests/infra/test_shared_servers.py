@@ -99,21 +99,27 @@ def every_server_asks_who_is_there(stack):
 def the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack):
     user, output = stack.user, stack.folder / "run.log"
 
-    def restart_when(is_time):
+    def count(rows):
+        return int(stack.sql("mlflow", f"--command=select count(*) from {rows}")[0])
+
+    def restart_when(is_time, until=lambda: True):
         while not is_time():
             assert run.poll() is None, output.read_text()
             time.sleep(0.05)
         stack.stop("postgres")
         time.sleep(6)
-        assert run.poll() is None, output.read_text()
+        while not until():
+            assert run.poll() is None, output.read_text()
+            time.sleep(0.2)
         stack.start_database()
 
     with (
         output.open("w") as log,
         subprocess.Popen(["tkcast", "run"], cwd=user.root, env=user.env, stdout=log, stderr=log) as run,
     ):
-        restart_when(lambda: "learning rate, trial 1" in output.read_text())
-        restart_when(lambda: int(stack.sql("mlflow", "--command=select count(*) from runs")[0]) > 3)
+        # While the first two trials train, and while the results are logged.
+        restart_when(lambda: count("params") >= 4, until=lambda: "does not answer. Waiting" in output.read_text())
+        restart_when(lambda: count("tags where key = 'contender'"))
     assert run.returncode == 0, output.read_text()
     assert "does not answer. Waiting" in output.read_text()
     assert "Traceback" not in output.read_text()

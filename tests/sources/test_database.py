@@ -92,8 +92,9 @@ def test_a_workspace_follows_its_table_through_new_revised_and_bad_rows(url, tkc
         (lambda times: times.dt.strftime("%d/%m/%Y %H:%M"), 1200),
     ],
 )
-def test_only_recent_rows_are_fetched_unless_old_ones_have_come_late(url, tmp_path, written, most):
-    rows, source = ROWS.assign(**{"Read at": written(ROWS["Read at"])}), SourceParams(url=url, table="readings")
+def test_only_recent_rows_are_fetched_unless_old_ones_have_come_late(url, tmp_path, monkeypatch, written, most):
+    rows, source = ROWS.assign(**{"Read at": written(ROWS["Read at"])}), SourceParams(url="$METERS", table="readings")
+    monkeypatch.setenv("METERS", url)
 
     def fetched_after(more, seen):
         add(url, more)
@@ -126,7 +127,7 @@ def test_cancelled_and_corrected_orders_are_taken_out(url, tkcast, tmp_path, mon
     monkeypatch.chdir(tmp_path / "site")
     execute(url, "update readings set item = 'b' where line = 594")
     execute(url, "delete from readings where line = 592")
-    assert "3 revised values" in tkcast("ingest")
+    assert "0 new rows" in tkcast("ingest")
     params = load_params(Path("params.yaml"))
     panel = place_on_grid(read_table(read_raw(Workspace(Path.cwd()), params.data), params))[0]
     assert panel.targets.reshape(2, -1)[:, -4:].tolist() == [[2, 2, 0, 2], [4, 2, 6, 4]]

@@ -6,6 +6,7 @@ import os
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import psutil
 
@@ -15,6 +16,9 @@ from tkcast.processes import exit_with
 from tkcast_pipelines.stages.run import run_stage
 from tkcast_pipelines.workspace.fingerprints import STAGES
 from tkcast_pipelines.workspace.layout import Workspace
+
+if TYPE_CHECKING:
+    from tkcast_pipelines.tracking.registration import Registration
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +44,8 @@ def run(arguments: Namespace) -> None:
         from tkcast_pipelines.local_services.deployments import ensure_work_pool
 
         ensure_work_pool()
-        registration = retrain(str(workspace.root), arguments.quick, settings, return_state=True).result()
+        # Prefect hands back the data of the state that a flow returns.
+        registration = cast("Registration", retrain(str(workspace.root), arguments.quick, settings))
     print(describe_run(workspace, registration))
 
 

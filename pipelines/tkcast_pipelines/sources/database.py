@@ -84,9 +84,11 @@ class Rows:
         if count:
             joined = pd.concat(parts, ignore_index=True)
             mixed = joined.select_dtypes(object, exclude="str")
-            joined.assign(
+            joined = joined.assign(
                 **{name: _typed(own.where(own.notna(), None).tolist()) for name, own in mixed.items()}
-            ).to_parquet(path, index=False)
+            )
+            # A database keeps no order, and the same rows must give the same file.
+            joined.sort_values(names).to_parquet(path, index=False)
         return count
 
     def _select(self, *what: Any) -> sql.Select:
