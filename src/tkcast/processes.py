@@ -13,6 +13,8 @@ import time
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 KEPT_BYTES = 2**27
 
+is_a_command = False
+"""Whether this process is the command `tkcast`, and not a program of the user's that imports the library."""
 worker_seconds: list[float] = []
 """The CPU time of each job that a worker process has done for this one."""
 

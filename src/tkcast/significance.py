@@ -1,7 +1,6 @@
 """How large a mean difference between daily errors must be before it is more than chance."""
 
 import numpy as np
-from scipy.special import stdtrit
 
 # Fewer days say too little of their own spread.
 FEWEST_DAYS = 3
@@ -15,6 +14,8 @@ TIMES_THE_MEDIAN = 3
 
 def chance_difference(differences: np.ndarray, chance: float = CHANCE) -> float:
     """Return the one-sided bound of Student's t for their mean, widened as far as each day resembles the last."""
+    from scipy.special import stdtrit  # a tenth of a second, which most forecasts need not spend
+
     centred, days = differences - differences.mean(), len(differences)
     if not centred.any():
         return 0.0

@@ -17,10 +17,11 @@ from mlflow import MlflowClient
 from tests.infra.stack import INFRA, Stack, compose_config
 from tests.pipelines.user import User
 from tests.support import TINY, hourly_load
+from tkcast.search.results import SearchResult
 
 pytestmark = pytest.mark.infra
 SETTINGS = TINY | {"tune.enabled": True, "tune.trials": 4, "tune.steps": 150, "train.steps": 60}
-ROWS, TRIALS = hourly_load(), 14
+ROWS = hourly_load()
 LONG_DECISION = """
 from pathlib import Path
 from tkcast.config.loading import load_params
@@ -123,9 +124,10 @@ def the_database_crashes_twice_during_a_run_and_nothing_is_lost(stack):
     assert run.returncode == 0, output.read_text()
     assert "does not answer. Waiting" in output.read_text()
     assert "Traceback" not in output.read_text()
-    assert stack.sql("optuna", "--command=select count(*) from trials") == [str(TRIALS)]
+    tried = sum(len(stage.trials) for stage in SearchResult.read(user.root / "stages/tune/search.json").stages)
+    assert stack.sql("optuna", "--command=select count(*) from trials") == [str(tried)]
     (parent,), trials = runs(stack, "run"), runs(stack, "trial")
-    assert [run.info.status for run in (parent, *trials)] == ["FINISHED"] * (1 + TRIALS)
+    assert [run.info.status for run in (parent, *trials)] == ["FINISHED"] * (1 + tried)
     assert all("best_validation_error" in run.data.metrics for run in trials)
     assert stack.mlflow.get_model_version_by_alias("load-site", "champion").run_id == parent.info.run_id
     assert stack.sql("prefect", "--command=select state_type from flow_run") == ["COMPLETED"]

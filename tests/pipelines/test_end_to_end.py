@@ -190,6 +190,12 @@ def test_a_second_run_trains_nothing_and_registers_nothing(user):
     assert done.stderr.count("Up to date") == 10
     assert "Nothing new" in done.stdout
     assert (user.registry(), len(user.runs("run"))) == (([1], 1), 1)
+    # In a copy that took the flow. Now it takes none, until something that it made has gone.
+    again = user.types("tkcast", "run")
+    assert (again.stderr, again.stdout) == ("Every stage is up to date.\n", done.stdout)
+    (user.root / "early.txt").unlink()
+    assert "Starting Prefect" in user.types("tkcast", "run").stderr
+    assert (user.root / "early.txt").exists()
 
 
 def test_bad_input_is_refused_before_anything_changes(user):

@@ -22,6 +22,7 @@ from tkcast_pipelines.cli.main import main
 from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.markdown import escaped
 from tkcast_pipelines.production import upkeep
+from tkcast_pipelines.production.forecasting import open_model
 from tkcast_pipelines.production.ingestion import ingest_file
 from tkcast_pipelines.tracking.registry import MlflowRegistry
 from tkcast_pipelines.tracking.store import connect, find_runs
@@ -127,7 +128,7 @@ def test_nothing_is_decided_if_the_champion_was_moved_meanwhile_and_a_foreign_on
     with pytest.raises(PipelineError, match="an alias was moved"):
         registry.apply(refusal(registry))
     with pytest.raises(InputError, match="models:/load-site/2 holds no tkcast forecaster"):
-        upkeep.open_model(site, load_params(site.params), None)
+        open_model(site, load_params(site.params), None)
 
 
 def test_a_file_system_without_hard_links_will_do(untrained, monkeypatch):

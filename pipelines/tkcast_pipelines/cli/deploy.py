@@ -41,7 +41,7 @@ def export(arguments: Namespace) -> None:
     check_file(out, workspace, "the model", ".onnx")
     from tkcast.export.checked import Exporter
     from tkcast.models.contender import ExportOptions
-    from tkcast_pipelines.production.upkeep import open_model
+    from tkcast_pipelines.production.forecasting import open_model
     from tkcast_pipelines.workspace.raw import read_raw
 
     keep_freed_memory()

@@ -23,7 +23,7 @@ from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.cli.forecast_summaries import describe_backtest, describe_scenario
 from tkcast_pipelines.cli.given_data import given_rows
-from tkcast_pipelines.production import upkeep
+from tkcast_pipelines.production import forecasting
 from tkcast_pipelines.production.submitting import origin_label, submit
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw, with_static
@@ -79,7 +79,7 @@ def _forecast_on_request(
     given = given_rows(arguments, params.data), arguments.future and read_file(arguments.future, params.data)
     rows, future = (with_static(workspace, params.data, own) for own in given)
     request = ForecastRequest(params, future, arguments.horizon, target_day, summing, arguments.scenario)
-    made = upkeep.forecast(workspace, request, arguments.model, rows)
+    made = forecasting.forecast(workspace, request, arguments.model, rows)
     return made.table, made.panel
 
 
@@ -113,7 +113,7 @@ def backtest(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)
     params = _params(workspace, arguments)
-    forecaster = upkeep.open_model(workspace, params, arguments.model)[0]
+    forecaster = forecasting.open_model(workspace, params, arguments.model)[0]
     columns = forecaster.evaluated.preparation.columns
     forecaster.params = forecaster.params.model_copy(update={"intervals": params.intervals, "adapt": params.adapt})
     given = with_static(workspace, columns, given_rows(arguments, params.data))

@@ -8,7 +8,7 @@ from tkcast.evaluation.leaderboard import leaderboard_table
 from tkcast.forecaster import Forecaster
 from tkcast.report.contenders import COLUMNS, failure_lines, leaderboard_rows
 from tkcast_pipelines.cli.tables import format_table
-from tkcast_pipelines.production.upkeep import open_model
+from tkcast_pipelines.production.forecasting import open_model
 from tkcast_pipelines.workspace.costs import load_costs
 from tkcast_pipelines.workspace.layout import Workspace
 

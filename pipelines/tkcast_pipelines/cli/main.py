@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Sequence
 
+from tkcast import processes
 from tkcast.errors import InputError
-from tkcast.processes import collect_less_often
 from tkcast.progress import show_progress
 from tkcast_pipelines.cli.arguments import build_parser
 from tkcast_pipelines.credentials import redact_output, redacted
@@ -18,7 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail("a workspace needs process groups and file locks that Windows lacks. Use WSL.", 1)
     show_progress()
     redact_output()
-    collect_less_often()
+    processes.collect_less_often()
+    processes.is_a_command = argv is None
     try:
         status = arguments.command(arguments) or 0
         sys.stdout.flush()

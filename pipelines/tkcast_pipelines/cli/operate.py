@@ -95,13 +95,15 @@ def rollback(arguments: Namespace) -> None:
 
 
 def status(arguments: Namespace) -> None:
-    from tkcast_pipelines.production.status import gather_status
+    from tkcast_pipelines.production.status import gather_status, status_facts
 
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out)
-    facts, logged = gather_status(workspace, whole_log=bool(arguments.out))
     if arguments.out:
+        facts, logged = gather_status(workspace, whole_log=True)
         write_table(logged, arguments.out)
+    else:
+        facts = status_facts(workspace)
     print(json.dumps(facts, indent=2, ensure_ascii=False) if arguments.json else describe_status(facts))
 
 

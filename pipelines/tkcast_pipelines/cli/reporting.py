@@ -15,7 +15,7 @@ from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file, check_out
 from tkcast_pipelines.cli.given_data import given_rows
 from tkcast_pipelines.cli.tables import format_table
-from tkcast_pipelines.production.upkeep import open_model
+from tkcast_pipelines.production.forecasting import open_model
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
 

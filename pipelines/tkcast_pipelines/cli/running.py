@@ -5,12 +5,13 @@ import logging
 import os
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import psutil
 
-from tkcast.config.loading import load_params, parse_settings
+from tkcast.config.loading import parse_settings
 from tkcast.errors import InputError, listing
 from tkcast.processes import exit_with
 from tkcast_pipelines.stages.run import run_stage
@@ -24,29 +25,42 @@ log = logging.getLogger(__name__)
 
 
 def run(arguments: Namespace) -> None:
+    from tkcast_pipelines.local_services.addresses import mlflow_address
+    from tkcast_pipelines.production.last_run import inputs_of_a_run, note_run, repeated_run
+
+    workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
+    inputs = inputs_of_a_run(workspace, settings, quick=arguments.quick), mlflow_address(workspace)
+    if summary := repeated_run(workspace, inputs):
+        log.info("Every stage is up to date.")
+        print(summary)
+        return
+    registration = _run_the_flow(workspace, settings, quick=arguments.quick)
+    from tkcast_pipelines.cli.run_summary import describe_run
+
+    print(describe_run(workspace, registration))
+    note_run(workspace, inputs, describe_run(workspace, replace(registration, is_new=False, decision=None)))
+
+
+def _run_the_flow(workspace: Workspace, settings: dict[str, Any], *, quick: bool) -> "Registration":
     from tkcast_pipelines.local_services.orchestration import any_prefect
     from tkcast_pipelines.production.preflight import checked_params
 
-    workspace, settings = Workspace.around(Path.cwd()), parse_settings(arguments.set)
     # The flow checks again under the lock. Here, bad input is answered without waiting for a server.
     try:
-        checked_params(workspace, settings, quick=arguments.quick)
+        checked_params(workspace, settings, quick=quick)
     except InputError:
         from tkcast_pipelines.stages.pipeline import plan_stages
 
-        load_params(workspace.params, settings)
         if not plan_stages(workspace).early:  # or they may yet bring the data
             raise
     log.info("Starting Prefect.")
     with any_prefect(workspace):
-        from tkcast_pipelines.cli.run_summary import describe_run
         from tkcast_pipelines.flows import retrain
         from tkcast_pipelines.local_services.deployments import ensure_work_pool
 
         ensure_work_pool()
         # Prefect hands back the data of the state that a flow returns.
-        registration = cast("Registration", retrain(str(workspace.root), arguments.quick, settings))
-    print(describe_run(workspace, registration))
+        return cast("Registration", retrain(str(workspace.root), quick, settings))
 
 
 def reproduce(arguments: Namespace) -> int:

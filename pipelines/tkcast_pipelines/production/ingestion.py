@@ -20,9 +20,11 @@ from tkcast.data.series.merge import Arrival
 from tkcast.data.time_grid.grid import step_label
 from tkcast.errors import InputError, blaming, listing
 from tkcast.files import replacing, write_text
-from tkcast_pipelines.workspace.batches import batch_paths, digest_of, read_metadata, store_batch
+from tkcast_pipelines.workspace.batches import batch_metadata, digest_of, store_batch
+from tkcast_pipelines.workspace.bundles import bundle_batches
+from tkcast_pipelines.workspace.data_files import PARTIAL_SUFFIXES, data_files
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import PARTIAL_SUFFIXES, data_files, read_raw
+from tkcast_pipelines.workspace.raw import read_raw
 from tkcast_pipelines.workspace.repository import version_raw_data
 
 log = logging.getLogger(__name__)
@@ -159,7 +161,8 @@ def _ingest(
     from tkcast_pipelines.tracking.ingests import track_ingest
 
     params, digest, is_fetched = load_params(workspace.params), digest_of(path), again or FETCHED in path.name
-    stored = next((batch for batch in batch_paths(workspace) if batch.stem.endswith(digest)), None)
+    earlier = batch_metadata(workspace)
+    stored = next((name for name in earlier if name.endswith(f"{digest}.parquet")), None)
     is_new = is_fetched or (stored is None and digest not in map(digest_of, data_files(workspace.raw)))
     untrusted, expectations, name = "", tuple[dict[str, Any], ...](), path.name.removeprefix(FETCHED)
     if is_new:
@@ -171,12 +174,13 @@ def _ingest(
         stored = store_batch(workspace, checked, name, digest, arrival) if is_new else None
     repeated = stored is not None and not is_new
     # A fetch whose first attempt was killed is not known again by its content, which may have grown.
-    if not (stored := stored or (max(batch_paths(workspace), default=None) if is_fetched else None)):
+    if not (stored := stored or (max(earlier, default=None) if is_fetched else None)):
         return IngestResult(name, NOTHING_NEW, expectations=expectations)
     # Done for a repeat too, since the first attempt may have been killed after storing the rows.
+    bundle_batches(workspace)
     version_raw_data(workspace)
-    note = read_metadata(stored)
-    if not track_ingest(workspace, params, stored.name, note) and not is_new:
+    note = batch_metadata(workspace)[stored]
+    if not track_ingest(workspace, params, stored, note) and not is_new:
         return IngestResult(
             name, "nothing new: this file was ingested before" if repeated else NOTHING_NEW, expectations=expectations
         )

@@ -13,11 +13,13 @@ from tkcast.report.blocks import Page
 from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
 from tkcast.upkeep.live_data import LiveData
-from tkcast.upkeep.loop import Loop
-from tkcast_pipelines.production.status import read_log, scorable_forecasts
-from tkcast_pipelines.production.upkeep import load_model, registry_with_champion
+from tkcast_pipelines.production.expected import drift_of
+from tkcast_pipelines.production.forecasting import load_model
+from tkcast_pipelines.production.live_error import read_log, scorable_forecasts
+from tkcast_pipelines.production.upkeep import registry_with_champion
 from tkcast_pipelines.tracking.entries import PAGE_ARTIFACT
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
+from tkcast_pipelines.tracking.snapshot import RegistrySnapshot
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import raw_source, read_raw
 
@@ -45,9 +47,10 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
     if registry and registry.champion:
         data, model = LiveData(lambda: rows, params.adapt, [observations]), registry.load(registry.champion).deployed
         with blaming(raw_source(workspace)):
-            drift, panel = Loop(registry).drift(data), data.trusted(model)
+            drift, panel = drift_of(workspace, registry.load(registry.champion), data), data.trusted(model)
         since = data.end(model) - LIVE_WEEKS * data.cadence(model).week
-        scored = scorable_forecasts(workspace, read_log(workspace, registry, panel, since), registry)
+        seen = RegistrySnapshot(workspace, params)
+        scored = scorable_forecasts(workspace, read_log(workspace, seen, panel, since), seen)
         champion = f"version {registry.champion}" + ", and not the model reported above" * (
             version != registry.champion
         )

@@ -9,19 +9,15 @@ from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.data.model_reading import as_read_by
 from tkcast.data.observations import Observations
-from tkcast.data.reading.raw import RawTable
 from tkcast.errors import InputError, blaming
-from tkcast.forecaster import Forecaster
-from tkcast.forecasting.forecast import Forecast, issue_forecast
-from tkcast.forecasting.request import ForecastRequest
 from tkcast.upkeep.decision import Decision
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.loop import Loop, LoopResult
-from tkcast_pipelines.production.best_effort_log import BestEffortLog
+from tkcast_pipelines.production.expected import loop_of
 from tkcast_pipelines.tracking.entries import DESCRIPTION
-from tkcast_pipelines.tracking.model_cache import LoadedModel, cache_champion, open_champion
+from tkcast_pipelines.tracking.model_cache import cache_champion
 from tkcast_pipelines.tracking.registration import Registration
-from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry, open_named
+from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
 from tkcast_pipelines.tracking.runs import track_run
 from tkcast_pipelines.tracking.store import SERVER, has_store
 from tkcast_pipelines.workspace.layout import Workspace
@@ -77,7 +73,7 @@ def run_loop(workspace: Workspace, *, due: bool, since: int | None = None) -> Lo
     with _writing(workspace) as registry:
         data = champions_live_data(workspace, registry)
         with blaming(raw_source(workspace)):
-            done = Loop(registry).run(data, due=due)
+            done = loop_of(workspace, registry).run(data, due=due)
         return done if since is None else replace(done, decisions=registry.decisions[since:])
 
 
@@ -99,32 +95,6 @@ def take_over(workspace: Workspace) -> str:
             raise InputError(f"the registry has no model {registry.name!r}. Train one with `tkcast run`.")
         registry.take_over()
     return registry.name
-
-
-def forecast(
-    workspace: Workspace, request: ForecastRequest, reference: str | None = None, rows: RawTable | None = None
-) -> Forecast:
-    """Forecast from `rows` or else the raw data, with the model that `reference` names. It takes no lock."""
-    forecaster, version = open_model(workspace, request.params, reference)
-    model = forecaster.deployed
-    observations = model.observe(rows or read_raw(workspace, model.preparation.columns), brought=rows is not None)
-    with contextlib.closing(BestEffortLog(request.params.name, workspace.forecast_log)) as log:
-        return issue_forecast(model, observations, request, log, version)
-
-
-def open_model(workspace: Workspace, params: Params, reference: str | None) -> tuple[Forecaster, int | None]:
-    """Load the model that `--model` names, or else the champion. Also return its version."""
-    loaded = load_model(workspace, params, reference)
-    return loaded.forecaster, loaded.version
-
-
-def load_model(workspace: Workspace, params: Params, reference: str | None) -> LoadedModel:
-    if reference and reference.lstrip("@") != "champion":
-        return LoadedModel(*open_named(workspace, params, reference))
-    loaded = open_champion(workspace, params)
-    if reference and not loaded.version:
-        raise InputError(f"--model {reference}: there is no champion yet. Train one with `tkcast run`.")
-    return loaded
 
 
 def registry_with_champion(workspace: Workspace) -> MlflowRegistry | None:

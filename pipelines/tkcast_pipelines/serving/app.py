@@ -23,7 +23,7 @@ from tkcast_pipelines.serving.messages import Description, ForecastReply, Health
 from tkcast_pipelines.serving.metrics import Metrics
 from tkcast_pipelines.serving.replies import CSV, JSON, RawRequest, Reply, refusal
 from tkcast_pipelines.serving.workers import Workers
-from tkcast_pipelines.workspace.raw import raw_stamp
+from tkcast_pipelines.workspace.data_files import raw_stamp
 
 # A repeated request is answered from memory. These bound that memory, and the age of an answer.
 REMEMBERED_BYTES, REMEMBERED_ORIGINS, REMEMBERED_SECONDS = 2**23, 4096, 60

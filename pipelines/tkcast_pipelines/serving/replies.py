@@ -34,8 +34,9 @@ from tkcast_pipelines.production.best_effort_log import BestEffortLog
 from tkcast_pipelines.serving import messages
 from tkcast_pipelines.serving.champion import ServedModel
 from tkcast_pipelines.serving.messages import Description, Options, RequestBody, TooLarge, describe_problems
+from tkcast_pipelines.workspace.data_files import raw_stamp
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import raw_stamp, read_raw, with_static
+from tkcast_pipelines.workspace.raw import read_raw, with_static
 
 JSON, CSV = "application/json", "text/csv"
 

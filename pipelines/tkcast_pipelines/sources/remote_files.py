@@ -19,7 +19,7 @@ from tkcast.data.reading.names import has_column
 from tkcast.errors import InputError
 from tkcast_pipelines.failures import TransientError, first_line
 from tkcast_pipelines.sources.variables import expanded, unset_note
-from tkcast_pipelines.workspace.raw import PARTIAL_SUFFIXES, is_data_name
+from tkcast_pipelines.workspace.data_files import PARTIAL_SUFFIXES, is_data_name
 
 MOST_FILES = 10_000
 LARGEST_FILE = 4 * MAX_BYTES  # Parquet of numbers may be larger than a text may

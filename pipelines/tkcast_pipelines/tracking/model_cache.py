@@ -9,13 +9,16 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tkcast.config.params import Params
 from tkcast.errors import InputError, errors_naming
 from tkcast.forecaster import Forecaster
 from tkcast_pipelines.environment import FAIL_FAST_VARIABLES, set_unless_given
 from tkcast_pipelines.failures import PipelineError, first_line
+from tkcast_pipelines.tracking.stamp import registry_stamp
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.memos import remembered
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +65,11 @@ class LoadedModel:
     """Why the registry could not confirm that this is the champion."""
 
 
+def copy_name(version: Any) -> str:
+    """Name the copy of an MLflow version. Its number alone may come again, after the model has been deleted."""
+    return f"{version.version}-{version.creation_timestamp}"
+
+
 def version_of(folder: Path) -> int | None:
     number = folder.name.partition("-")[0]
     return int(number) if number.isdigit() else None
@@ -69,18 +77,29 @@ def version_of(folder: Path) -> int | None:
 
 def fetch_champion(workspace: Workspace, params: Params, check: CheckFolder = Forecaster.load) -> Path | None:
     """Ask the registry who is champion, and return its copy. None if there has never been one."""
-    from tkcast_pipelines.tracking.models import download_model
-    from tkcast_pipelines.tracking.registry import find_champion
-
     cache = ModelCache(workspace, params.name)
-    if found := find_champion(workspace, params):
-        uri = f"models:/{found.name}/{found.version}"
+
+    def ask() -> str:
+        from tkcast_pipelines.tracking.registry import find_champion
+
+        found = find_champion(workspace, params)
+        return copy_name(found) if found else ""
+
+    if name := remembered(workspace, "champion", (params.name, registry_stamp(workspace)), ask):
+        uri = f"models:/{params.name}/{name.partition('-')[0]}"
+
+        def download(scratch: Path) -> Path:
+            from tkcast_pipelines.tracking.models import download_model
+            from tkcast_pipelines.tracking.store import connect
+
+            connect(workspace)
+            return download_model(uri, scratch)
 
         def checked(folder: Path) -> None:
             with errors_naming(uri, folder):
                 check(folder)
 
-        return cache.keep(f"{found.version}-{found.creation_timestamp}", lambda to: download_model(uri, to), checked)
+        return cache.keep(name, download, checked)
     # The workspace's own model has passed no gate, so it never takes the place of a champion.
     if any(map(version_of, cache.all())):
         raise PipelineError(f"the registry has no champion of {params.name!r}.")

@@ -1,18 +1,30 @@
-"""Ingested batches: a Parquet file each in data/raw/ingested, numbered in order of arrival and never changed."""
+"""Ingested batches, numbered in order of arrival and never changed: Parquet files in data/raw/ingested.
 
+The latest have a file each. Older ones lie together in bundles, where a column gives each row's batch.
+"""
+
+import contextlib
 import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import pandas as pd
+import pyarrow.parquet as pq
 
-from tkcast.data.batches.checks import CheckedBatch
+from tkcast.data.batches.checks import BATCH, CheckedBatch
 from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError
 from tkcast.files import replacing
 from tkcast.stored import Stored
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.memos import file_stamp
 
-FORMAT = 1
+FORMAT, BUNDLE_FORMAT = 1, 2
+T = TypeVar("T")
+BUNDLE_SUFFIX = ".bundle.parquet"
 
 
 class BatchMetadata(Stored):
@@ -44,8 +56,9 @@ def batch_paths(workspace: Workspace) -> list[Path]:
     return sorted(workspace.ingested.glob("[0-9]*.parquet"))
 
 
-def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: str, arrival: Arrival) -> Path:
-    number = max((int(path.name.partition("-")[0]) for path in batch_paths(workspace)), default=0) + 1
+def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: str, arrival: Arrival) -> str:
+    """Write a batch, and return its name."""
+    number = max(map(number_of, _every_note(workspace)), default=0) + 1
     counts = {name: getattr(batch.changes, name) for name in ("new_rows", "new_values", "revised_values")}
     rows = batch.rows.copy(deep=False)
     rows.attrs = BatchMetadata(
@@ -60,27 +73,91 @@ def store_batch(workspace: Workspace, batch: CheckedBatch, source: str, digest: 
     path = workspace.ingested / f"{number:08d}-{digest}.parquet"
     with replacing(path) as scratch:
         rows.to_parquet(scratch, index=False)
-    return path
+    return path.name
 
 
-def read_batch(path: Path) -> tuple[pd.DataFrame, BatchMetadata]:
-    try:
+@dataclass(frozen=True)
+class Batches:
+    """The content of one file."""
+
+    rows: pd.DataFrame
+    """With the column BATCH."""
+    notes: dict[str, BatchMetadata]
+    """By each batch's name, which is that of the file that it first had."""
+
+
+def number_of(name: str) -> int:
+    return int(name.partition("-")[0])
+
+
+def read_batches(path: Path) -> Batches:
+    with _readable(path):
         rows = pd.read_parquet(path)
-    except ValueError:
-        raise InputError(f"{path} is damaged. Restore it with `dvc checkout --force`.") from None
-    if not 0 < rows.attrs.get("format", 0) <= FORMAT:
-        raise InputError(f"{path}: not a batch that this tkcast reads. Move it away, or upgrade tkcast.")
-    note, rows.attrs = BatchMetadata(**rows.attrs), {}
-    return rows, note
+    notes, rows.attrs = _notes(path, rows.attrs), {}
+    rows = rows if BATCH in rows else rows.assign(**{BATCH: number_of(path.name)})
+    return Batches(rows, {name: BatchMetadata(**note) for name, note in notes.items()})
 
 
-def read_metadata(path: Path) -> BatchMetadata:
-    return read_batch(path)[1]
+def read_every_batch(workspace: Workspace) -> list[Batches]:
+    """Read each batch once, though another process may be bundling them, or may have been killed at it."""
+
+    def read(paths: list[Path]) -> list[Batches]:
+        found, seen = [], set[str]()
+        for own in map(read_batches, paths):
+            if new := {name: note for name, note in own.notes.items() if name not in seen}:
+                is_new = own.rows[BATCH].isin(list(map(number_of, new)))
+                found.append(own if len(new) == len(own.notes) else Batches(own.rows[is_new], new))
+            seen |= set(new)
+        return found
+
+    return _at_rest(workspace, read)
+
+
+def batch_metadata(workspace: Workspace) -> dict[str, BatchMetadata]:
+    """Return what is known of each batch, by name, the oldest first."""
+    return {name: BatchMetadata(**note) for name, note in sorted(_every_note(workspace).items())}
 
 
 def ingested_span(workspace: Workspace) -> tuple[pd.Timestamp, pd.Timestamp] | None:
     """Return where the targets ended before the first batch, and where they end now, both on the wall clock."""
-    if not (paths := batch_paths(workspace)):
+    if not (notes := list(batch_metadata(workspace).values())):
         return None
-    before, now = read_metadata(paths[0]).end_before, read_metadata(paths[-1]).end
-    return pd.Timestamp(before).tz_localize(None), pd.Timestamp(now).tz_localize(None)
+    return pd.Timestamp(notes[0].end_before).tz_localize(None), pd.Timestamp(notes[-1].end).tz_localize(None)
+
+
+def _every_note(workspace: Workspace) -> dict[str, Any]:
+    def notes_of(path: Path) -> dict[str, Any]:
+        with _readable(path):
+            return _notes(path, json.loads((pq.read_schema(path).metadata or {}).get(b"PANDAS_ATTRS", "{}")))
+
+    return _at_rest(workspace, lambda paths: {name: own for path in paths for name, own in notes_of(path).items()})
+
+
+def _at_rest(workspace: Workspace, read: Callable[[list[Path]], T]) -> T:
+    """Read the files, and again if any came or went meanwhile."""
+    while True:
+        before = file_stamp(workspace.ingested)
+        try:
+            found = read(batch_paths(workspace))
+        except FileNotFoundError:
+            if file_stamp(workspace.ingested) == before:
+                raise
+        else:
+            if file_stamp(workspace.ingested) == before:
+                return found
+
+
+def _notes(path: Path, attributes: dict[Any, Any]) -> dict[str, Any]:
+    if not 0 < attributes.get("format", 0) <= BUNDLE_FORMAT:
+        raise InputError(f"{path}: not a batch that this tkcast reads. Move it away, or upgrade tkcast.")
+    return attributes.get("batches") or {path.name: attributes}
+
+
+@contextlib.contextmanager
+def _readable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{path} is damaged. Restore it with `dvc checkout --force`.") from None

@@ -9,8 +9,9 @@ from tkcast.data.reading.table import Table
 from tkcast.errors import blaming
 from tkcast_pipelines.workspace.batches import batch_paths, digest_of
 from tkcast_pipelines.workspace.code_hash import code_hash
+from tkcast_pipelines.workspace.data_files import data_files
 from tkcast_pipelines.workspace.layout import Workspace
-from tkcast_pipelines.workspace.raw import data_files, read_raw
+from tkcast_pipelines.workspace.raw import read_raw
 from tkcast_pipelines.workspace.tables import load_table, save_table
 
 

@@ -1,6 +1,7 @@
 """The raw data: every file in data/raw read as one table, with the ingested batches laid over it."""
 
 import contextlib
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,25 +9,17 @@ from pathlib import Path
 import pandas as pd
 
 from tkcast.config.params import DataParams
-from tkcast.data.batches.checks import with_batches
+from tkcast.data.batches.checks import BATCH, with_batches
 from tkcast.data.reading.files import read_file
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.raw import RawTable, in_long_form, numbered
 from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError, blaming
-from tkcast_pipelines.workspace.batches import batch_paths, read_batch
+from tkcast_pipelines.workspace.batches import batch_paths, number_of, read_every_batch
+from tkcast_pipelines.workspace.data_files import data_files, raw_stamp
 from tkcast_pipelines.workspace.layout import RAW, Workspace
-
-PARTIAL_SUFFIXES = (".tmp", ".part", ".partial", ".crdownload", ".filepart")
-
-
-def data_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if path.is_file() and is_data_name(path.name))
-
-
-def is_data_name(name: str) -> bool:
-    # Editors and spreadsheets leave lock and backup files beside the ones that they have open.
-    return name[0] not in ".~" and name[-1] != "~"
+from tkcast_pipelines.workspace.memos import digest
+from tkcast_pipelines.workspace.tables import read_with_notes, write_with_notes
 
 
 def static_tables(workspace: Workspace, columns: DataParams) -> list[RawTable]:
@@ -43,16 +36,6 @@ def with_static(workspace: Workspace, columns: DataParams, rows: RawTable | None
     return rows and rows.with_static(static_tables(workspace, columns))
 
 
-def raw_stamp(workspace: Workspace) -> tuple[object, ...]:
-    """Return a value that changes when the raw data does. Batches never change, so their folder stands for them."""
-    found = []
-    for path in [*data_files(workspace.raw), *data_files(workspace.static), workspace.ingested]:
-        with contextlib.suppress(FileNotFoundError):
-            status = path.stat()
-            found.append((path.name, status.st_ctime_ns, status.st_size))
-    return tuple(found)
-
-
 def raw_source(workspace: Workspace) -> str:
     """Name the raw data for messages: its one file, or else its folder."""
     paths = [*data_files(workspace.raw), *batch_paths(workspace)]
@@ -63,16 +46,43 @@ def read_raw(
     workspace: Workspace, columns: DataParams, waiting: Sequence[tuple[pd.DataFrame, Arrival]] = ()
 ) -> RawTable:
     """Read the raw data. `waiting` are batches that are checked but not yet stored."""
-    paths = data_files(workspace.raw)
-    if not paths:
+    if not data_files(workspace.raw):
         raise InputError(f"{RAW} holds no file. Restore it with `dvc checkout` or `dvc pull`, or copy a table there.")
+    if not waiting and batch_paths(workspace):
+        return RawTable(_merged(workspace, columns), str(RAW), static=tuple(static_tables(workspace, columns)))
+    return _read_afresh(workspace, columns, waiting)
+
+
+def _merged(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
+    """Return the files with the batches laid over them. That takes longer than reading the result, so it is kept."""
+    # Times without a zone meet their arrivals on this machine's clock.
+    path, key = workspace.private / "merged.parquet", digest(workspace, (raw_stamp(workspace), columns, time.tzname))
+    with contextlib.suppress(OSError, ValueError):
+        rows, notes = read_with_notes(path)
+        if notes.get("key") == key:
+            return rows
+    rows = _read_afresh(workspace, columns, ()).rows
+    with contextlib.suppress(OSError):
+        write_with_notes(path, rows, key=key)
+    return rows
+
+
+def _read_afresh(
+    workspace: Workspace, columns: DataParams, waiting: Sequence[tuple[pd.DataFrame, Arrival]]
+) -> RawTable:
+    paths = data_files(workspace.raw)
     raw = replace(read_files(paths, columns, RAW), source=str(RAW / paths[0].name if len(paths) == 1 else RAW))
-    raw = raw.with_static(static_tables(workspace, columns))
-    stored = [(rows, note.arrival) for rows, note in map(read_batch, batch_paths(workspace))]
-    if not (batches := [*stored, *waiting]):
+    raw, stored = raw.with_static(static_tables(workspace, columns)), read_every_batch(workspace)
+    if not stored and not waiting:
         return raw
+    notes = sorted((item for own in stored for item in own.notes.items()), key=lambda item: item[0])
+    after = number_of(notes[-1][0]) + 1 if notes else 0
+    batches = [
+        *(own.rows for own in stored),
+        *(rows.assign(**{BATCH: after + n}) for n, (rows, _) in enumerate(waiting)),
+    ]
     with blaming(raw.source):
-        rows = with_batches(raw, [rows for rows, _ in batches], columns, [arrival for _, arrival in batches])
+        rows = with_batches(raw, batches, columns, [*(note.arrival for _, note in notes), *(own for _, own in waiting)])
     return RawTable(numbered(rows), str(RAW), static=raw.static)
 
 

@@ -41,6 +41,13 @@ def version_raw_data(workspace: Workspace) -> None:
     push(workspace, everything=False)
 
 
+def stale_stages(workspace: Workspace) -> set[str]:
+    from dvc.repo import Repo
+
+    with quiet_dvc(workspace.root), Repo(str(workspace.root)) as repo:
+        return set(repo.status())
+
+
 def cache_folder(workspace: Workspace) -> Path:
     from dvc.repo import Repo
 

@@ -25,7 +25,7 @@ def save_table(path: Path, table: Table, **notes: str) -> None:
     rows = table.rows
     if table.versions is not None:
         rows = join_versions(rows, table.versions.set_axis(rows.index[:1].repeat(len(table.versions))))
-    _write(
+    write_with_notes(
         path,
         rows,
         columns=table.columns.model_dump(mode="json"),
@@ -37,7 +37,7 @@ def save_table(path: Path, table: Table, **notes: str) -> None:
 
 def load_table(path: Path) -> tuple[Table, dict[str, Any]]:
     """Return the table, and the notes that it was saved with."""
-    rows, notes = _read(path)
+    rows, notes = read_with_notes(path)
     table = Table(rows, DataParams(**notes["columns"]), *notes["notes"])
     return split_versions(replace(table, spellings=SPELLINGS.validate_python(notes.get("spellings", {})))), notes
 
@@ -46,7 +46,7 @@ def save_panel(workspace: Workspace, panel: Panel) -> None:
     folder = workspace.outputs("clean")
     described = {name: getattr(panel, name).model_dump(mode="json") for name in ("grid", "columns")}
     spans = {"series": panel.series, "first": panel.first.tolist(), "lengths": panel.lengths.tolist()}
-    _write(
+    write_with_notes(
         folder / "rows.parquet",
         panel.values,
         **described,
@@ -55,29 +55,29 @@ def save_panel(workspace: Workspace, panel: Panel) -> None:
     )
     (folder / "versions.parquet").unlink(missing_ok=True)
     if panel.versions:
-        _write(folder / "versions.parquet", panel.versions.rows.reset_index(drop=True))
+        write_with_notes(folder / "versions.parquet", panel.versions.rows.reset_index(drop=True))
 
 
 def load_panel(workspace: Workspace) -> Panel:
     """Load the rows as the stage `clean` left them."""
     folder = workspace.outputs("clean")
-    values, notes = _read(folder / "rows.parquet")
+    values, notes = read_with_notes(folder / "rows.parquet")
     grid, columns = TimeGrid.model_validate(notes["grid"]), DataParams(**notes["columns"])
     panel = Panel(grid, columns, notes["series"], np.array(notes["first"]), np.array(notes["lengths"]), values)
     panel = replace(panel, spellings=SPELLINGS.validate_python(notes.get("spellings", {})))
     if not (folder / "versions.parquet").exists():
         return panel
-    return replace(panel, versions=Versions(_read(folder / "versions.parquet")[0], columns.known))
+    return replace(panel, versions=Versions(read_with_notes(folder / "versions.parquet")[0], columns.known))
 
 
-def _write(path: Path, rows: pd.DataFrame, **notes: Any) -> None:
+def write_with_notes(path: Path, rows: pd.DataFrame, **notes: Any) -> None:
     rows = rows.copy(deep=False)
     rows.attrs = notes
     with replacing(path) as scratch:
         rows.to_parquet(scratch, write_page_checksum=True)
 
 
-def _read(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
+def read_with_notes(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     rows = pd.read_parquet(path, page_checksum_verification=True)
     notes, rows.attrs = rows.attrs, {}
     return rows, notes

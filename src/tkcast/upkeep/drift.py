@@ -5,6 +5,7 @@ seasons and the autocorrelation, which a p-value on thousands of rows would igno
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.cadence import WEEK
 from tkcast.data.time_grid.grid import DAY
+from tkcast.forecaster import Forecaster
 from tkcast.models.fitted import FittedModel
 from tkcast.significance import FEWEST_DAYS
 from tkcast.upkeep.daily_errors import by_day, daily_errors, is_several
@@ -68,6 +70,15 @@ def expected_errors(evaluated: FittedModel, live: LiveData) -> pd.Series:
     split, year = evaluated.split, YEAR // evaluated.preparation.grid.step
     start = min(split.validation, max(split.end - year, split.start + (evaluated.params.window.lookback or 0)))
     return _errors_by_day(evaluated, live, range(start, split.end), evaluated)
+
+
+Expect = Callable[[FittedModel, LiveData], pd.Series]
+"""Gives what `expected_errors` does, perhaps from memory."""
+
+
+def find_drift(champion: Forecaster, live: LiveData, expect: Expect) -> Drift:
+    live = live.settled(champion.deployed)
+    return check_drift(champion.deployed, champion.evaluated, expect(champion.evaluated, live), live)
 
 
 def check_drift(model: FittedModel, evaluated: FittedModel, expected: pd.Series, live: LiveData) -> Drift:

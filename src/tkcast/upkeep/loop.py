@@ -10,7 +10,7 @@ from tkcast.significance import FEWEST_DAYS
 from tkcast.upkeep.adapters import adapt_on_all, adapt_on_trial, refit_shadow, refit_trial
 from tkcast.upkeep.champion_history import ChampionHistory, end_at
 from tkcast.upkeep.decision import Action, Decision
-from tkcast.upkeep.drift import Drift, check_drift, expected_errors
+from tkcast.upkeep.drift import Drift, Expect, expected_errors, find_drift
 from tkcast.upkeep.gate import Contest, contest, held_back_contest, validation_contest, why_unfit
 from tkcast.upkeep.live_data import LiveData
 from tkcast.upkeep.registry import Registry
@@ -36,8 +36,8 @@ class LoopResult:
 
 
 class Loop:
-    def __init__(self, registry: Registry) -> None:
-        self.registry, self.history = registry, ChampionHistory(registry)
+    def __init__(self, registry: Registry, expect: Expect = expected_errors) -> None:
+        self.registry, self.history, self._expect = registry, ChampionHistory(registry), expect
         self._expected: tuple[FittedModel, pd.Series] | None = None
 
     def run(self, live: LiveData, *, due: bool) -> LoopResult:
@@ -52,11 +52,12 @@ class Loop:
         return LoopResult(drift, self.registry.decisions[before:], idle)
 
     def drift(self, live: LiveData) -> Drift:
-        champion = self.registry.load(self.history.champion)
-        evaluated, live = champion.evaluated, live.settled(champion.deployed)
+        return find_drift(self.registry.load(self.history.champion), live, self._expected_errors)
+
+    def _expected_errors(self, evaluated: FittedModel, live: LiveData) -> pd.Series:
         if not self._expected or self._expected[0] is not evaluated:
-            self._expected = evaluated, expected_errors(evaluated, live)
-        return check_drift(champion.deployed, evaluated, self._expected[1], live)
+            self._expected = evaluated, self._expect(evaluated, live)
+        return self._expected[1]
 
     def consider(self, version: int, live: LiveData) -> Decision | None:
         """Judge a newly trained model. One that was judged before is left alone, unless the job has changed."""

@@ -16,11 +16,13 @@ from tkcast.data.quality.clean import fit_cleaner
 from tkcast.data.quality.faults import PLACEHOLDER, describe_faults, list_faults
 from tkcast.data.quality.validation.rules import READABLE, findings, require
 from tkcast.data.reading.names import has_column
-from tkcast.data.reading.raw import Frame, RawTable
+from tkcast.data.reading.raw import Frame, RawTable, numbered
 from tkcast.data.reading.table import ISSUED, TIME, Table, parse_every_column
 from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, split_versions
 from tkcast.data.series.placement import place_on_grid, zoned_times
 from tkcast.errors import InputError, blaming
+
+BATCH = "<batch>"
 
 
 @dataclass(frozen=True)
@@ -112,19 +114,22 @@ def checked_batch(
 def with_batches(
     history: Frame, batches: Sequence[pd.DataFrame], columns: DataParams, arrivals: Sequence[Arrival] = ()
 ) -> pd.DataFrame:
-    """Merge batches into the history, as raw rows. Each value's latest version wins, and earlier ones are kept."""
+    """Merge batches into the history, as raw rows. Each value's latest version wins, and earlier ones are kept.
+
+    The batches are in their order. Or each frame holds several, and their order is that of its column BATCH.
+    """
     first, alike = localised(parse_every_column(history, columns)), defaultdict(list)
     for place, batch in enumerate(batches):
-        alike[str(batch.dtypes.to_dict())].append(place)
-    tables = [first] * (len(batches) + 1)
+        batch = batch if BATCH in batch else batch.assign(**{BATCH: place})
+        alike[str(batch.dtypes.to_dict())].append(batch)
+    tables, numbers = [first], [np.full(len(first.rows), -1)]
     # Batches with the same columns are typed in one go, since there may be thousands.
-    for places in alike.values():
-        rows = pd.concat([batches[place] for place in places], ignore_index=True)
-        table, end = in_zone_of(first, typed_like(first, rows), checked=True), 0
-        for place in places:
-            start, end = end, end + len(batches[place])
-            tables[place + 1] = Table(table.rows[start:end], table.columns)
-    return as_raw(overlay(tables, arrivals))
+    for frames in alike.values():
+        rows = numbered(pd.concat(frames, ignore_index=True))
+        own = rows.pop(BATCH)
+        tables.append(in_zone_of(first, typed_like(first, rows), checked=True))
+        numbers.append(own.loc[tables[-1].rows.index].to_numpy())
+    return as_raw(overlay(tables, arrivals, np.unique(np.concatenate(numbers), return_inverse=True)[1]))
 
 
 def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:

@@ -47,16 +47,21 @@ def join_versions(rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
 
 
-def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) -> Table:
+def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = (), layer: np.ndarray | None = None) -> Table:
     """Merge tables so that each value's latest version wins.
 
-    Times that one table repeats stay repeated, for the grid to merge. `arrivals` are those of the last tables.
+    Times that one table repeats stay repeated, for the grid to merge. `arrivals` are those of the last layers.
+    Each table is a layer, unless `layer` numbers all their rows.
     """
     rows = pd.concat([table.rows for table in tables], ignore_index=len(tables) > 1)
-    layer = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables])
+    if layer is None:
+        layer, layers = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables]), len(tables)
+    else:
+        order, layers = np.argsort(layer, kind="stable"), layer.max() + 1
+        rows, layer = rows.take(order).reset_index(drop=True), layer[order]
     key, times, columns = rows.groupby(KEY, sort=False).ngroup(), rows[TIME], tables[0].columns
     issued = rows.pop(ISSUED) if ISSUED in rows else pd.Series(pd.NaT, rows.index, times.dtype)
-    arrived, timely = _arrivals([None] * (len(tables) - len(arrivals)) + list(arrivals), layer, times)
+    arrived, timely = _arrivals([None] * (layers - len(arrivals)) + list(arrivals), layer, times)
     has_target = rows[columns.target].notna().any(axis=1)
     history_end = times[(layer == 0) & has_target].max()
     # Whatever the clocks say, nothing is newer than its own arrival, nor the history than the first batch.
@@ -75,7 +80,7 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = ()) ->
         rank = _ranks(instants(stamps.fillna(plain)) + stamps.isna().to_numpy(), layer, rows.index)
         rows[name] = rows[name].where(rank == rank.where(present).groupby(key).transform("max"))
     # The other rows fill the blanks of the latest with a target, so that a revision is not a duplicate.
-    rank = _ranks(layer + len(tables) * has_target.to_numpy(), instants(issued), rows.index)
+    rank = _ranks(layer + layers * has_target.to_numpy(), instants(issued), rows.index)
     latest = rank == rank.groupby(key).transform("max")
     earlier = _by_key(rows[~latest], key[~latest]).reindex(key[latest]).set_axis(rows.index[latest])
     rows = rows[latest].fillna(earlier)

@@ -13,6 +13,7 @@ from tkcast.data.features.windows import Windows
 from tkcast.models.contender import Contender, Prediction, State
 from tkcast.models.examples import Examples
 from tkcast.models.trees.features import describe_samples
+from tkcast.models.trees.library import import_lightgbm
 from tkcast.models.trees.rows import draw_rows
 from tkcast.models.trees.start import start_of, step_groups
 
@@ -68,16 +69,14 @@ class Trees(Contender):
 
     @classmethod
     def from_state(cls, state: State, params: Params) -> Self:
-        from lightgbm import Booster
-
         texts = (zlib.decompress(state.tensors[str(n)].numpy().tobytes()) for n in range(state.facts["boosters"]))
-        return cls(state.tensors["start"].numpy(), [Booster(model_str=text.decode()) for text in texts])
+        return cls(
+            state.tensors["start"].numpy(), [import_lightgbm(params).Booster(model_str=text.decode()) for text in texts]
+        )
 
     @classmethod
     def _trained(cls, examples: Examples, params: Params, rounds: list[int]) -> Self:
-        # Loading a model without trees should not pay for this import.
-        import lightgbm
-
+        lightgbm = import_lightgbm(params)
         windows, random = examples.windows, np.random.default_rng(params.seed)
         most = int(np.clip(ROWS_A_STEP * params.train.steps, FEWEST_ROWS, MOST_ROWS))
         rows = draw_rows(windows, windows.training_origins(to_the_end=True), most, random, training=True)
