@@ -46,7 +46,7 @@ def test_new_code_changes_only_the_stages_that_run_it(stages_changed_by):
     change = "\nclass ", "\nCHANGED = 1\nclass "
     assert stages_changed_by("tkcast/models/timetk/network/kan.py", *change) == ["tune", "train", "refit", "evaluate"]
     assert stages_changed_by("tkcast/report/page.css", "{", "{ color: red;") == ["evaluate"]
-    assert "validate" in stages_changed_by("tkcast_pipelines/workspace/raw.py", '".~"', '"."')
+    assert "validate" in stages_changed_by("tkcast_pipelines/workspace/data_files.py", '".~"', '"."')
 
 
 def test_comments_and_docstrings_change_no_stage(stages_changed_by):

@@ -21,8 +21,9 @@ from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, Band
 from tkcast.models.seasonal_naive import mase_unit
 
-MOST_SCORED = 1_500_000
-"""Forecast values in each part. More would hardly change a score."""
+# The forecast values that are scored follow train.steps, so that scoring costs a small part of any fit. The validation
+# part has steered the fit, and is only shown beside the test part.
+SCORED_A_STEP, FEWEST_SCORED, MOST_SCORED, VALIDATION_SHARE = 400, 150_000, 1_500_000, 0.4
 SAMPLE_CYCLES, MOST_SAMPLE_STEPS = 7, 1000
 CHECKED_LEVELS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975)
 SERIES_TOTALS = {"volume": "volume", "absolute_error": "missed", "signed_error": "signed"}
@@ -153,10 +154,11 @@ def score(model: FittedModel, panel: Panel) -> Scores:
     )
 
 
-def _affordable(model: FittedModel, rolling: Rolling, part: Part) -> Rolling:
+def _affordable(model: FittedModel, rolling: Rolling, part: Part, share: float = 1) -> Rolling:
     """Thin out the origins of a large table or a slow model. Every series keeps its first."""
     windows, grid = rolling.windows, rolling.windows.panel.grid
-    most = min(model.affords(windows.panel), max(MOST_SCORED // windows.horizon // windows.sizes.targets, 1))
+    values = int(share * np.clip(SCORED_A_STEP * model.params.train.steps, FEWEST_SCORED, MOST_SCORED))
+    most = min(model.affords(windows.panel), max(values // windows.horizon // windows.sizes.targets, 1))
     if (stride := -(-len(rolling.origins) // most)) <= 1:
         return rolling
     if rolling.schedule:
@@ -183,7 +185,7 @@ def _history(windows: Windows, model: FittedModel) -> Panel:
 
 def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, period: int) -> dict[str, dict]:
     part = model.split.validation_part
-    rolling = _affordable(model, roll_within(model, panel, part), part)
+    rolling = _affordable(model, roll_within(model, panel, part), part, VALIDATION_SHARE)
     errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(rolling.windows, model), period)
     return {name: own.overall(unit) for name, own in errors.items()}
 

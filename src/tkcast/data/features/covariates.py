@@ -92,16 +92,18 @@ class Encoding(Stored):
     def known_features(self, panel: Panel) -> Features:
         """Encode what is known of future rows too: known and static columns, and the calendar."""
         numbers, codes = self._encode(panel, ("known", "static"))
-        times = calendar.local_times(panel)
+        place, positions = pd.factorize(panel.positions)
+        times = panel.grid.beginnings(positions)
         if panel.columns.holidays:
             holidays = calendar.public_holidays(panel)[:, None]
             scaled = HOLIDAY_SCALE * holidays if panel.grid.step <= DAY else holidays
             numbers += _with_means(panel, "public holiday", scaled)
         if self.yearly:
-            numbers += zip(("time of year, sine", "time of year, cosine"), calendar.time_of_year(times).T, strict=True)
+            waves = calendar.time_of_year(times).T[:, place]
+            numbers += zip(("time of year, sine", "time of year, cosine"), waves, strict=True)
         if (numbers or codes) and panel.grid.step <= DAY and not panel.grid.numbered:
-            codes.append((times.day_of_week.to_numpy() + 1, 7))
-        return _stack(len(times), numbers, codes)
+            codes.append((times.day_of_week.to_numpy()[place] + 1, 7))
+        return _stack(len(place), numbers, codes)
 
     def observed_features(self, panel: Panel) -> Features:
         """Encode the observed covariates, which are known only up to the origin."""
@@ -178,9 +180,13 @@ def _with_means(panel: Panel, name: str, values: np.ndarray) -> Numbers:
 
 
 def _stack(rows: int, numbers: Numbers, codes: Codes) -> Features:
-    table = np.nan_to_num(np.column_stack([np.empty((rows, 0)), *(values for _, values in numbers)]))
+    # Each column is written whole, and the table is turned once: far quicker than striding through it.
+    table = np.empty((len(numbers), rows), np.float32)
+    for own, (_, values) in zip(table, numbers, strict=True):
+        np.clip(values.ravel(), -LARGEST_INPUT, LARGEST_INPUT, out=own)
+        own[np.isnan(own)] = 0
     return Features(
-        numbers=table.clip(-LARGEST_INPUT, LARGEST_INPUT).astype(np.float32),
+        numbers=np.ascontiguousarray(table.T),
         codes=np.column_stack([np.empty((rows, 0), np.int64), *(column for column, _ in codes)]),
         cardinalities=[count for _, count in codes],
         names=[name for name, _ in numbers],

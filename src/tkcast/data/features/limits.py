@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tkcast.data.features.closures import have_stopped
+from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.time_grid.grid import DAY
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ CLOSED_SHARE = 0.05
 STRAY_ONE_IN = 4
 
 
+@keeps_last_answer
 def limits_of(windows: "Windows", origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the lowest and the highest that a forecast may be: [B, 1] each, or [B, H] if there are closures."""
     series, recent = windows.panel.series_of_row[origins], windows.recent(origins, targets)
@@ -43,6 +45,7 @@ def is_closed(windows: "Windows", origins: np.ndarray, targets: np.ndarray) -> n
     return _is_closed_hour(windows, origins, targets, baseline) | is_dormant(windows, origins, targets)[:, None]
 
 
+@keeps_last_answer
 def is_dormant(windows: "Windows", origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Mark the windows [B] of items that have stopped selling, or have yet to begin."""
     # Within a day, a known column may well tell when a dry spell or a shutdown ends.

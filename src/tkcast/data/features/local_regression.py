@@ -56,7 +56,8 @@ class LocalRegression:
             # The square lets a response bend, as that of load does to temperature.
             (known.numbers[:, place] ** 2 / 3 for place in plain if known.names[place] in panel.columns.known),
         )
-        return torch.from_numpy(np.stack([0 * turns, *islice(columns, MOST_INPUTS)], 1, dtype=np.float32)[:, 1:].copy())
+        table = np.array(list(islice(columns, MOST_INPUTS)), np.float32).reshape(-1, len(turns))
+        return torch.from_numpy(table).T.contiguous()
 
     def forecast(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Forecast `steps` [B or 1, S] ahead, in original units, without yearly peaks. NaN if there are no values."""

@@ -51,7 +51,10 @@ class Preparation(Stored):
 
     def static_of(self, series: pd.Series) -> pd.DataFrame:
         """Return the remembered static values of those series. A new one takes what follows from one of its ids."""
-        names, found = pd.Index(series.unique() if self.static else [], dtype="str"), {}
+        if not self.static:
+            return pd.DataFrame()
+        place, distinct = pd.factorize(series, use_na_sentinel=False)
+        names, found = pd.Index(distinct, dtype="str"), {}
         for name, values in self.static.items():
             known = pd.Series(values)
             own = known.reindex(names)
@@ -61,7 +64,7 @@ class Preparation(Stored):
                     groups = known.groupby(old[column])
                     if groups.nunique().max() == 1:
                         own = own.fillna(groups.first().reindex(new[column]).set_axis(names)[is_new])
-            found[name] = own.reindex(series).set_axis(series.index)
+            found[name] = own.take(place).set_axis(series.index)
         return pd.DataFrame(found)
 
     def for_panel(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":

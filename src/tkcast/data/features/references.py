@@ -7,6 +7,7 @@ import numpy as np
 
 from tkcast.data.features.covariates import Encoding, Features
 from tkcast.data.features.earlier_times import earlier_times, steps_a_year
+from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.features.local_regression import LocalRegression
 from tkcast.data.features.past import Past, last_value, nan_mean, nan_median
 
@@ -34,6 +35,7 @@ class References:
         self.year = steps_a_year(panel) if "last year" in self.earlier else 0
         self.count = 2 + 2 * len(self.periods) + len(self.earlier) + bool(self.year) + bool(self.regression)
 
+    @keeps_last_answer
     def of(self, origins: np.ndarray, targets: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """Return the references [B, S, count] for `steps` [B or 1, S] ahead, in original units, NaN where absent."""
         recent = self.past.latest(origins, targets, max(*self.periods[:1], CYCLES, 0))

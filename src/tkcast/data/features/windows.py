@@ -1,7 +1,7 @@
 """Windows gathered on demand from one copy of the table, each as it was known at its origin."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Self
 
@@ -191,13 +191,22 @@ class Windows:
 
         Unless `far`, they hold only the look-back, and no references.
         """
+        return self._batch(origins, targets, self._scaled_references(origins, targets, far=far))
+
+    def batches(self, origins: np.ndarray, targets: np.ndarray, size: int) -> Iterator[Batch]:
+        """Gather the inputs `size` windows at a time. The references are found at once, as for the trees."""
+        references = self._scaled_references(origins, targets, far=True)
+        for part in (slice(first, first + size) for first in range(0, len(origins), size)):
+            yield self._batch(origins[part], targets[part], references[part])
+
+    def _batch(self, origins: np.ndarray, targets: np.ndarray, scaled_references: np.ndarray) -> Batch:
         origin, target = self._tensor(origins), self._tensor(targets)
         length, back = self.lookback + self.moving_average - 1, self._tensor(self._steps_back(origins, targets))
         values, imputed = self._as_known(origin, target, length, back)
         if "closed" in self._tables:
             closed = self._cells("closed", target, origin - back - length + 1, length)
             values, imputed = values.masked_fill(closed, torch.nan), imputed | closed
-        references = self._tensor(self._scaled_references(origins, targets, far=far))
+        references = self._tensor(scaled_references)
         values = self._at_the_latest_level(values, origins - back.cpu().numpy(), targets)
         present = ~values.isnan()
         values = _carried_forward(values, present)

@@ -16,9 +16,10 @@ WHOLE_NUMBER = r"0|-?[1-9]\d{0,17}"
 def parse_labels(column: pd.Series) -> pd.Series:
     if pd.api.types.is_float_dtype(column):
         # Whole-number ids turn into floats as soon as a frame has one blank.
-        return column.astype("str").str.removesuffix(".0")
-    # One name may be composed in two ways, or spaced with a space that does not break.
-    return for_each_distinct(column.astype("str"), _normalised_labels)
+        return for_each_distinct(column, lambda names: names.str.removesuffix(".0"))
+    # Mixed objects become text first, or 1 and True would be one. One name may be composed in two ways, or spaced
+    # with a space that does not break.
+    return for_each_distinct(column.astype("str") if column.dtype == object else column, _normalised_labels)
 
 
 def parse_categories(column: pd.Series) -> pd.Series:

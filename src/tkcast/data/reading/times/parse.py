@@ -83,7 +83,7 @@ def looks_like_times(column: pd.Series) -> bool:
 def for_each_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Apply `parse` once to each distinct text, and spread the results over the rows."""
     codes, distinct = pd.factorize(text)
-    parsed = parse(pd.Series(distinct, dtype="str", name=text.name))
+    parsed = parse(pd.Series(distinct, name=text.name).astype("str"))
     return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, name=text.name)
 
 

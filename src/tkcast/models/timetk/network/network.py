@@ -4,7 +4,7 @@ Shapes: B windows, L look-back steps, F steps from the origin to the last one fo
 forecast, T tokens, D token width, E step width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -27,7 +27,7 @@ from tkcast.models.timetk.network.heads import Encoded, make_head
 from tkcast.models.timetk.network.tokens import Tokens
 
 # Sized to stay within a processor's cache.
-FORECAST_WINDOWS_WITH_COVARIATES, FORECAST_TOKENS = 32, 1024
+FORECAST_STEPS_WITH_COVARIATES, FORECAST_TOKENS = 6144, 1024
 
 
 class Network(nn.Module):
@@ -102,16 +102,25 @@ class Network(nn.Module):
         return functional.silu(steps)
 
 
-@torch.inference_mode()
 def forecasts_of(networks: Sequence[Network], windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Tensor:
     """Forecast [network, window, H] in scaled units, with networks of one design."""
-    first, wanted = networks[0], np.arange(len(origins))
-    size = max(FORECAST_TOKENS // first.tokens.count, 16)
-    size = min(size, FORECAST_WINDOWS_WITH_COVARIATES) if first.sizes.has_known else size
-    if first.params.channel_attention:
-        count = first.sizes.targets
+    return forecasts_from(networks, *gather_batches(networks[0], windows, origins, targets))
+
+
+def gather_batches(
+    network: Network, windows: Windows, origins: np.ndarray, targets: np.ndarray
+) -> tuple[Iterable[Batch], np.ndarray]:
+    """Gather the inputs of those windows, and the place of each among them."""
+    wanted, size = np.arange(len(origins)), max(FORECAST_TOKENS // network.tokens.count, 16)
+    size = min(size, max(FORECAST_STEPS_WITH_COVARIATES // network.sizes.span, 32)) if network.sizes.has_known else size
+    if network.params.channel_attention:
+        count = network.sizes.targets
         distinct, place = np.unique(origins, return_inverse=True)
         wanted, size = place * count + targets, max(size // count, 1) * count
         origins, targets = every_target(distinct, count)
-    batches = (windows.batch(origins[i : i + size], targets[i : i + size]) for i in range(0, len(origins), size))
+    return windows.batches(origins, targets, size), wanted
+
+
+@torch.inference_mode()
+def forecasts_from(networks: Sequence[Network], batches: Iterable[Batch], wanted: np.ndarray) -> Tensor:
     return torch.cat([torch.stack([network(batch) for network in networks]) for batch in batches], 1)[:, wanted]

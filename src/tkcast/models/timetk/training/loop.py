@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 
 from tkcast.config.params import Params
+from tkcast.data.features.inputs import Batch
 from tkcast.data.features.pairs import every_target
 from tkcast.models.examples import Examples
 from tkcast.models.history import Check, History
 from tkcast.models.linear.ridge import smoothing_share
 from tkcast.models.linear.smoothing import smoothing_cycle
 from tkcast.models.threads import one_thread
-from tkcast.models.timetk.network.network import Network, forecasts_of
+from tkcast.models.timetk.network.network import Network, forecasts_from, gather_batches
 from tkcast.models.timetk.training.averaging import BestChecks, WeightAverage
 from tkcast.models.timetk.training.devices import choose_device, gains_from_mixed_precision, repeatable
 from tkcast.models.timetk.training.distributed import ProcessGroup, keeping_gradients
@@ -33,6 +34,8 @@ CHECKS_PER_REPORT = 5
 CHECKS_AVERAGED = 5
 # Smoothing is dropped if the network alone has under this share of its error.
 PLAINLY_BETTER = 0.6
+# A step of a batch has about this many numbers besides its covariates. The second figure is about 100 MB.
+OWN_COLUMNS, MOST_KEPT_VALUES = 12, 25_000_000
 
 
 @dataclass(frozen=True)
@@ -78,6 +81,7 @@ class _Run:
         self.mixed_precision = self.params.mixed_precision
         if self.mixed_precision is None:
             self.mixed_precision = gains_from_mixed_precision(device)
+        self._kept_batches: tuple[list[Batch], np.ndarray] | None = None
         self.random = np.random.default_rng(job.seed)
         passes = MOST_PASSES * len(examples.training) * self.windows.sizes.targets // self.batch_size
         self.planned = job.repeat.planned_steps if job.repeat else min(self.params.steps, max(FEWEST_STEPS, passes))
@@ -162,14 +166,22 @@ class _Run:
         self.average.update()
         return torch.stack(losses).sum()
 
+    def _validation_forecasts(self, network: Network) -> Tensor:
+        # Gathering the inputs takes as long as forecasting from them, so they are kept if they are small.
+        if self._kept_batches:
+            return forecasts_from([network], *self._kept_batches)[0]
+        batches, wanted = gather_batches(network, self.windows, *self.examples.validation)
+        sizes = self.windows.sizes
+        if len(wanted) * sizes.span * (sizes.known_numbers + sizes.past_numbers + OWN_COLUMNS) <= MOST_KEPT_VALUES:
+            self._kept_batches = (batches := list(batches)), wanted
+        return forecasts_from([network], batches, wanted)[0]
+
     def _validation_error(self, network: Network) -> float | None:
         """Return the MAE in standard deviations of each series' values, whatever the model makes of them."""
         origins, targets = self.examples.validation
         if not len(origins) or np.isnan(actual := self.windows.actual(origins, targets)).all():
             return None
-        forecast = self.windows.in_original_units(
-            forecasts_of([network], self.windows, origins, targets)[0], origins, targets
-        )
+        forecast = self.windows.in_original_units(self._validation_forecasts(network), origins, targets)
         unit = self.windows.scaler.yardstick[self.windows.panel.series_of_row[origins], targets, None]
         error = torch.tensor((np.abs(forecast - actual) / unit)[~np.isnan(actual)].mean(), device=self.windows.device)
         return self.group.mean(error.float()).nan_to_num(nan=torch.finfo().max).item()
@@ -189,10 +201,7 @@ class _Run:
         if not self.params.calibrate or not len(origins):
             return 1.0, 0.0
         labels = self.windows.labels(origins, targets, held_out=True)
-        forecast, labels = (
-            forecasts_of([network], self.windows, origins, targets)[0][~labels.isnan()],
-            labels[~labels.isnan()],
-        )
+        forecast, labels = self._validation_forecasts(network)[~labels.isnan()], labels[~labels.isnan()]
         if not len(labels):
             return 1.0, 0.0
         centred = forecast - forecast.mean()
