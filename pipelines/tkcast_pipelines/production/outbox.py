@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -36,7 +37,10 @@ def _is_worse(new: Path, old: Path) -> bool:
 
 def _costs(path: Path) -> pd.Series:
     """Add up the cost of the marked fallbacks, for each series and target of a file in any layout."""
-    rows = (pd.read_excel if path.suffix == ".xlsx" else pd.read_csv)(path, dtype="str", keep_default_na=False)
+    read: Callable[..., pd.DataFrame] = (
+        partial(pd.read_excel, engine="calamine") if path.suffix == ".xlsx" else pd.read_csv
+    )
+    rows = read(path, dtype="str", keep_default_na=False)
     text = rows.drop(columns=["series", "target"]).stack()
     marked = pd.DataFrame({mark: text.str.contains(mark) for mark in COSTS}).groupby(level=0).any()
     return marked.groupby([rows["series"], rows["target"]]).any() @ pd.Series(COSTS)
