@@ -52,7 +52,7 @@ model:
 
 train:
   steps: 1200  # at most, for each network; fewer on little data
-  members: auto  # networks, from different seeds, whose forecasts are averaged
+  members: auto  # at most: networks, from different seeds, whose forecasts are averaged
   learning_rate: auto  # the peak of the schedule
   loss: auto  # mae, mse or huber
   device: auto  # cpu or cuda; auto takes a GPU if there is one

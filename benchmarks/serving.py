@@ -25,7 +25,7 @@ from tkcast_pipelines.workspace.layout import Workspace
 
 CLIENTS, REQUESTS, PEER_REQUESTS, WARM_UP, HISTORY, HORIZON = 16, 10_000, 2000, 64, 400, 24
 # The default model. How long it trained has no bearing on how long it takes to forecast.
-UNTRAINED = ["--set=tune.enabled=false", "--set=train.steps=1"]
+UNTRAINED = ["--set=tune.enabled=false", "--set=train.steps=1", "--set=train.member_gain=0"]
 SAMPLE = sample_load().dropna().astype({"time": "str"})
 PAST, AHEAD = ([json.dumps(row) for row in rows.to_dict("records")] for rows in (SAMPLE, SAMPLE.assign(load=None)))
 

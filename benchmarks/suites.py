@@ -19,7 +19,7 @@ SUITE_VARIANTS = {
     "alone, no search": ALONE | {"tune.enabled": False},
 }
 # Far offsets would read beyond the look-back that the long-horizon protocol allows.
-WITHIN_LOOKBACK = ALONE | {"model.far_offsets": False, "model.inputs": "both"}
+WITHIN_LOOKBACK = ALONE | {"model.far_offsets": False, "model.inputs": "both", "train.member_gain": 0}
 LONG_RECIPE = WITHIN_LOOKBACK | {"window.lookback": 96}
 LONG_RECIPE |= {"train.steps": 600, "train.batch_size": 256}
 LOOKBACKS = [192, 336, 512, 720]

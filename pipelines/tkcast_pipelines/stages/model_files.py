@@ -60,7 +60,7 @@ def _studies(workspace: Workspace, params: Params) -> Studies | None:
     # A run that is being reproduced must train its trials again.
     if os.environ.get(UNTRACKED_VARIABLE):
         return None
-    unused = {"train": {"steps", "members", "processes"}, "tune": {"trials", "patience"}}
+    unused = {"train": {"steps", "members", "member_gain", "processes"}, "tune": {"trials", "patience"}}
     digest = hashlib.sha256((code_version("tune") + params.model_dump_json(exclude=unused)).encode())
     for path in sorted([*workspace.outputs("clean").iterdir(), *workspace.outputs("scale").iterdir()]):
         digest.update(path.read_bytes())

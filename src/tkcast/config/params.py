@@ -259,6 +259,7 @@ class TrainParams(Section):
     steps: Annotated[int, Field(ge=1)] = 1200
     batch_size: Count | None = None
     members: Annotated[int, Field(ge=1, le=64)] = 4
+    member_gain: Share = 0.006
     learning_rate: Positive = 7e-3
     schedule: Annotated[Literal["cosine", "one_cycle", "restarts"], AnyCase] = "cosine"
     warmup: Share = 0.1

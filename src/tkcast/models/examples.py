@@ -42,6 +42,20 @@ class Examples:
         with one_thread():
             return replace(self, ridge=fit_ridge(self.windows, self.training, params) if params.skip else None)
 
+    @property
+    def can_judge(self) -> bool:
+        return bool(len(self.validation[0])) and not np.isnan(self.windows.actual(*self.validation)).all()
+
+    def validation_error(self, scaled_forecast: Tensor) -> float:
+        """Return the MAE in standard deviations of each series' values, whatever the model makes of them."""
+        windows, (origins, targets) = self.windows, self.validation
+        actual, forecast = (
+            windows.actual(origins, targets),
+            windows.in_original_units(scaled_forecast, origins, targets),
+        )
+        unit = windows.scaler.yardstick[windows.panel.series_of_row[origins], targets, None]
+        return float((np.abs(forecast - actual) / unit)[~np.isnan(actual)].mean())
+
 
 def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
     """Gather training windows from before `validation`, and validation windows from it. Later rows are cut off."""

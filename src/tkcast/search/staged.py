@@ -79,7 +79,7 @@ def search(
     for stage in search_stages(recipe, training):
         incumbent = results[-1].winner.history if results else None
         # More trials may change an earlier winner, and with it what each later trial means.
-        unused = {"train": {"members"}, "tune": {"trials", "patience"}}
+        unused = {"train": {"members", "member_gain"}, "tune": {"trials", "patience"}}
         start = hashlib.sha256(f"{studies and studies.key}{recipe.model_dump_json(exclude=unused)}".encode())
         record = StoredStudy(studies, f"{stage.name} ({start.hexdigest()[:12]})")
         results.append(_StageSearch(stage, recipe, folds, record, run, watcher).run(incumbent))

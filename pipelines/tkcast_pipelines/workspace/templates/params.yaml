@@ -113,7 +113,8 @@ model:
 train:
   steps: 1200  # at most, for each network; fewer on little data
   batch_size: auto  # windows in a step
-  members: auto  # networks, from different seeds, whose forecasts are averaged
+  members: auto  # at most: networks, from different seeds, whose forecasts are averaged
+  member_gain: 0.006  # networks are doubled while that lowers the validation error by this share; 0 trains them all
   learning_rate: auto  # the peak of the schedule
   schedule: auto  # cosine, one_cycle or restarts
   warmup: auto  # the share of the steps spent rising to the peak learning rate

@@ -20,9 +20,8 @@ from tkcast.models.timetk import internals
 from tkcast.models.timetk.adapter import Adapter, merged
 from tkcast.models.timetk.export.portable import MeanOfNetworks, portable
 from tkcast.models.timetk.network.network import Network, forecasts_of
-from tkcast.models.timetk.training.loop import Job, member_seed
 from tkcast.models.timetk.training.lora import train_adapter
-from tkcast.models.timetk.training.workers import run_jobs
+from tkcast.models.timetk.training.members import Member, repeat_members, train_members
 
 # Enough to show where the networks look. Targets that attend to each other each make a window.
 INSPECTED_WINDOWS, INSPECTED_JOINT_ORIGINS = 32, 4
@@ -39,11 +38,10 @@ class TimeTK(Contender):
 
     @classmethod
     def fit(cls, examples: Examples, params: Params) -> Self:
-        return cls._trained(examples, params, [None] * params.train.members)
+        return cls._of(train_members(examples, params))
 
     def refit(self, examples: Examples, params: Params) -> Self:
-        """Train each network for as many steps as did best on validation."""
-        return self._trained(examples, params, self.trainings)
+        return self._of(repeat_members(examples, params, self.trainings))
 
     def predict(self, windows: Windows, origins: np.ndarray, targets: np.ndarray) -> Prediction:
         each = forecasts_of(self.merged_networks, windows, origins, targets)
@@ -122,10 +120,5 @@ class TimeTK(Contender):
         return MeanOfNetworks(networks), applied[0]
 
     @classmethod
-    def _trained(cls, examples: Examples, params: Params, repeats: Sequence[History | None]) -> Self:
-        jobs = [
-            Job(params, member_seed(params.seed, member), f"network {member + 1} of {len(repeats)}", repeat)
-            for member, repeat in enumerate(repeats)
-        ]
-        outcomes = sorted(run_jobs(examples.with_ridge(params.model), jobs), key=lambda outcome: outcome[0])
-        return cls([network for _, network, _ in outcomes], [history for _, _, history in outcomes])
+    def _of(cls, members: Sequence[Member]) -> Self:
+        return cls([network for network, _ in members], [history for _, history in members])

@@ -177,14 +177,12 @@ class _Run:
         return forecasts_from([network], batches, wanted)[0]
 
     def _validation_error(self, network: Network) -> float | None:
-        """Return the MAE in standard deviations of each series' values, whatever the model makes of them."""
-        origins, targets = self.examples.validation
-        if not len(origins) or np.isnan(actual := self.windows.actual(origins, targets)).all():
+        if not self.examples.can_judge:
             return None
-        forecast = self.windows.in_original_units(self._validation_forecasts(network), origins, targets)
-        unit = self.windows.scaler.yardstick[self.windows.panel.series_of_row[origins], targets, None]
-        error = torch.tensor((np.abs(forecast - actual) / unit)[~np.isnan(actual)].mean(), device=self.windows.device)
-        return self.group.mean(error.float()).nan_to_num(nan=torch.finfo().max).item()
+        error = torch.tensor(
+            self.examples.validation_error(self._validation_forecasts(network)), device=self.windows.device
+        )
+        return self.group.mean(error).nan_to_num(nan=torch.finfo().max).item()
 
     def _gains_from_smoothing(self, network: Network) -> bool:
         """Tell whether smoothing helps. It does unless the network alone is plainly better on validation."""

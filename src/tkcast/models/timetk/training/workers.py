@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 
+from tkcast.config.params import TrainParams
 from tkcast.models.examples import Examples
 from tkcast.models.history import History
 from tkcast.models.timetk.network.network import Network
@@ -25,15 +26,20 @@ MOST_WORKERS = 8
 Outcome = tuple[int, Network, History]
 
 
+def side_by_side(params: TrainParams) -> int:
+    """Count the networks that train at once."""
+    alone = choose_device(params).type == "cuda" or params.processes > 1
+    return 1 if alone else min(joblib.cpu_count(), MOST_WORKERS)
+
+
 def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
     """Yield each job's index and result as it finishes. The results do not depend on the number of workers."""
     if not jobs:
         return
-    workers, train = min(joblib.cpu_count(), MOST_WORKERS), jobs[0].params.train
-    on_gpu = choose_device(train).type == "cuda"
+    workers = side_by_side(train := jobs[0].params.train)
     if train.processes > 1:
         yield from (_run_as_a_group(index, examples, job) for index, job in enumerate(jobs))
-    elif workers == 1 or on_gpu:
+    elif workers == 1:
         yield from ((index, *train_network(examples, job)) for index, job in enumerate(jobs))
     else:
         yield from _in_workers(examples, jobs, min(workers, max(len(jobs), 2)))
