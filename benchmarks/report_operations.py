@@ -1,8 +1,39 @@
-"""The tables on serving, export and the cluster."""
+"""The tables on commands, serving, export and the cluster."""
 
 from benchmarks.markdown import Results, shown, table
-from benchmarks.suites import GLOO_BATCHES
+from benchmarks.suites import COMMAND_CASES, GLOO_BATCHES
 from tkcast.config.presets import PRESETS
+
+
+def commands(figure: Results) -> str:
+    cases = {case: figure.results[name] for case in COMMAND_CASES if (name := f"commands {case}") in figure.results}
+    first, rows = next(iter(cases.values()), {"commands": {}, "loaded": {}}), []
+    for name in first["commands"]:
+        costs = ((own["commands"][name], own["T"]) for own in cases.values())
+        rows.append([name, *(f"{cost['cpu'] / unit:.1f} ({cost['gib']:.1f})" for cost, unit in costs)])
+    for name in first["loaded"]:
+        rows.append([f"a forecast, loaded: {name}", *(f"{o['loaded'][name] / o['T']:.2f}" for o in cases.values())])
+    return table(["T (GiB)", *cases], rows)
+
+
+def years(figure: Results) -> str:
+    names, rows = ("ingest", "forecast", "status"), []
+    for job in ("five years", "3,000 batches"):
+        if own := figure.results.get(job):
+            changes = (f"{own['old'][name] / own['young'][name] - 1:+.0%}" for name in names)
+            rows.append([job, *changes, own["files"], own["lost"]])
+    return table(["after", *(f"`{name}`" for name in names), "files", "forecasts lost"], rows)
+
+
+def catalogue(figure: Results) -> str:
+    rows = []
+    for series, own in figure.results.get("catalogue", {}).items():
+        lead = int(series) * figure("catalogue chronos", "seconds_a_series") / own["seconds"]
+        fit = f"{own['fit_seconds']:.0f} ({own['fit_gib']:.1f})"
+        forecast, share = f"{own['seconds']:.1f} ({own['gib']:.2f})", own["preparing_seconds"] / own["seconds"]
+        rows.append([f"{int(series):,}", fit, forecast, f"{share:.0%}", shown(lead, ".0f") + "×"])
+    header = ["series", "brief fit, s (GiB)", "forecast, s (GiB)", "of it reading and windows", "faster than Chronos-2"]
+    return table(header, rows)
 
 
 def serving(figure: Results) -> str:
@@ -35,4 +66,4 @@ def cluster(figure: Results) -> str:
     return table(["", "one", "two", "ratio"], rows)
 
 
-PARTS = [serving, export, cluster]
+PARTS = [commands, years, catalogue, serving, export, cluster]

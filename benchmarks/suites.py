@@ -116,6 +116,7 @@ DEMAND = {
 SERVERS = ("smd_1-6", "smd_2-1")
 COST_TASKS = {"ETTh1": (96, 96), "victoria": (168, 24)}
 GLOO_BATCHES = (32, 256)
+COMMAND_CASES = ("a year of hours", "38 targets", "1,000 series")
 SUITES = {
     **{
         name: [
@@ -179,6 +180,13 @@ SUITES = {
         Job("m4_hourly", "as_saved", {"file": "m4_hourly.parquet", "target": "value", "horizon": 48}),
         Job("h2o", "as_saved", {"file": "h2o.csv", "target": "x", "horizon": 12}),
         Job("reading", "reading", {}),
+    ],
+    "commands": [
+        *(Job(f"commands {case}", "commands", {"case": case}) for case in COMMAND_CASES),
+        Job("five years", "years", {"days": 1825, "weather": False}),
+        Job("3,000 batches", "years", {"days": 3000, "weather": True}),
+        Job("catalogue", "catalogue", {}),
+        Job("catalogue chronos", "peers.chronos_catalogue", {"series": 96, "days": 730, "horizon": 28}),
     ],
     "export": [Job(f"export {preset}", "export", {"preset": preset}) for preset in PRESETS],
     "gpu": [Job("gpu", "gpu", {})],
