@@ -152,7 +152,7 @@ def test_a_file_cut_short_is_refused(tmp_path, name):
 
 def test_one_name_typed_in_two_ways_is_one_series_or_category():
     frame = FRAME.assign(
-        site=["S\u00fcd 1", "Su\u0308d\u00a01"] * 200, sky=["Clear", "\uff43lear.", "rain", " RAIN"] * 100
+        site=["S\u00fcd 1", "Su\u0308d\u00a01\0"] * 200, sky=["Clear", "\uff43lear.", "rain", " RAIN"] * 100
     )
     panel = inspected(frame, {"data.series": "site", "data.known": "sky"}).panel
     assert (panel.series, set(panel.values["sky"])) == (["S\u00fcd 1"], {"clear", "rain"})

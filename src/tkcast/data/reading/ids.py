@@ -17,8 +17,8 @@ def parse_labels(column: pd.Series) -> pd.Series:
     if pd.api.types.is_float_dtype(column):
         # Whole-number ids turn into floats as soon as a frame has one blank.
         return for_each_distinct(column, lambda names: names.str.removesuffix(".0"))
-    # Mixed objects become text first, or 1 and True would be one. One name may be composed in two ways, or spaced
-    # with a space that does not break.
+    # Mixed objects become text first, or 1 and True would be one. One name may be composed in two ways, spaced
+    # with a space that does not break, or padded with NULs.
     return for_each_distinct(column.astype("str") if column.dtype == object else column, _normalised_labels)
 
 
@@ -102,7 +102,7 @@ def merged(earlier: Mapping[str, Spelling], later: Mapping[str, Spelling]) -> di
 
 
 def _normalised_labels(names: pd.Series) -> pd.Series:
-    names = names.str.normalize("NFC").str.split().str.join(" ").astype("str")
+    names = names.str.normalize("NFC").str.replace("\0", " ").str.split().str.join(" ").astype("str")
     return names.mask(names == "")
 
 
