@@ -59,7 +59,7 @@ def by_gloo(batch_size: int) -> dict[str, Any]:
     """Steps in a second."""
     panel, preparation, split = DATA
     recipe = resolve(changed(PARAMS, {"train.batch_size": batch_size}), split.training_rows(panel))
-    examples, found = gather_examples(panel, preparation, recipe, split.validation_part).with_ridge(recipe.model), {}
+    examples, found = gather_examples(panel, preparation, recipe, split.validation_part).for_networks(recipe.model), {}
     for name, processes in (("one", 1), ("two", 2)):
         for steps in (1, 400):  # the first starts the processes
             job, started = (

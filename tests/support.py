@@ -76,7 +76,7 @@ def examples_of(frame, settings=None):
     params = tiny_params(settings)
     panel, preparation, split = prepared(frame, params)
     recipe = resolve(params, split.training_rows(panel))
-    return gather_examples(panel, preparation, recipe, split.validation_part).with_ridge(recipe.model), recipe
+    return gather_examples(panel, preparation, recipe, split.validation_part).for_networks(recipe.model), recipe
 
 
 def until(frame, origin, blank=("y",)):

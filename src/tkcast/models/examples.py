@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from tkcast.config.params import ModelParams, Params
+from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.pairs import every_target, sample_pairs
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
@@ -25,22 +26,43 @@ FURTHEST = 50
 SHARE_WITHIN = 0.9
 # Where all targets are forecast together, the sample keeps at least this many origins.
 FEWEST_JOINT_ORIGINS = 8
+# Finding references is a third of a step. Keeping them pays up to as many windows as a network draws.
+MOST_KEPT_WINDOWS = 40_000
+MOST_KEPT_VALUES = 25_000_000
+"""Of inputs that are kept for use again: about 100 MB."""
 
 
 @dataclass(frozen=True)
 class Examples:
     windows: Windows
     training: np.ndarray
-    """Origins."""
+    """Origins, in order."""
     validation: tuple[np.ndarray, np.ndarray]
     """A sample of origins, and a target for each."""
     validation_origins: np.ndarray
     ridge: Tensor | None = None
-    """The linear map that networks start from, once `with_ridge` has fitted it for them all."""
+    """The linear map that networks start from."""
+    references: np.ndarray | None = None
+    """Those of every training window, [origin, target, H, count], if the windows are few."""
 
-    def with_ridge(self, params: ModelParams) -> Self:
+    def for_networks(self, params: ModelParams) -> Self:
+        """Add the ridge and the references, which are then worked out once for all networks and trials."""
         with one_thread():
-            return replace(self, ridge=fit_ridge(self.windows, self.training, params) if params.skip else None)
+            ridge = fit_ridge(self.windows, self.training, params) if params.skip else None
+            return replace(self, ridge=ridge, references=self._every_reference())
+
+    def training_references(self, origins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        if self.references is None:
+            return self.windows.scaled_references(origins, targets)
+        return self.references[np.searchsorted(self.training, origins), targets]
+
+    def _every_reference(self) -> np.ndarray | None:
+        sizes = self.windows.sizes
+        count, each = len(self.training) * sizes.targets, sizes.horizon * sizes.references
+        if not each or count > min(MOST_KEPT_WINDOWS, MOST_KEPT_VALUES // each):
+            return None
+        parts = [self.windows.scaled_references(*pairs) for pairs in in_chunks(self.training, self.windows)]
+        return np.concatenate(parts).reshape(len(self.training), sizes.targets, sizes.horizon, -1)
 
     @property
     def can_judge(self) -> bool:

@@ -29,7 +29,7 @@ class Fold:
 
 def gather_folds(panel: Panel, preparation: Preparation, split: Split, recipe: Params) -> list[Fold]:
     """Gather the validation part, then folds that each validate on the stretch before and fit on earlier rows."""
-    first = gather_examples(panel, preparation, recipe, split.validation_part).with_ridge(recipe.model)
+    first = gather_examples(panel, preparation, recipe, split.validation_part).for_networks(recipe.model)
     folds = [Fold(first, partial(_gathered, panel, split.validation_part))]
     wanted = recipe.tune.folds or (1 if count_windows(folds) >= FEWEST_VALIDATION_WINDOWS else FOLDS_WHEN_SHORT)
     if split.own:
@@ -62,7 +62,7 @@ def least_gain(folds: list[Fold]) -> float:
 
 def _gathered(panel: Panel, validation: Stretch, recipe: Params) -> Examples:
     preparation = prepare(training_rows(panel, bounds(validation, panel)[0]), recipe)
-    return gather_examples(panel, preparation, recipe, validation).with_ridge(recipe.model)
+    return gather_examples(panel, preparation, recipe, validation).for_networks(recipe.model)
 
 
 def pooled(histories: list[History]) -> History:

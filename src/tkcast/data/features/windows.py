@@ -191,15 +191,16 @@ class Windows:
 
         Unless `far`, they hold only the look-back, and no references.
         """
-        return self._batch(origins, targets, self._scaled_references(origins, targets, far=far))
+        return self.batch_with(origins, targets, self.scaled_references(origins, targets, far=far))
 
     def batches(self, origins: np.ndarray, targets: np.ndarray, size: int) -> Iterator[Batch]:
         """Gather the inputs `size` windows at a time. The references are found at once, as for the trees."""
-        references = self._scaled_references(origins, targets, far=True)
+        references = self.scaled_references(origins, targets)
         for part in (slice(first, first + size) for first in range(0, len(origins), size)):
-            yield self._batch(origins[part], targets[part], references[part])
+            yield self.batch_with(origins[part], targets[part], references[part])
 
-    def _batch(self, origins: np.ndarray, targets: np.ndarray, scaled_references: np.ndarray) -> Batch:
+    def batch_with(self, origins: np.ndarray, targets: np.ndarray, scaled_references: np.ndarray) -> Batch:
+        """Gather the inputs of windows whose references have been found already."""
         origin, target = self._tensor(origins), self._tensor(targets)
         length, back = self.lookback + self.moving_average - 1, self._tensor(self._steps_back(origins, targets))
         values, imputed = self._as_known(origin, target, length, back)
@@ -317,7 +318,8 @@ class Windows:
     def limits(self, origins: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return limits_of(self, origins, targets)
 
-    def _scaled_references(self, origins: np.ndarray, targets: np.ndarray, *, far: bool) -> np.ndarray:
+    def scaled_references(self, origins: np.ndarray, targets: np.ndarray, *, far: bool = True) -> np.ndarray:
+        """Return the references [B, H, count] in the network's units."""
         if not far or not self.sizes.references:
             return np.zeros((len(origins), self.horizon, 0), np.float32)
         values, series = self.references.of(origins, targets, self.steps[None]), self.panel.series_of_row[origins]

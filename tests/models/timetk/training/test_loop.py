@@ -131,3 +131,13 @@ def test_the_trend_term_learns_to_carry_a_rise_on(load):
     rising = load.assign(y=np.cumsum(np.random.default_rng(0).normal(size=len(load) // 200).repeat(200)))
     examples, recipe = examples_of(rising, {"model.instance_norm": "revin_trend", "model.skip": False})
     assert (train_network(examples, Job(recipe, seed=0))[0].trend.share > 0).all()
+
+
+def test_kept_references_are_those_of_each_window(load):
+    rows = load.assign(other=load["y"][::-1].to_numpy())
+    examples, recipe = examples_of(rows, {"data.target": ["y", "other"], "data.known": "temperature"})
+    kept, random = examples.for_networks(recipe.model), np.random.default_rng(0)
+    pairs = random.choice(examples.training, 50), random.integers(2, size=50)
+    assert kept.references.shape[:2] == (len(examples.training), 2)
+    expected = examples.windows.scaled_references(*pairs)
+    np.testing.assert_allclose(kept.training_references(*pairs), expected, atol=1e-3)

@@ -12,7 +12,7 @@ from torch import Tensor
 from tkcast.config.params import Params
 from tkcast.data.features.inputs import Batch
 from tkcast.data.features.pairs import every_target
-from tkcast.models.examples import Examples
+from tkcast.models.examples import MOST_KEPT_VALUES, Examples
 from tkcast.models.history import Check, History
 from tkcast.models.linear.ridge import smoothing_share
 from tkcast.models.linear.smoothing import smoothing_cycle
@@ -34,8 +34,8 @@ CHECKS_PER_REPORT = 5
 CHECKS_AVERAGED = 5
 # Smoothing is dropped if the network alone has under this share of its error.
 PLAINLY_BETTER = 0.6
-# A step of a batch has about this many numbers besides its covariates. The second figure is about 100 MB.
-OWN_COLUMNS, MOST_KEPT_VALUES = 12, 25_000_000
+# A step of a batch has about this many numbers besides its covariates.
+OWN_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -157,7 +157,8 @@ class _Run:
         for part in parts:
             origins, targets = every_target(drawn[part], count) if together > 1 else (drawn[part], chosen[part])
             with keeping_gradients(self.shared, part is not parts[-1]):
-                forecast = self.shared(self.windows.batch(origins, targets), mixed_precision=self.mixed_precision)
+                batch = self.windows.batch_with(origins, targets, self.examples.training_references(origins, targets))
+                forecast = self.shared(batch, mixed_precision=self.mixed_precision)
                 loss = forecast_loss(forecast, self.windows.labels(origins, targets), self.params)
                 loss = loss * (self.group.size * len(part) / len(drawn))
                 loss.backward()

@@ -19,7 +19,7 @@ Member = tuple[Network, History]
 
 def train_members(examples: Examples, params: Params) -> list[Member]:
     """Double the networks, up to `train.members`, for as long as doubling lowers the validation error enough."""
-    examples, most, count = examples.with_ridge(params.model), params.train.members, FEWEST
+    examples, most, count = examples.for_networks(params.model), params.train.members, FEWEST
     members: list[Member] = []
     while True:
         # Idle cores train ahead, which costs no time. Only the first `count` are judged, so the result is the same.
@@ -38,7 +38,7 @@ def train_members(examples: Examples, params: Params) -> list[Member]:
 def repeat_members(examples: Examples, params: Params, histories: Sequence[History]) -> list[Member]:
     """Train each network for as many steps as did best on validation."""
     jobs = [_job(params, member, len(histories), own) for member, own in enumerate(histories)]
-    return _trained(examples.with_ridge(params.model), jobs)
+    return _trained(examples.for_networks(params.model), jobs)
 
 
 def gain_of_doubling(examples: Examples, networks: Sequence[Network]) -> float:
