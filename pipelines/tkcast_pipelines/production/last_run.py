@@ -26,9 +26,8 @@ def note_run(workspace: Workspace, inputs: tuple[object, ...], summary: str) -> 
 def repeated_run(workspace: Workspace, inputs: tuple[object, ...]) -> str | None:
     """Return the summary of the last run, if this one is the same and all that it made is still there."""
     with workspace.writing():
-        if not (summary := recall(workspace, "run", (inputs, *_outputs(workspace)))) or stale_stages(workspace) - {
-            "configure"
-        }:
+        summary = recall(workspace, "run", (inputs, *_outputs(workspace)))
+        if not summary or stale_stages(workspace) - {"configure"}:
             return None
         push(workspace, everything=True)
         return str(summary)

@@ -23,7 +23,7 @@ class RegistrySnapshot:
         self.workspace, self.params, self.name = workspace, params, params.name
         self._key, self._loaded = (params.name, registry_stamp(workspace)), dict[int, Forecaster]()
         self._facts = remembered(workspace, "registry", self._key, self._ask)
-        self.champion, self.shadow = (own and own["version"] for own in self.lineages)
+        self.champion, self.shadow = (own["version"] if own else None for own in self.lineages)
         self.decisions = [Decision.model_validate(own) for own in self._facts["decisions"]]
 
     @property

@@ -6,7 +6,7 @@ The latest have a file each. Older ones lie together in bundles, where a column 
 import contextlib
 import hashlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -99,18 +99,21 @@ def read_batches(path: Path) -> Batches:
 
 
 def read_every_batch(workspace: Workspace) -> list[Batches]:
-    """Read each batch once, though another process may be bundling them, or may have been killed at it."""
+    """Read each batch once, though another process may be bundling them."""
+    return _at_rest(workspace, lambda paths: without_repeats(map(read_batches, paths)))
 
-    def read(paths: list[Path]) -> list[Batches]:
-        found, seen = [], set[str]()
-        for own in map(read_batches, paths):
-            if new := {name: note for name, note in own.notes.items() if name not in seen}:
-                is_new = own.rows[BATCH].isin(list(map(number_of, new)))
-                found.append(own if len(new) == len(own.notes) else Batches(own.rows[is_new], new))
-            seen |= set(new)
-        return found
 
-    return _at_rest(workspace, read)
+def without_repeats(files: Iterable[Batches]) -> list[Batches]:
+    """Keep each batch's first copy. A kill may have left one both in a bundle and on its own."""
+    found, seen = [], set[str]()
+    for own in files:
+        new = {name: note for name, note in own.notes.items() if name not in seen}
+        if len(new) == len(own.notes):
+            found.append(own)
+        elif new:
+            found.append(Batches(own.rows[own.rows[BATCH].isin(list(map(number_of, new)))], new))
+        seen |= set(new)
+    return found
 
 
 def batch_metadata(workspace: Workspace) -> dict[str, BatchMetadata]:

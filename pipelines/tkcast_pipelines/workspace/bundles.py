@@ -14,6 +14,7 @@ from tkcast_pipelines.workspace.batches import (
     batch_paths,
     number_of,
     read_batches,
+    without_repeats,
 )
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -38,14 +39,9 @@ def bundle_batches(workspace: Workspace) -> None:
 
 
 def _bundle(workspace: Workspace, files: dict[Path, Batches]) -> None:
-    parts, notes = [], dict[str, object]()
-    for batches in files.values():
-        # A kill may have left a batch both in a bundle and on its own.
-        parts.append(
-            batches.rows[batches.rows[BATCH].isin([number_of(name) for name in batches.notes if name not in notes])]
-        )
-        notes |= {name: note.model_dump() for name, note in batches.notes.items()}
-    rows = pd.concat(parts, ignore_index=True).sort_values(BATCH, kind="stable")
+    parts = without_repeats(files.values())
+    notes = {name: note.model_dump() for own in parts for name, note in own.notes.items()}
+    rows = pd.concat([own.rows for own in parts], ignore_index=True).sort_values(BATCH, kind="stable")
     rows.attrs = {"format": BUNDLE_FORMAT, "batches": dict(sorted(notes.items()))}
     bundle = workspace.ingested / f"{number_of(min(notes)):08d}-{number_of(max(notes)):08d}{BUNDLE_SUFFIX}"
     with replacing(bundle) as scratch:
