@@ -1,9 +1,15 @@
 """Tables for the timings, generated so that nothing has been tuned to them."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-STORES, DEPARTMENTS = 10, 7
+STORES, DEPARTMENTS, HORIZON = 10, 7, 28
+SERIES_AT_ONCE = 1000
+IDS = ["item", "store"]
 
 
 def meters(hours: int, targets: int = 1, seed: int = 19) -> pd.DataFrame:
@@ -39,6 +45,31 @@ def catalogue(series: int, days: int, first: int = 0) -> pd.DataFrame:
         "event": np.tile(event, series).astype("int8"),
     }
     return pd.DataFrame(columns)
+
+
+def write_catalogue(path: Path, series: int, days: int) -> pd.DataFrame:
+    """Write a catalogue as Parquet, with a horizon of rows ahead. Return the sales that are hidden in those."""
+    hidden, writer = [], None
+    for first in range(0, series, SERIES_AT_ONCE):
+        rows = catalogue(min(SERIES_AT_ONCE, series - first), days + HORIZON, first)
+        rows = rows.astype(dict.fromkeys(rows.select_dtypes("category"), "str"))
+        ahead, sales = rows["date"] > rows["date"].max() - pd.Timedelta(days=HORIZON), rows["sales"].to_numpy()
+        unit = np.sqrt(np.mean(np.diff(sales.reshape(-1, days + HORIZON)[:, :days]) ** 2, axis=1))
+        hidden.append(rows.loc[ahead, [*IDS, "date", "sales"]].assign(unit=unit.repeat(HORIZON)))
+        table = pa.Table.from_pandas(rows.assign(sales=rows["sales"].mask(ahead)), preserve_index=False)
+        (writer := writer or pq.ParquetWriter(path, table.schema)).write_table(table)
+    assert writer
+    writer.close()
+    return pd.concat(hidden)
+
+
+def catalogue_errors(forecasts: pd.DataFrame, hidden: pd.DataFrame) -> dict[str, float]:
+    """Score `forecast` as M5 scores a series, and by its error as a share of the sales."""
+    rows = hidden.merge(forecasts[[*IDS, "date", "forecast"]].astype(hidden[[*IDS, "date"]].dtypes))
+    assert len(rows) == len(hidden)
+    missed = rows["forecast"] - rows["sales"]
+    scaled = ((missed / rows["unit"]) ** 2).groupby([rows[name] for name in IDS]).mean() ** 0.5
+    return {"rmsse": float(scaled.mean()), "wape": float(missed.abs().sum() / rows["sales"].sum())}
 
 
 def _wander(random: np.random.Generator, shape: tuple[int, int], memory: float) -> np.ndarray:

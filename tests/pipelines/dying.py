@@ -1,17 +1,21 @@
 """Runs a tkcast command, and sends SIGKILL to it at its Nth change to anything stored: `dying.py N COMMAND…`.
 
-With N = 0 it runs to the end, and prints each change.
+With N = 0 it runs to the end, and prints each change. With N.F it goes on after that change for the share F of
+LONGEST_DELAY, so that it may die within a write.
 """
 
+import atexit
 import os
 import signal
 import sys
+import threading
 
 from sqlalchemy import Engine, event
 
 from tkcast_pipelines.cli.main import main
 
-FATAL, ROOT = int(sys.argv[1]), os.getcwd()  # noqa: PTH109
+LONGEST_DELAY = 0.05
+(FATAL, DELAY), ROOT = divmod(float(sys.argv[1]), 1), os.getcwd()  # noqa: PTH109
 changes = []
 
 
@@ -23,10 +27,15 @@ def reached(change):
     changes.append(change)
     if len(changes) == FATAL or not FATAL:
         os.write(2, f"CHANGE {len(changes)} {change}\n".encode())
-    return len(changes) == FATAL
+    if len(changes) == FATAL and DELAY:
+        atexit.register(die)
+        threading.Timer(LONGEST_DELAY * DELAY, die).start()
+    return len(changes) == FATAL and not DELAY
 
 
 def audit(name, arguments):
+    if name == "sqlite3.connect" and str(arguments[0]).endswith("forecasts.db") and reached("connect forecasts.db"):
+        die()
     if (name == "open" and arguments[2] & os.O_TRUNC) or name in ("os.rename", "os.remove", "os.link"):
         path = str(arguments[0]).removeprefix(ROOT + "/")
         # Copying the library's source into a model, or clearing a scratch folder, is a hundred changes of one kind.

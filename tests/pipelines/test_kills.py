@@ -1,9 +1,11 @@
-"""kill -9 at varied points. TKCAST_KILLS sets how many there are for each command."""
+"""kill -9 while a command writes. TKCAST_KILLS sets how many there are for each; all but the first are at random."""
 
+import contextlib
 import hashlib
 import os
 import re
 import signal
+import sqlite3
 import sys
 from pathlib import Path
 
@@ -21,6 +23,7 @@ pytestmark = pytest.mark.xdist_group("production")
 KILLS = int(os.environ.get("TKCAST_KILLS", 1))
 DYING = sys.executable, str(Path(__file__).with_name("dying.py"))
 COMMANDS = {"ingest": ["ingest", "../new.csv"], "adapt": ["adapt"], "run": ["run"]}
+COMMANDS |= {"forecast": ["forecast", "--out", "ahead.csv"]}
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +41,11 @@ def values_of(user):
     return read_raw(Workspace(user.root), DataParams(target=["y"])).rows["y"].astype(float).tolist()
 
 
+def logged(user):
+    with contextlib.closing(sqlite3.connect(user.root / "forecasts.db")) as log:
+        return log.execute("select count(*) from forecasts").fetchone()[0]
+
+
 def outcome(user):
     aliases = user.mlflow.get_registered_model("load-site").aliases
     finished = {kind: [run.info.status for run in user.runs(kind)] for kind in ("decision", "ingest")}
@@ -50,9 +58,10 @@ def outcome(user):
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(starts, name, number):
     before, changes, after = starts[name]
-    # Spread evenly. The first falls between the record of a decision and the move of its alias, where there is one.
+    # The first falls between the record of a decision and the move of its alias, where there is one.
     moving = [place for place, change in enumerate(changes, 1) if "aliases" in change]
-    fatal = moving[0] if moving and not number else round(np.linspace(len(changes) - 3, 1, KILLS)[number])
+    first, random = next(iter(moving), max(len(changes) - 3, 1)), np.random.default_rng(number)
+    fatal = random.integers(len(changes)) + 1 + random.random() * (number % 2) if number else first
     user = before.copied(f"{name} {number}")
     killed = user.types(*DYING, str(fatal), *COMMANDS[name], status=-signal.SIGKILL)
     print(name, re.findall(r"CHANGE .*", killed.stderr))
@@ -63,6 +72,10 @@ def test_a_kill_loses_no_row_and_the_next_run_ends_as_if_there_had_been_none(sta
     assert len(Forecaster.load(champion.parent).predict(ROWS)) == 24
     user.types("tkcast", *COMMANDS[name])
     assert outcome(user) == outcome(after)
+    if name == "forecast":
+        assert (user.root / "ahead.csv").read_bytes() == (after.root / "ahead.csv").read_bytes()
+        # The killed forecast is in the log wholly, or not at all.
+        assert logged(user) - logged(after) in (0, 24)
     user.types("dvc", "status", "--quiet", "data/raw.dvc")
     for cached in (path for path in user.root.glob(".dvc/cache/files/md5/*/*") if path.suffix != ".tmp"):
         assert hashlib.md5(cached.read_bytes()).hexdigest() == cached.parent.name + cached.stem
