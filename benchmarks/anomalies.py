@@ -11,7 +11,7 @@ from benchmarks.anomaly_peers import lstm_scores, pca_scores
 from benchmarks.protocol import SHARED
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset
-from tkcast.data.features.preparation import prepare
+from tkcast.data.features.preparing import prepare
 from tkcast.data.series.split import training_rows
 from tkcast.evaluation.anomalies import events_of, find_anomalies
 from tkcast.models.fit import fit_evaluated

@@ -10,7 +10,7 @@ from benchmarks.timing import median_seconds
 from tkcast import Forecaster
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset
-from tkcast.data.features.preparation import prepare
+from tkcast.data.features.preparing import Training, prepare
 from tkcast.data.features.windows import Windows
 
 ROWS, SERIES, CHANNELS = 10_000, 10, 300
@@ -48,7 +48,7 @@ def _table(rows: int, series: int) -> pd.DataFrame:
 def _windows(rows: pd.DataFrame, lookback: int) -> Windows:
     params = make_params({"data.target": "y", "data.series": "id", "data.known": "x", "window.lookback": lookback})
     panel, split = load_dataset(rows, params)
-    return Windows(panel, prepare(split.training_rows(panel), params), params)
+    return Windows(panel, prepare(Training(panel, split.training_end(panel)), params), params)
 
 
 def _peak(rows: pd.DataFrame, lookback: int) -> int:

@@ -10,7 +10,7 @@ from benchmarks.protocol import DAY_AHEAD, LEVELS, Task, load_task
 from tkcast.config.loading import changed, make_params
 from tkcast.data.dataset import load_dataset
 from tkcast.data.features.chunks import in_chunks
-from tkcast.data.features.preparation import prepare
+from tkcast.data.features.preparing import Training, prepare
 from tkcast.data.series.panel import Panel
 from tkcast.evaluation.backtest import backtest
 from tkcast.forecasting.rolling import roll
@@ -56,7 +56,7 @@ def fit(task: Task, settings: dict[str, Any]) -> tuple[FittedModel, Panel]:
     params = make_params(described | settings)
     panel, split = load_dataset(task.frame, params)
     training = split.training_rows(panel)
-    preparation = prepare(training, params)
+    preparation = prepare(Training(panel, split.training_end(panel)), params)
     if params.tune.lookbacks:
         params = changed(params, search_lookback(panel, preparation, split, params).winner.settings)
     return fit_evaluated(panel, preparation, split, resolve(params, training)), panel

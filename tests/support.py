@@ -12,8 +12,8 @@ import pytest
 from tkcast import Forecaster
 from tkcast.config.loading import make_params
 from tkcast.data.dataset import load_dataset, read_table
-from tkcast.data.features.preparation import prepare
-from tkcast.data.inspection import inspect
+from tkcast.data.features.preparing import Training, prepare
+from tkcast.data.inspection import cleaner_of, inspect
 from tkcast.models.examples import gather_examples
 from tkcast.models.recipe import resolve
 
@@ -67,9 +67,13 @@ def inspected(frame, settings=None):
     return inspect(read_table(frame, params), params)
 
 
+def repairs_of(found):
+    return cleaner_of(found.panel, found.split, found.params).repair(found.panel)
+
+
 def prepared(frame, params):
     panel, split = load_dataset(frame, params)
-    return panel, prepare(split.training_rows(panel), params), split
+    return panel, prepare(Training(panel, split.training_end(panel)), params), split
 
 
 def examples_of(frame, settings=None):

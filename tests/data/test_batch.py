@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import SHARED_DATA, hourly_load, inspected, needs_shared_data
+from tests.support import SHARED_DATA, hourly_load, inspected, needs_shared_data, repairs_of
 from tkcast import InputError
 from tkcast.config.params import DataParams
 from tkcast.data.batches.checks import checked_batch, with_batches
@@ -109,7 +109,7 @@ def test_a_fault_that_lasts_becomes_the_way_of_the_series():
     for days, suspect in ((7, True), (16, False)):
         rows = hourly_load(24 * 100)
         rows.loc[len(rows) - 24 * days :, "y"] *= 20
-        assert inspected(rows).repairs.faults.untrusted[-1, 0] == suspect
+        assert repairs_of(inspected(rows)).faults.untrusted[-1, 0] == suspect
 
 
 @pytest.mark.parametrize("change", [lambda r: r.drop(columns="wind"), lambda r: r.assign(note="x").iloc[:, ::-1]])

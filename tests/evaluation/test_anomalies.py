@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import drifting_load, inspected, tiny
+from tests.support import drifting_load, inspected, repairs_of, tiny
 from tkcast import InputError
 from tkcast.evaluation.anomalies import events_of
 
@@ -32,7 +32,7 @@ def test_ordinary_rows_raise_no_flag(forecaster):
 
 
 def test_a_spike_that_cleaning_removes_and_a_slump_are_events_with_their_causes(forecaster, faulty):
-    assert inspected(faulty, {"data.target": "pressure"}).repairs.spikes[SPIKE]
+    assert repairs_of(inspected(faulty, {"data.target": "pressure"})).spikes[SPIKE]
     table = forecaster.anomalies(faulty)
     spike, slump = events_of(table).sort_values("start").itertuples()
     assert (spike.start, spike.end, spike.event_targets) == (CLEAN["time"][SPIKE], CLEAN["time"][SPIKE], "pressure")

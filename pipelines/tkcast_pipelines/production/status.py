@@ -62,7 +62,7 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
         "rows_until": panel.grid.time(end - 1).isoformat(),
         "drift": asdict(drift) | {"found": drift.found, "reason": drift.describe()},
         "live_error": live_error(scorable_forecasts(workspace, logged[is_recent], registry)),
-        "untrusted": list_faults(panel, data.observed_by(model).faults, since).to_dict("records"),
+        "untrusted": list_faults(panel, data.sample(model).faults, since).to_dict("records"),
         "numbered": panel.grid.numbered,
         "decisions": [decision.model_dump() for decision in registry.decisions[-LAST_FEW:]],
     }

@@ -12,6 +12,7 @@ from tkcast.config.params import DataParams
 from tkcast.data.batches.checks import BATCH, with_batches
 from tkcast.data.reading.files import read_file
 from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.packing import joined, plain_text
 from tkcast.data.reading.raw import RawTable, in_long_form, numbered
 from tkcast.data.series.merge import Arrival
 from tkcast.errors import InputError, blaming
@@ -107,9 +108,9 @@ def _joined(files: dict[str, RawTable], columns: DataParams, place: Path) -> Raw
                 others = frame.loc[:, ~frame.columns.duplicated(keep=False)]
                 part = pd.concat([pd.DataFrame(named), others.drop(columns=[c.name for c in named.values()])], axis=1)
         parts.append(part.set_axis(frame.index.astype("str") + f" of {file}"))
-    if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
+    if any(not plain_text(part[:0]).dtypes.equals(plain_text(parts[0][:0]).dtypes) for part in parts):
         parts = [part.astype("str") for part in parts]
     separators = {raw.separator for raw in files.values()}
     separator = separators.pop() if len(separators) == 1 else None
-    rows, untyped = pd.concat(parts).rename_axis("line"), any(raw.untyped for raw in files.values())
+    rows, untyped = joined(parts).rename_axis("line"), any(raw.untyped for raw in files.values())
     return RawTable(rows, None, columns.day_first, columns.decimal, separator, untyped)

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from tkcast.config.params import DataParams
+from tkcast.data.reading.formats.parquet import read_columns
 from tkcast.data.reading.ids import Spelling
 from tkcast.data.reading.table import Table
 from tkcast.data.series.merge import join_versions, split_versions
@@ -78,6 +79,6 @@ def write_with_notes(path: Path, rows: pd.DataFrame, **notes: Any) -> None:
 
 
 def read_with_notes(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
-    rows = pd.read_parquet(path, page_checksum_verification=True)
+    rows = read_columns(path, page_checksum_verification=True)
     notes, rows.attrs = rows.attrs, {}
     return rows, notes

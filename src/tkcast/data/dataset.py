@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.features.window_length import choose_lookback
@@ -80,7 +81,7 @@ def split_panel(panel: Panel, params: Params) -> Split:
         if name not in panel.columns.target:
             raise InputError(f"model.offset_groups names {name!r}. The targets are {listing(panel.columns.target)}.")
     starts, ends = panel.observed_span
-    history = np.where(np.isin(panel.series, training.series), 1, lookback) + params.window.gap
+    history = np.where(pd.Index(panel.series).isin(training.series), 1, lookback) + params.window.gap
     if not (ends > np.maximum(bounds(split.test_part, panel)[0], starts + history)).any():
         raise InputError(
             f"no series has values from {panel.grid.time(split.test)} on, where the test part starts, with a "

@@ -6,17 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import Params
+from tkcast.config.params import CleanParams, Params
 from tkcast.data.features.covariates import filled, fit_encoding
-from tkcast.data.quality.clean import Repairs, fit_cleaner
-from tkcast.data.quality.faults import list_faults
+from tkcast.data.quality.clean import Cleaner, fit_cleaner
+from tkcast.data.quality.faults import joined_faults, list_faults
 from tkcast.data.reading.table import SERIES, TIME, Table
 from tkcast.data.series.calendar import check_holidays
 from tkcast.data.series.counts import mean_targets, summed_targets
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import partitions, sampled
 from tkcast.data.series.placement import place_on_grid
-from tkcast.data.series.split import Split, bounds, locate_split
+from tkcast.data.series.split import Split, locate_split
 from tkcast.data.time_grid.grid import HOUR, LAST_CLOCK_CHANGE_HOUR
+from tkcast.spreading import spread
 
 # Listed in the facts, to keep them readable.
 MOST_FAULTS = 100
@@ -26,15 +28,17 @@ MOST_FAULTS = 100
 class Inspection:
     panel: Panel
     split: Split
-    repairs: Repairs
-    max_gap: int
+    params: CleanParams
     facts: dict[str, Any]
 
     def cleaned_table(self) -> pd.DataFrame:
         """Return every grid row after cleaning: `time`, `series`, then the user's columns."""
-        panel = self.panel
-        columns = dict(zip(panel.columns.target, self.repairs.values.T, strict=True))
-        columns |= {name: filled(panel, name, self.max_gap) for name in panel.columns.covariates}
+        return pd.concat((self._cleaned(own) for _, own in partitions(self.panel)), ignore_index=True)
+
+    def _cleaned(self, panel: Panel) -> pd.DataFrame:
+        cleaner = cleaner_of(panel, self.split, self.params)
+        columns = dict(zip(panel.columns.target, cleaner.repair(panel).values.T, strict=True))
+        columns |= {name: filled(panel, name, cleaner.max_gap) for name in panel.columns.covariates}
         keys = {
             "time": panel.grid.times(panel.positions),
             "series": pd.Index(panel.series).take(panel.series_of_row),
@@ -43,27 +47,46 @@ class Inspection:
         return panel.grid.as_written(pd.DataFrame(keys)).assign(**named)
 
 
+def cleaner_of(panel: Panel, split: Split, params: CleanParams) -> Cleaner:
+    """Fit a cleaner that repairs as the deployed model's does, which is fitted on every row."""
+    return fit_cleaner(_training(panel, split), params).model_copy(update={"hindsight": split.end})
+
+
+def _training(panel: Panel, split: Split) -> Panel:
+    return panel.before(np.maximum(split.training_end(panel), split.start + 1))
+
+
+def _counted(panel: Panel, split: Split, params: CleanParams) -> tuple[dict[str, int], pd.DataFrame]:
+    """Count what cleaning does, and list the faults."""
+    repairs, is_planned = cleaner_of(panel, split, params).repair(panel), panel.values[panel.columns.known].notna()
+    future = (panel.positions >= panel.end[panel.series_of_row]) & is_planned.any(axis=1).to_numpy()
+    missing = np.isnan(panel.targets) & ~future[:, None]
+    marked = {
+        "missing": missing,
+        "interpolated": missing & ~np.isnan(repairs.values),
+        "outliers": repairs.spikes,
+        "untrusted": repairs.faults.untrusted,
+        "future_rows": future,
+    }
+    return {name: int(cells.sum()) for name, cells in marked.items()}, list_faults(panel, repairs.faults)
+
+
 def inspect(table: Table, params: Params) -> Inspection:
     """Place, split and clean a table as a fit would, and collect the facts about each step."""
     panel, placement = place_on_grid(table)
     check_holidays(panel)
-    split = locate_split(panel, params.split)
-    training = panel.before(np.maximum(bounds(split.validation_part, panel)[0], split.start + 1))
-    cleaner = fit_cleaner(training, params.clean)
-    # As the deployed model has them, which is fitted on every row.
-    repairs = cleaner.model_copy(update={"hindsight": split.end}).repair(panel)
-    end = panel.end[panel.series_of_row]
-    columns = panel.columns
-    future = (panel.positions >= end) & panel.values[columns.known].notna().any(axis=1).to_numpy()
-    missing = np.isnan(panel.targets) & ~future[:, None]
+    split, columns = locate_split(panel, params.split), panel.columns
+    counts, faults = zip(*spread(_counted, ((own, split, params.clean) for _, own in partitions(panel))), strict=True)
+    training = _training(sampled(panel), split)
+    cleaner = fit_cleaner(training, params.clean.model_copy(update={"outliers": False}))
     facts = {
         "rows": len(table.rows),
         "grid_rows": len(panel.values),
         "series": len(panel.series),
         "freq": panel.grid.freq,
         "timezone": panel.grid.zone,
-        "start": panel.grid.time(panel.positions.min()).isoformat(),
-        "end": panel.grid.time(panel.positions.max()).isoformat(),
+        "start": panel.grid.time(panel.first.min()).isoformat(),
+        "end": panel.grid.time((panel.first + panel.lengths).max() - 1).isoformat(),
         "columns": columns.model_dump(
             include={"time", "series", "target", "known", "observed", "static", "issued", "baseline", "stockout"}
         ),
@@ -80,18 +103,14 @@ def inspect(table: Table, params: Params) -> Inspection:
         "first_notes": table.first_notes,
         **asdict(placement),
         "clock_changes": _clock_changes(table, panel),
-        "missing": int(missing.sum()),
-        "interpolated": int((missing & ~np.isnan(repairs.values)).sum()),
-        "outliers": int(repairs.spikes.sum()),
-        "untrusted": int(repairs.faults.untrusted.sum()),
-        "faults": list_faults(panel, repairs.faults)[:MOST_FAULTS].to_dict("records"),
-        "future_rows": int(future.sum()),
+        **{name: sum(own[name] for own in counts) for name in counts[0]},
+        "faults": joined_faults(faults)[:MOST_FAULTS].to_dict("records"),
         "dropped": fit_encoding(training, cleaner.max_gap).dropped,
         "validation_start": panel.grid.time(split.validation).isoformat(),
         "own_splits": len(split.own),
         "test_start": panel.grid.time(split.test).isoformat(),
     }
-    return Inspection(panel, split, repairs, cleaner.max_gap, facts)
+    return Inspection(panel, split, params.clean, facts)
 
 
 def _clock_changes(table: Table, panel: Panel) -> int:

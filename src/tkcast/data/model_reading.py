@@ -13,8 +13,10 @@ from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.formats.header import plain_name
 from tkcast.data.reading.ids import join_ids, merged, parse_categories, parse_labels
 from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.packing import with_cells
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.reading.table import SERIES, TIME, Table, for_each_series, parse_table
+from tkcast.data.reading.times.parse import for_each_distinct
 from tkcast.data.series.groups import attributes
 from tkcast.data.series.merge import KEY, split_versions
 from tkcast.data.series.panel import Panel
@@ -32,7 +34,8 @@ def read_history(frame: Frame, preparation: Preparation) -> Panel:
     absent = [name for name in columns.static if name in preparation.static and not _is_given(raw, name)]
     given = columns.model_copy(update={"static": [name for name in columns.static if name not in absent]})
     table = _parse(raw, preparation, given, preparation.grid.time(preparation.fitted_until))
-    remembered = preparation.static_of(table.rows[SERIES])
+    lacking = [name for name in columns.static if name in absent or table.rows[name].hasnans]
+    remembered = preparation.static_of(table.rows[SERIES], lacking)
     remembered = {n: own if n in absent else _with_remembered(table.rows, own) for n, own in remembered.items()}
     table = replace(
         table,
@@ -44,8 +47,7 @@ def read_history(frame: Frame, preparation: Preparation) -> Panel:
     panel, placement = place_on_grid(table, preparation.grid)
     if np.isnan(panel.targets).all():
         raise InputError(f"its rows fill no whole step of {panel.grid.freq!r}. Give more of them.")
-    ahead = table.rows[TIME] > table.rows[TIME][table.rows[table.columns.target].notna().any(axis=1)].max()
-    if placement.duplicates and (conflict := _conflict(Table(table.rows[ahead], table.columns), panel.grid)):
+    if placement.duplicates and (conflict := _conflict(_rows_ahead(table), panel.grid)):
         log.warning("Among the rows ahead, %s. They are averaged.", conflict)
     if lost := [name for name in panel.columns.target if name in placement.placeholders]:
         log.warning("Placeholders such as -9999 in %s are read as blank.", listing(lost))
@@ -89,7 +91,9 @@ def read_future(frame: Frame, preparation: Preparation, origin: pd.Timestamp, hi
 def _as_spelled(names: pd.Series, known: set[str]) -> pd.Series:
     """Take a name that differs from a known one only in letter case for that one, and not for a new series."""
     spelled = {plain_name(name): name for name in sorted(known)}
-    return names.map({own: own if own in known else spelled.get(plain_name(own), own) for own in names.unique()})
+    return for_each_distinct(
+        names, lambda own: own.where(own.isin(known), own.map(plain_name).map(spelled).fillna(own))
+    )
 
 
 def as_read_by(panel: Panel, preparation: Preparation) -> Panel:
@@ -113,7 +117,13 @@ def read_alike(first: Preparation, second: Preparation) -> bool:
 def _with_remembered(rows: pd.DataFrame, remembered: pd.Series) -> pd.Series:
     """Fill a static column for the series that have no value of it."""
     given = rows[remembered.name]
-    return given.mask(given.groupby(rows[SERIES]).transform("count") == 0, remembered) if given.hasnans else given
+    has_none = np.flatnonzero(~rows[SERIES].isin(rows[SERIES][given.notna()].unique()))
+    return with_cells(given, has_none, remembered.iloc[has_none])
+
+
+def _rows_ahead(table: Table) -> Table:
+    times, has_target = table.rows[TIME], table.rows[table.columns.target].notna().any(axis=1)
+    return Table(table.rows[times > times[has_target].max()], table.columns)
 
 
 def _is_given(raw: RawTable, name: str) -> bool:

@@ -7,11 +7,11 @@ import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.series.panel import Panel
-from tkcast.data.series.split import Part, Stretch
+from tkcast.data.series.split import Part, Stretch, bounds
 from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
 from tkcast.forecasting.paths import Distribution
-from tkcast.forecasting.rolling import Rolling, roll_as_issued, tracked_bands
+from tkcast.forecasting.rolling import Rolling, check_stride, roll_as_issued, rolled_partitions, tracked_bands
 from tkcast.forecasting.tables import banded_table
 from tkcast.forecasting.totals import Summing, left_out_of_totals, presented
 from tkcast.models.fitted import FittedModel
@@ -33,17 +33,33 @@ def backtest(
     if summing.by and isinstance(stretch, Part):
         apart = left_out_of_totals([name for name in panel.series if name in stretch.own], len(panel.series))
         panel = panel.only(~pd.Index(panel.series).isin(apart))
+    check_stride(stride)
+    _check_size(model, panel, stretch, stride, summing)
+    jobs = ((*own, stretch, stride, params) for _, *own in model.for_partitions(panel))
+    table = pd.concat(rolled_partitions(_backtest_partition, jobs), ignore_index=True)
+    scored = set(table["series"].unique())
+    if unscored := [name for name in panel.series if name not in scored]:
+        log.warning("No backtest for series that end early or are too short: %s.", listing(unscored))
+    distribution = Distribution.of(model, params.intervals, [panel])
+    return labelled(presented(table, distribution, summing, params.intervals.quantiles), model, panel)
+
+
+def _backtest_partition(
+    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, params: Params
+) -> pd.DataFrame:
     rolling = roll_as_issued(model, panel, stretch, stride)
-    windows = rolling.windows
-    if rolling.unscored:
-        log.warning("No backtest for series that end early or are too short: %s.", listing(rolling.unscored))
-    if (rows := len(rolling.origins) * windows.sizes.targets * windows.horizon) > MAX_TABLE_ROWS:
+    return joined_table(rolling, list(tracked_bands(model, rolling, track=params.intervals.track, adapt=params.adapt)))
+
+
+def _check_size(model: FittedModel, panel: Panel, stretch: Stretch, stride: int, summing: Summing) -> None:
+    window, (start, stop) = model.params.window, bounds(stretch, panel)
+    steps = np.minimum(stop, panel.end) - np.maximum(start, panel.start)
+    day = panel.grid.steps_a_day if window.issue_time else 1
+    origins = ((steps - window.horizon).clip(0) // (max(stride // day, 1) * day) + 1)[steps > 0].sum()
+    if (rows := int(origins) * len(panel.columns.target) * window.horizon) > MAX_TABLE_ROWS:
         raise InputError(f"the backtest would have {rows:,} rows; the limit is {MAX_TABLE_ROWS:,}. Raise --stride.")
     if summing and rows > MAX_SUMMED_ROWS:
         raise InputError(f"the backtest would sum {rows:,} rows; the limit is {MAX_SUMMED_ROWS:,}. Raise --stride.")
-    table = joined_table(rolling, list(tracked_bands(model, rolling, track=params.intervals.track, adapt=params.adapt)))
-    distribution = Distribution.of(model, params.intervals, [panel])
-    return labelled(presented(table, distribution, summing, params.intervals.quantiles), model, panel)
 
 
 def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFrame:
@@ -56,6 +72,8 @@ def labelled(table: pd.DataFrame, model: FittedModel, panel: Panel) -> pd.DataFr
 
 def reads_forecasts(panel: Panel, known: list[str], times: pd.Series) -> np.ndarray:
     """Tell for each time whether its covariates were forecasts. A flag counts only if there is nothing else."""
+    if not panel.versions:
+        return np.zeros(len(times), bool)
     measured = [name for name in known if panel.values[name].nunique() > 2] or known
     return np.any([issued_ahead(panel, name, times) for name in measured], axis=0)
 

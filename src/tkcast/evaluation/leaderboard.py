@@ -8,6 +8,7 @@ import pandas as pd
 
 from tkcast.data.features.pairs import every_target
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import sampled
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.metrics import Errors, point_terms
 from tkcast.forecasting.rolling import roll_within
@@ -22,6 +23,7 @@ PARTS, SHOWN = ("validation", "test"), ("mae", "mase")
 def with_leaderboard(model: FittedModel, panel: Panel) -> FittedModel:
     """Score each contender of an evaluated model, and their blend."""
     metrics: dict[str, Metrics] = {}
+    panel = sampled(panel)
     for label, part in zip(PARTS, (model.split.validation_part, model.split.test_part), strict=True):
         for name, found in _scored(model, panel, part).items():
             metrics.setdefault(name, {})[label] = found
@@ -59,5 +61,5 @@ def _scored(model: FittedModel, panel: Panel, part: Part) -> dict[str, dict[str,
     for name, forecast in forecasts.items():
         errors = Errors(windows)
         errors.add(*pairs, point_terms(forecast, actual))
-        found[name] = errors.overall(unit)
+        found[name] = errors.totals(unit).overall()
     return found

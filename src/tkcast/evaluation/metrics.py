@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
+from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.features.windows import Windows
 from tkcast.forecasting.tables import quantiles_of
 from tkcast.models.intervals import TAIL, Band, Calibration
@@ -34,36 +35,55 @@ class Errors:
             if term in self.by_row:
                 np.add.at(self.by_row[term], (rows, targets[:, None]), values)
 
-    def overall(self, unit: np.ndarray) -> dict[str, float]:
-        """Return the metrics that can be worked out. MASE and RMSSE are means over the series and targets."""
-        if not self._by_series:
-            return {}
-        metrics = _metrics({term: totals.sum() for term, totals in self._by_series.items()})
-        each = self.by_series(unit)
-        metrics |= {name: _ratio(np.nansum(each[name]), np.isfinite(each[name]).sum()) for name in ("mase", "rmsse")}
-        return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
-
-    def by_series(self, unit: np.ndarray) -> Terms:
-        """Return each metric as [series, target]."""
-        metrics = _metrics(self._by_series)
-        return metrics | {"mase": _ratio(metrics["mae"], unit), "rmsse": _ratio(metrics["rmse"], self._rms_change)}
-
-    def totals(self, term: str) -> np.ndarray:
-        return self._by_series[term]
-
-    @cached_property
-    def _rms_change(self) -> np.ndarray:
-        """The unit of RMSSE [series, target]: the root mean square of the training rows' changes from step to step."""
-        history = self._windows.training_rows(with_new_series=True)
-        return np.sqrt(
-            history.by_series((history.targets - history.shifted(history.targets, 1)) ** 2).mean().to_numpy()
-        )
+    def totals(self, unit: np.ndarray) -> "Totals":
+        """Return the sums so far, given the `unit` of MASE."""
+        return Totals(dict(self._by_series), dict(self._by_step), unit, _rms_change(self._windows))
 
     def mae_by_row(self) -> np.ndarray:
         return _ratio(self.by_row["absolute"], self.by_row["count"])
 
+
+@keeps_last_answer
+def _rms_change(windows: Windows) -> np.ndarray:
+    """Return the unit of RMSSE [series, target]: the root mean square of the training rows' changes."""
+    history = windows.training_rows(with_new_series=True)
+    return np.sqrt(history.by_series((history.targets - history.shifted(history.targets, 1)) ** 2).mean().to_numpy())
+
+
+@dataclass(frozen=True)
+class Totals:
+    """The sums of one method's terms, and the units of MASE and RMSSE."""
+
+    of_series: Terms
+    of_steps: Terms
+    unit: np.ndarray
+    rms_change: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Totals"]) -> "Totals":
+        """Join those of partitions."""
+        return cls(
+            {term: np.concatenate([own.of_series[term] for own in parts]) for term in parts[0].of_series},
+            {term: np.sum([own.of_steps[term] for own in parts], axis=0) for term in parts[0].of_steps},
+            np.concatenate([own.unit for own in parts]),
+            np.concatenate([own.rms_change for own in parts]),
+        )
+
+    def overall(self) -> dict[str, float]:
+        """Return the metrics that can be worked out. MASE and RMSSE are means over the series and targets."""
+        if not self.of_series:
+            return {}
+        metrics, each = _metrics({term: totals.sum() for term, totals in self.of_series.items()}), self.by_series()
+        metrics |= {name: _ratio(np.nansum(each[name]), np.isfinite(each[name]).sum()) for name in ("mase", "rmsse")}
+        return {name: float(value) for name, value in metrics.items() if np.isfinite(value)}
+
+    def by_series(self) -> Terms:
+        """Return each metric as [series, target]."""
+        metrics = _metrics(self.of_series)
+        return metrics | {"mase": _ratio(metrics["mae"], self.unit), "rmsse": _ratio(metrics["rmse"], self.rms_change)}
+
     def by_step(self) -> Terms:
-        return _metrics(self._by_step)
+        return _metrics(self.of_steps)
 
 
 def point_terms(median: np.ndarray, actual: np.ndarray, forecast: np.ndarray | None = None) -> Terms:

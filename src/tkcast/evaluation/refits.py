@@ -1,5 +1,6 @@
 """A backtest in which the model is fitted again at several cutoffs, as it would be in production."""
 
+import itertools
 import logging
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from tkcast.config.params import Params
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import is_partitioned
 from tkcast.data.series.split import Part, bounds
 from tkcast.errors import InputError
 from tkcast.evaluation.backtest import backtest
@@ -16,6 +18,7 @@ from tkcast.forecasting.schedule import IssueSchedule
 from tkcast.forecasting.totals import Summing
 from tkcast.models.fit import fit_deployed
 from tkcast.models.fitted import FittedModel
+from tkcast.spreading import spread
 
 log = logging.getLogger(__name__)
 USUAL_CUTOFFS, MOST_CUTOFFS = 4, 100
@@ -39,20 +42,26 @@ def backtest_with_refits(
         begins, ends = (days[edge].to_numpy() - part.start for edge in ("start", "stop"))
     if not len(begins):
         raise InputError(f"has no whole day to score from {panel.grid.time(part.start)} on. Add rows.")
-    tables: list[pd.DataFrame] = []
+    jobs = []
     for own in np.array_split(np.arange(len(begins)), min(cutoffs, len(begins))):
         # A forecast that begins at the cutoff is made before the gap, and the model may know no more.
         first = np.minimum(start + begins[own[0]], stop)
         until = np.minimum(first - window.gap, days.index[own[0]] + 1) if window.issue_time else first - window.gap
-        log.info("Refitting on the rows before %s.", panel.grid.label(until.max()))
-        refitted = _refitted(model, panel, until)
         last = np.minimum(start + ends[own[-1]], stop)
         spans = {
             name: (int(a), int(b)) for name, a, b in zip(panel.series, first, last, strict=True) if name in part.own
         }
-        table = backtest(refitted, panel, Part(int(first.max()), int(last.max()), spans), stride, params, summing)
-        tables.append(table.assign(cutoff=len(tables) + 1))
-    return pd.concat(tables, ignore_index=True)
+        jobs.append((model, panel, until, Part(int(first.max()), int(last.max()), spans), stride, params, summing))
+    # The folds of a large panel take turns, since each spreads its partitions.
+    tables = (itertools.starmap if is_partitioned(panel) else spread)(_fold, jobs)
+    return pd.concat([table.assign(cutoff=number) for number, table in enumerate(tables, 1)], ignore_index=True)
+
+
+def _fold(
+    model: FittedModel, panel: Panel, until: np.ndarray, part: Part, stride: int, params: Params, summing: Summing
+) -> pd.DataFrame:
+    log.info("Refitting on the rows before %s.", panel.grid.label(until.max()))
+    return backtest(_refitted(model, panel, until), panel, part, stride, params, summing)
 
 
 def _refitted(model: FittedModel, panel: Panel, until: np.ndarray) -> FittedModel:

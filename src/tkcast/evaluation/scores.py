@@ -8,14 +8,24 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.features.windows import Windows
+from tkcast.data.reading.packing import joined
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import sampled
 from tkcast.data.series.split import Part, bounds
 from tkcast.evaluation.backtest import issued_ahead, joined_table, reads_forecasts
 from tkcast.evaluation.baselines import Baselines, present_forecast
 from tkcast.evaluation.groups import errors_by_group, errors_by_level
-from tkcast.evaluation.metrics import Errors, band_terms, point_terms
+from tkcast.evaluation.metrics import Errors, Totals, band_terms, point_terms
 from tkcast.evaluation.peaks import peak_errors
-from tkcast.forecasting.rolling import Rolling, on_schedule, roll_as_issued, roll_within, tracked_bands
+from tkcast.forecasting.rolling import (
+    Rolling,
+    check_scorable,
+    on_schedule,
+    roll_as_issued,
+    roll_within,
+    rolled_partitions,
+    tracked_bands,
+)
 from tkcast.forecasting.tables import quantiles_of, with_quantiles
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import TAIL, Band
@@ -73,7 +83,7 @@ class _Part:
 
     def __init__(self, model: FittedModel, baselines: Baselines, rolling: Rolling, part: Part) -> None:
         windows, intervals, panel = rolling.windows, model.params.intervals, rolling.windows.panel
-        plain, start = baselines.windows(windows.recorded, part), bounds(part, panel)[0]
+        plain, start = baselines.windows(windows, part), bounds(part, panel)[0]
         present, within = panel.columns.baseline, panel.positions >= start[panel.series_of_row]
         has_present = present in panel.values and bool(panel.values[present][within].count())
         rivals = ["seasonal_naive", "linear", *["present"] * has_present]
@@ -109,56 +119,102 @@ class _Part:
         return with_quantiles(table, model.calibration, (TAIL, 1 - TAIL), model.mean_targets(model.params.intervals))
 
 
+@dataclass(frozen=True)
+class _Tested:
+    """What is kept of the test part of one partition."""
+
+    series: list[str]
+    totals: dict[str, Totals]
+    usual: np.ndarray
+    below: np.ndarray
+    end_to_end: pd.DataFrame
+    by_time: pd.DataFrame
+    unscored: list[str]
+    untrusted: int
+
+
 def score(model: FittedModel, panel: Panel) -> Scores:
+    """Score every series on the test part. The validation part of a large panel is that of its sample."""
     split = model.split
-    rolling = _affordable(model, roll_as_issued(model, panel, split.test_part), split.test_part)
-    baselines = Baselines(panel, model.params, split)
-    windows, naive = rolling.windows, baselines.naive
-    history = _history(windows, model)
-    test, unit = _Part(model, baselines, rolling, split.test_part), mase_unit(history, naive.period)
-    tested = windows.panel.positions >= bounds(split.test_part, windows.panel)[0][windows.panel.series_of_row]
-    errors, own = test.errors, test.errors["model"].by_series(unit)
-    by_series = {name: e.by_series(unit)["mae"] for name, e in errors.items()}
+    check_scorable(panel, split.test_part)
+    baselines, jobs = Baselines(panel, model), model.for_partitions(panel)
+    shares = ((own, baselines.among(rows.series), rows, len(rows.values) / len(panel.values)) for _, own, rows in jobs)
+    parts = rolled_partitions(_tested, shares)
+    methods = dict.fromkeys(name for own in parts for name in own.totals)
+    totals = {name: Totals.joined([_totals_of(own, name) for own in parts]) for name in methods}
+    own, series = totals["model"].by_series(), [name for own in parts for name in own.series]
+    by_series = {name: e.by_series()["mae"] for name, e in totals.items()}
     by_series |= {
         name: own[name] for name in ("rmse", "mape", "smape", "mase", "coverage", "wape", "bias_percent", "rmsse")
     }
-    by_series |= {name: errors["model"].totals(term) for name, term in SERIES_TOTALS.items()}
-    by_series["usual"] = history.by_series(np.abs(history.targets)).mean().to_numpy()
-    index = pd.MultiIndex.from_product([windows.panel.series, panel.columns.target], names=["series", "target"])
-    by_step = {name: e.by_step()["mae"] for name, e in errors.items()}
-    by_step["coverage"] = errors["model"].by_step()["coverage"]
-    rows = test.end_to_end(model, rolling)
-    further = {name: peak_errors(rows, rows["forecast" if name == "model" else name], panel.grid) for name in errors}
+    by_series |= {name: totals["model"].of_series[term] for name, term in SERIES_TOTALS.items()}
+    by_series["usual"] = np.concatenate([own.usual for own in parts])
+    index = pd.MultiIndex.from_product([series, panel.columns.target], names=["series", "target"])
+    by_step = {name: e.by_step()["mae"] for name, e in totals.items()}
+    by_step["coverage"] = totals["model"].by_step()["coverage"]
+    rows, window = pd.concat([own.end_to_end for own in parts], ignore_index=True), model.params.window
+    further = {name: peak_errors(rows, rows["forecast" if name == "model" else name], panel.grid) for name in totals}
     known = model.preparation.encoding.names("known")
     as_issued = {name: float(issued_ahead(panel, name, rows["time"]).mean()) for name in known}
     further["model"] |= (
         {"observed_covariates": 1 - float(reads_forecasts(panel, known, rows["time"]).mean())} if known else {}
     )
     each = pd.DataFrame({k: v.ravel() for k, v in by_series.items()}, index).dropna(subset="model").reset_index()
+    count, scored = totals["model"].of_steps["count"].sum(), set(series) - {n for own in parts for n in own.unscored}
     return Scores(
         metrics={
-            "validation": _validation_metrics(baselines, model, panel, naive.period),
-            "test": {name: e.overall(unit) | further[name] for name, e in errors.items()},
+            "validation": _validation_metrics(baselines, model, sampled(panel)),
+            "test": {name: e.overall() | further[name] for name, e in totals.items()},
         },
-        by_step=pd.DataFrame(by_step, pd.RangeIndex(windows.gap + 1, windows.lead + 1, name="step")).reset_index(),
+        by_step=pd.DataFrame(by_step, pd.RangeIndex(window.gap + 1, window.lead + 1, name="step")).reset_index(),
         by_series=each.drop(columns="usual"),
         by_group=errors_by_group(each, panel) if len(panel.series) > 1 else pd.DataFrame(),
         by_level=errors_by_level(rows, panel) if len(panel.series) > 2 * len(split.own) + 1 else pd.DataFrame(),
-        by_time=_by_time(errors, windows.panel, unit),
-        calibration=pd.Series(test.below / max(errors["model"].by_row["count"].sum(), 1), CHECKED_LEVELS),
+        by_time=joined([own.by_time for own in parts]).reset_index(drop=True),
+        calibration=pd.Series(np.sum([own.below for own in parts], axis=0) / max(count, 1), CHECKED_LEVELS),
         end_to_end=rows,
         as_issued=as_issued,
-        naive_period=naive.period,
+        naive_period=baselines.naive.period,
+        unscored=[name for name in panel.series if name not in scored],
+        untrusted=sum(own.untrusted for own in parts),
+    )
+
+
+def _tested(model: FittedModel, baselines: Baselines, panel: Panel, share: float) -> _Tested:
+    part = model.split.test_part
+    rolling = _affordable(model, roll_as_issued(model, panel, part), part, among=share)
+    windows, history = rolling.windows, _history(rolling.windows, model)
+    test, unit = _Part(model, baselines, rolling, part), mase_unit(history, baselines.naive.period)
+    tested = windows.panel.positions >= bounds(part, windows.panel)[0][windows.panel.series_of_row]
+    return _Tested(
+        series=windows.panel.series,
+        totals={name: errors.totals(unit) for name, errors in test.errors.items()},
+        usual=history.by_series(np.abs(history.targets)).mean().to_numpy(),
+        below=test.below,
+        end_to_end=test.end_to_end(model, rolling),
+        by_time=_by_time(test.errors, windows.panel, unit),
         unscored=rolling.unscored,
         untrusted=int(windows.faults.untrusted[tested].sum()),
     )
 
 
-def _affordable(model: FittedModel, rolling: Rolling, part: Part, share: float = 1) -> Rolling:
-    """Thin out the origins of a large table or a slow model. Every series keeps its first."""
+def _totals_of(tested: _Tested, method: str) -> Totals:
+    """Return a method's totals. They are 0 where the user's own forecast has no value for a partition."""
+    if method in tested.totals:
+        return tested.totals[method]
+    like = tested.totals["linear"]
+    series, steps = ({term: 0 * sums for term, sums in own.items()} for own in (like.of_series, like.of_steps))
+    return replace(like, of_series=series, of_steps=steps)
+
+
+def _affordable(model: FittedModel, rolling: Rolling, part: Part, share: float = 1, among: float = 1) -> Rolling:
+    """Thin out the origins of a large table or a slow model. Every series keeps its first.
+
+    A partition is told what share it is `among` all the rows.
+    """
     windows, grid = rolling.windows, rolling.windows.panel.grid
-    values = int(share * np.clip(SCORED_A_STEP * model.params.train.steps, FEWEST_SCORED, MOST_SCORED))
-    most = min(model.affords(windows.panel), max(values // windows.horizon // windows.sizes.targets, 1))
+    values = int(share * among * np.clip(SCORED_A_STEP * model.params.train.steps, FEWEST_SCORED, MOST_SCORED))
+    most = max(min(int(among * model.affords(windows.panel)), values // windows.horizon // windows.sizes.targets), 1)
     if (stride := -(-len(rolling.origins) // most)) <= 1:
         return rolling
     if rolling.schedule:
@@ -183,11 +239,11 @@ def _history(windows: Windows, model: FittedModel) -> Panel:
     )
 
 
-def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel, period: int) -> dict[str, dict]:
-    part = model.split.validation_part
+def _validation_metrics(baselines: Baselines, model: FittedModel, panel: Panel) -> dict[str, dict]:
+    part, period = model.split.validation_part, baselines.naive.period
     rolling = _affordable(model, roll_within(model, panel, part), part, VALIDATION_SHARE)
     errors, unit = _Part(model, baselines, rolling, part).errors, mase_unit(_history(rolling.windows, model), period)
-    return {name: own.overall(unit) for name, own in errors.items()}
+    return {name: own.totals(unit).overall() for name, own in errors.items()}
 
 
 def _by_time(errors: dict[str, Errors], panel: Panel, unit: np.ndarray) -> pd.DataFrame:

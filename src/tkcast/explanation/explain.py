@@ -7,6 +7,7 @@ import numpy as np
 from tkcast.data.features.pairs import sample_pairs
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import sampled
 from tkcast.errors import InputError, listing
 from tkcast.explanation.cycles import Cycle, find_cycles
 from tkcast.explanation.responses import Response, find_responses
@@ -38,7 +39,7 @@ def explain(model: FittedModel, panel: Panel, target: str | None = None) -> Expl
     names, window = panel.columns.target, model.params.window
     if (target := target or names[0]) not in names:
         raise InputError(f"there is no target {target!r}. The targets are {listing(names)}.")
-    start, end = panel.observed_span
+    start, end = (panel := sampled(panel)).observed_span
     rolling = roll(model, panel, range(int(start.min()) + (window.lookback or 0) + window.gap, int(end.max())))
     windows, column = rolling.windows, names.index(target)
     # Each window is copied with the rows that bear on it, and padded by the longest cycle.

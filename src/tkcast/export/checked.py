@@ -13,6 +13,7 @@ from tkcast import __version__
 from tkcast.data.features.pairs import every_target, sample_pairs
 from tkcast.data.reading.raw import Frame
 from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.partitions import sampled
 from tkcast.errors import InputError, blaming
 from tkcast.export.graph import InOriginalUnits, traced
 from tkcast.export.others import Parts, as_notes
@@ -66,7 +67,7 @@ class Exporter:
 
     def __init__(self, model: FittedModel, frame: Frame) -> None:
         observations = model.observe(frame)
-        self.model, panel = model, drop_empty_series(observations.recorded, model.split.test)[0]
+        self.model, panel = model, drop_empty_series(sampled(observations.recorded), model.split.test)[0]
         self.together = len(panel.columns.target) if model.params.model.channel_attention else 1
         self.at_once = max(TIMED_WINDOWS // self.together, 2) * self.together
         self._parts = Parts.of(model.contender)

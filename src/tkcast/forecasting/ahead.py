@@ -9,7 +9,7 @@ from tkcast.config.params import WindowParams
 from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
-from tkcast.data.quality.faults import describe_faults, list_faults
+from tkcast.data.quality.faults import describe_faults, joined_faults, list_faults
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.errors import InputError, listing
@@ -17,6 +17,7 @@ from tkcast.forecasting.future import ForecastInputs
 from tkcast.forecasting.tables import banded_table
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
+from tkcast.spreading import spread
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +39,25 @@ def checked_horizon(model: FittedModel, horizon: int | None) -> int:
 
 def forecast_ahead(model: FittedModel, ready: ForecastInputs, horizon: int, *, stand_ins: bool = False) -> pd.DataFrame:
     """Forecast each series from its origin, as a banded table. `stand_ins` are copies of some, and have no total."""
-    window, end, steps = model.params.window, ready.origins + 1, np.arange(horizon)
-    windows = model.windows(ready.panel, end)
-    panel, rows = windows.panel, windows.panel.rows(np.arange(len(end)), ready.origins)
-    if not stand_ins and len(faults := list_faults(windows.recorded, windows.faults, end - windows.lookback)):
-        log.warning("Untrusted values are masked: %s.", describe_faults(faults))
+    jobs = ((*own, ready.origins[place], horizon, stand_ins) for place, *own in model.for_partitions(ready.panel))
+    tables, faults = zip(*spread(_forecast_partition, jobs), strict=True)
+    if not stand_ins and len(listed := joined_faults(faults)):
+        log.warning("Untrusted values are masked: %s.", describe_faults(listed))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _forecast_partition(
+    model: FittedModel, panel: Panel, origins: np.ndarray, horizon: int, stand_ins: bool
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the banded table, and the list of the faults in the look-backs."""
+    windows = model.windows(panel, origins + 1)
+    faults = list_faults(windows.recorded, windows.faults, origins + 1 - windows.lookback)
+    return _banded(model, windows, origins + 1, horizon, stand_ins=stand_ins), faults
+
+
+def _banded(model: FittedModel, windows: Windows, end: np.ndarray, horizon: int, *, stand_ins: bool) -> pd.DataFrame:
+    window, steps = model.params.window, np.arange(horizon)
+    panel, rows = windows.panel, windows.panel.rows(np.arange(len(end)), end - 1)
     band = Band.joined(model.band(windows, *chunk) for chunk in in_chunks(rows, windows))
     band = band if stand_ins else model.reconciled(windows, *every_target(rows, windows.sizes.targets), band)
     alike = own_steps(steps, window, panel.grid)

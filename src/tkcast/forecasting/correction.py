@@ -22,6 +22,7 @@ from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.windows import Windows
 from tkcast.data.quality.faults import is_masked
 from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.partitions import is_partitioned, sampled
 from tkcast.data.time_grid.cadence import WEEK, Cadence
 from tkcast.forecasting.ahead import own_steps
 from tkcast.forecasting.residual_regression import next_residuals
@@ -30,6 +31,7 @@ from tkcast.models.contender import UNLIMITED
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
 from tkcast.significance import FEWEST_DAYS
+from tkcast.spreading import spread
 
 log = logging.getLogger(__name__)
 # The regression learns from eight weeks, and is used if it helped over the last three.
@@ -48,15 +50,26 @@ def corrected(table: pd.DataFrame, model: FittedModel, panel: Panel, params: Ada
     if not params.correct or _unseen_days(model, now, day) < FEWEST_DAYS or panel.end.max() <= now - DAYS * day:
         return table
     panel, window = drop_empty_series(panel)[0], model.params.window
-    expected = Corrector(model, model.windows(panel, panel.end), day).expected(np.array([now]))
-    if not expected:
+    if is_partitioned(panel) and not len(_corrector(model, sampled(panel), day).promising(np.array([now]))):
+        return table
+    expected = np.concatenate(list(spread(_expected, ((*own, day, now) for _, *own in model.for_partitions(panel)))))
+    if not expected.any():
         return table
     log.info("Corrected by recent residuals, which has lately helped.")
     series = pd.Index(panel.series).get_indexer(table["series"])
     targets = pd.Index(panel.columns.target).get_indexer(table["target"])
-    added = expected[now][series, targets, own_steps(table["step"].to_numpy() - window.gap - 1, window, panel.grid)]
+    added = expected[series, targets, own_steps(table["step"].to_numpy() - window.gap - 1, window, panel.grid)]
     added = np.where(table["origin"] == table["origin"].max(), added, 0)
     return table.assign(forecast=_with_added(table["forecast"].to_numpy(), added, table["floor"].to_numpy()))
+
+
+def _corrector(model: FittedModel, panel: Panel, day: int) -> "Corrector":
+    return Corrector(model, model.windows(panel, panel.end), day)
+
+
+def _expected(model: FittedModel, panel: Panel, day: int, now: int) -> np.ndarray:
+    none = np.zeros((len(panel.series), len(panel.columns.target), model.params.window.horizon))
+    return _corrector(model, panel, day).expected(np.array([now])).get(now, none)
 
 
 @dataclass(frozen=True)
@@ -106,14 +119,18 @@ class Corrector:
 
     def expected(self, origins: np.ndarray) -> dict[int, np.ndarray]:
         """Return the residuals [series, target, step] to expect, for each position at which correcting helps."""
+        found = self._helped(self.promising(origins), self._every, screening=False)
+        return {now: own if self._is_whole else self._share * own for now, own in found}
+
+    def promising(self, origins: np.ndarray) -> np.ndarray:
+        """Keep the positions at which correcting may help, as far as a small sample shows."""
         if self.model.affords(self.windows.panel) < UNLIMITED:
-            return {}
+            return origins[:0]
         self._forecasts = {at: own for at, own in self._forecasts.items() if at >= origins.min() - DAYS * self.day}
         origins = origins[_unseen_days(self.model, origins, self.day) >= FEWEST_DAYS]
         if math.prod(self._every.shape) > SAMPLED_PAIRS * SAMPLED_STEPS or len(self._shuffled) > SAMPLED_PAIRS:
             origins = np.array([now for now, _ in self._screened(origins)], int)
-        found = self._helped(origins, self._every, screening=False)
-        return {now: own if self._is_whole else self._share * own for now, own in found}
+        return origins
 
     def _screened(self, origins: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Try each origin on a sample of the series that have lately had values."""

@@ -8,11 +8,19 @@ import pandas as pd
 
 from tkcast.data.reading.table import ISSUED, SERIES, TIME
 from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.partitions import latest_rows, with_latest_rows
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.local_days import usual_origin
 from tkcast.errors import InputError
 from tkcast.forecasting.ahead import LONGEST_HORIZON, forecast_ahead
-from tkcast.forecasting.future import ForecastInputs, carried_past, note_unknowns, with_future, with_known_filled
+from tkcast.forecasting.future import (
+    ForecastInputs,
+    carried_past,
+    note_unknowns,
+    recent_length,
+    with_future,
+    with_known_filled,
+)
 from tkcast.forecasting.request import ForecastRequest, TargetDay
 from tkcast.models.fitted import FittedModel
 
@@ -39,12 +47,14 @@ def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.Dat
     panel = current_series(panel, day)
     usual, end = usual_origin(grid, target_day.day, window), panel.end
     horizon = max(day.stop - int(end.min()) - window.gap, window.horizon)
+    whole, panel = panel, latest_rows(panel, end, recent_length(panel) + model.preparation.encoding.max_gap)
     # A day that is due is forecast even if its covariates stop short.
     panel = panel.reframed(panel.first, np.maximum(panel.first + panel.lengths, day.stop))
     panel = carried_past(panel, day.stop, int(end.max()) + window.gap + horizon)
     panel, lacking = with_known_filled(
         panel, model.preparation.encoding, end + window.gap, end + window.gap + horizon, day
     )
+    ahead, panel = panel, with_latest_rows(whole, panel)
     note_unknowns(panel, model.preparation)
     table = forecast_ahead(model, ForecastInputs(panel, end - 1), horizon)
     table = table[pd.Series(grid.positions(pd.DatetimeIndex(table["time"]))).between(day.start, day.stop - 1)]
@@ -58,7 +68,7 @@ def day_bands(model: FittedModel, panel: Panel, target_day: TargetDay) -> pd.Dat
     latest = model.faults(panel).untrusted[
         panel.rows(series, end[series] - 1), pd.Index(panel.columns.target).get_indexer(table["target"])
     ]
-    blank = lacking[panel.rows(series, grid.positions(pd.DatetimeIndex(table["time"])))]
+    blank = lacking[ahead.rows(series, grid.positions(pd.DatetimeIndex(table["time"])))]
     found = {LATE_DATA: late > 0, FAULTY_DATA: latest, OLDER_COVARIATES: older, MISSING_COVARIATES: blank}
     marks = ["; ".join(compress(found, row)) for row in zip(*found.values(), strict=True)]
     table = table.assign(below=table["below"] * growth, above=table["above"] * growth, fallback=marks)

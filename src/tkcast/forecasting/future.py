@@ -16,6 +16,7 @@ from tkcast.data.reading.placeholders import is_code
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.calendar import check_holidays_ahead
 from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.partitions import latest_rows, with_latest_rows
 from tkcast.data.time_grid.grid import DAY
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.origins import choose_origins
@@ -65,6 +66,8 @@ def gather_inputs(
         log.warning("No forecast for series without a target value: %s.", listing(left))
     if left := sorted(strangers - set(history.series) - placed):
         log.warning("No forecast for series that are only in the future rows: %s.", listing(left))
+    whole, start = panel, np.minimum(panel.end, plan.first.min() if plan else origins)
+    panel = latest_rows(whole, start, recent_length(panel) + preparation.encoding.max_gap)
     if plan is not None and not (strangers and strangers <= placed):
         with blaming(_source(future)):
             panel = with_plan(panel, plan, preparation, origins + 1, origins + window.lead + 1)
@@ -76,7 +79,7 @@ def gather_inputs(
     panel = with_known_filled(panel, preparation.encoding, origins + window.gap + 1, origins + window.lead + 1)[0]
     panel = carried_past(panel, origins + window.lead + 1, origins + params.window.lead + 1)
     check_holidays_ahead(panel, origins + window.gap + 1, origins + window.lead + 1)
-    note_unknowns(panel, preparation)
+    note_unknowns(panel := with_latest_rows(whole, panel), preparation)
     return ForecastInputs(panel, origins, new, sorted(set(panel.series) - strangers) if strangers else ())
 
 
@@ -153,13 +156,15 @@ def with_known_filled(
 
 def note_unknowns(panel: Panel, preparation: Preparation) -> None:
     """Name the series and the categories that the model was not fitted on."""
-    if (new := ~np.isin(panel.series, preparation.series)).any():
+    if (new := ~pd.Index(panel.series).isin(preparation.series)).any():
         names, known = listing(panel.only(new).series), listing(preparation.series, 3)
         log.warning("Series %s are new to the model, which knows %s. Their own rows scale them.", names, known)
     for covariate in preparation.encoding.covariates:
         if covariate.categories is not None:
-            column = panel.values[covariate.name].dropna()
-            if len(unseen := column[~column.isin(covariate.categories)].unique()):
+            # The model has met its own series' static values, though it may have learned only the commoner ones.
+            column = panel.first_values(covariate.name) if covariate.role == "static" else panel.values[covariate.name]
+            met = {*covariate.categories, *preparation.static.get(covariate.name, {}).values()}
+            if unseen := [own for own in column.dropna().unique() if own not in met]:
                 log.warning(
                     "Column %r has values unseen in training, read as blank: %s.", covariate.name, listing(unseen)
                 )
@@ -169,8 +174,11 @@ def _source(rows: Frame) -> str:
     return RawTable.of(rows).source or "the future rows"
 
 
+def recent_length(panel: Panel) -> int:
+    return max(RECENT_CYCLES * next(iter(panel.grid.periods), 1), FEWEST_RECENT)
+
+
 def _usual(panel: Panel, column: pd.Series) -> pd.Series:
     """Give each row the mean of its series' latest values."""
-    length = max(RECENT_CYCLES * next(iter(panel.grid.periods), 1), FEWEST_RECENT)
-    latest = column.dropna().groupby(panel.series_of_row[column.notna()]).tail(length)
+    latest = column.dropna().groupby(panel.series_of_row[column.notna()]).tail(recent_length(panel))
     return latest.groupby(panel.series_of_row[latest.index]).mean().reindex(panel.series_of_row).set_axis(column.index)

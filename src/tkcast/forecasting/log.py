@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from tkcast.data.reading.packing import in_slices
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, blaming
 
@@ -156,5 +157,6 @@ def inputs_hash(panel: Panel, future: pd.DataFrame | None = None) -> str:
     """Hash a forecast's inputs: the same for the same values at the same times, however they were saved."""
     digest = hashlib.sha256(repr((panel.series, list(panel.grid.times(panel.first)), panel.lengths.tolist())).encode())
     for rows in (panel.values[[*panel.columns.target, *panel.columns.covariates]], future):
-        digest.update(b"" if rows is None else pd.util.hash_pandas_object(rows, index=False).to_numpy().tobytes())
+        for own in () if rows is None else in_slices(rows):
+            digest.update(pd.util.hash_pandas_object(own, index=False).to_numpy().tobytes())
     return digest.hexdigest()[:16]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.reading.ids import merged
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, listing
 
@@ -61,13 +62,13 @@ def without_history(
     keyed = [
         own.values.set_axis([np.take(own.series, own.series_of_row), own.positions]) for own in parts if own.series
     ]
-    rows = pd.concat(keyed).reindex(columns=history.values.columns).astype(history.values.dtypes)
+    rows = pd.concat(keyed).reindex(columns=history.values.columns).astype(plain_text(history.values[:0]).dtypes)
     rows = rows.groupby(level=[0, 1]).first()
     first = pd.Series(rows.index.get_level_values(1)).groupby(rows.index.get_level_values(0)).min()[names].to_numpy()
     new = replace(history, series=names, first=first, lengths=origin + lead + 1 - first, versions=None)
     values = rows.reindex(pd.MultiIndex.from_arrays([np.take(names, new.series_of_row), new.positions]))
     values = values.reset_index(drop=True)
-    for name, own in preparation.static_of(pd.Series(np.take(names, new.series_of_row))).items():
+    for name, own in preparation.static_of(pd.Series(np.take(names, new.series_of_row)), columns.static).items():
         values[name] = values[name].groupby(new.series_of_row).transform("first").fillna(own)
     new = replace(new, values=values, spellings=merged(plan.spellings if plan else {}, history.spellings))
     return _laid_over(new, plan) if plan and not plan.columns.series else new

@@ -1,7 +1,9 @@
 """Forecasts from many past origins at once, each as `forecast` would have made it then."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -19,6 +21,13 @@ from tkcast.forecasting.schedule import IssueSchedule, targets_when_used
 from tkcast.forecasting.tracker import Tracker, tracking_day
 from tkcast.models.fitted import FittedModel
 from tkcast.models.intervals import Band
+from tkcast.spreading import spread
+
+R = TypeVar("R")
+
+
+class NothingToScore(InputError):
+    """No origin lies in the stretch."""
 
 
 @dataclass(frozen=True)
@@ -58,20 +67,39 @@ def check_stride(stride: int) -> None:
         raise InputError(f"the stride cannot be {stride}. Give a whole number of steps, 1 or more.")
 
 
-def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
-    """Choose every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
-    check_stride(stride)
-    usable, _ = drop_empty_series(panel, bounds(stretch, panel)[1])
-    start = bounds(stretch, usable)[0]
-    if not (usable.end > start).any():
-        raise InputError(
+def check_scorable(panel: Panel, stretch: Stretch) -> None:
+    start, stop = bounds(stretch, panel)
+    if not ((panel.end > np.maximum(panel.start, start)) & (panel.start < stop)).any():
+        raise NothingToScore(
             f"has no target values to score from {panel.grid.time(stretch.start)} on, with history before them. "
             "Give rows on both sides of that time."
         )
-    windows = Windows.for_scoring(usable, model.preparation, model.params, start)
+
+
+def rolled_partitions(work: Callable[..., R], jobs: Iterable[tuple]) -> list[R]:
+    """Do each partition's job. One with nothing to score is left out, unless all are."""
+    outcomes = list(spread(partial(_attempted, work), jobs))
+    if not (done := [own for own in outcomes if not isinstance(own, NothingToScore)]):
+        raise outcomes[0]
+    return done
+
+
+def _attempted(work: Callable[..., Any], *arguments: object) -> Any:
+    try:
+        return work(*arguments)
+    except NothingToScore as error:
+        return error.with_traceback(None)
+
+
+def roll(model: FittedModel, panel: Panel, stretch: Stretch, stride: int = 1) -> Rolling:
+    """Choose every `stride`-th origin whose forecast lies in the grid positions of `stretch`, from its first row on."""
+    check_stride(stride)
+    check_scorable(panel, stretch)
+    usable, _ = drop_empty_series(panel, bounds(stretch, panel)[1])
+    windows = Windows.for_scoring(usable, model.preparation, model.params, bounds(stretch, usable)[0])
     origins = windows.scored_origins(stretch, stride)
     if not len(origins):
-        raise InputError(
+        raise NothingToScore(
             f"has no series with a look-back before {panel.grid.time(stretch.stop - 1)} and values to score after it."
         )
     scored = {usable.series[series] for series in np.unique(windows.panel.series_of_row[origins])}
@@ -84,7 +112,7 @@ def roll_as_issued(model: FittedModel, panel: Panel, stretch: Stretch, stride: i
         roll(model, panel, stretch, min(stride, 1) if window.issue_time else stride), window, stretch, stride
     )
     if not len(rolling.origins):
-        raise InputError(f"has no whole day to score from {panel.grid.time(stretch.start)} on. Add rows.")
+        raise NothingToScore(f"has no whole day to score from {panel.grid.time(stretch.start)} on. Add rows.")
     return rolling
 
 

@@ -10,6 +10,7 @@ from tkcast.config.params import Params
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError
+from tkcast.models.attempts import attempt_each
 from tkcast.models.contender import UNLIMITED, Contender, Internals, Prediction, State, tensors_under
 from tkcast.models.contenders import contender_class
 from tkcast.models.examples import Examples
@@ -57,11 +58,11 @@ class Blend(Contender):
         return Prediction(windows.bounded(forecast, origins, targets), disagreement)
 
     def refit(self, examples: Examples, params: Params) -> Self:
-        refitted: dict[str, Contender] = {}
-        failures: dict[str, str] = {}
-        for name, own in self.contenders.items():
-            with left_out(name, failures, essential=own.adapts):
-                refitted[name] = own.refit(examples, params)
+        attempts = attempt_each(
+            {name: (own.refit, own.adapts) for name, own in self.contenders.items()}, examples, params
+        )
+        refitted = {name: own.contender for name, own in attempts.items() if own.contender}
+        failures = {name: own.failure for name, own in attempts.items() if own.failure}
         require_any(refitted, failures)
         return replace(self.of(refitted, self.weights), failures=failures)
 

@@ -2,16 +2,16 @@
 
 import logging
 from dataclasses import dataclass
+from functools import partial
 
 from tkcast.config.params import Params
+from tkcast.models.attempts import attempt_each
 from tkcast.models.blend import Blend
 from tkcast.models.contender import Contender
 from tkcast.models.contenders import entered_classes
 from tkcast.models.examples import Examples
-from tkcast.models.threads import one_thread
-from tkcast.models.trials import Trials, left_out, require_any
+from tkcast.models.trials import Trials, require_any
 from tkcast.models.weights import choose_weights
-from tkcast.processes import cpu_seconds
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +26,13 @@ class Outcome:
 
 
 def hold_contest(examples: Examples, params: Params) -> Outcome:
-    kinds, fitted, seconds = entered_classes(params), {}, {}
-    failures: dict[str, str] = {}
-    for name, kind in kinds.items():
-        with left_out(name, failures, essential=kind.adapts), one_thread():
-            if params.ensemble.contenders or kind.suits(examples):
-                started = cpu_seconds()
-                contender = kind.fit(examples, params)
-                # What cannot be saved should be found out now, and not after all the training.
-                contender.state()
-                fitted[name], seconds[name] = contender, cpu_seconds() - started
+    kinds = entered_classes(params)
+    attempts = attempt_each(
+        {name: (partial(_fit, kind), kind.adapts) for name, kind in kinds.items()}, examples, params
+    )
+    fitted = {name: own.contender for name, own in attempts.items() if own.contender}
+    failures = {name: own.failure for name, own in attempts.items() if own.failure}
+    seconds = {name: attempts[name].seconds for name in fitted}
     trials = Trials.of(examples.windows, examples.validation_origins, params, fitted)
     failures |= trials.failures
     require_any(trials.forecasts, failures)
@@ -44,3 +41,12 @@ def hold_contest(examples: Examples, params: Params) -> Outcome:
     blend = Blend.of({name: fitted[name] for name in trials.forecasts}, choose_weights(trials))
     log.info("Weights: %s.", ", ".join(f"{name} {weight:.2f}" for name, weight in blend.weights.items()))
     return Outcome(blend, failures, seconds)
+
+
+def _fit(kind: type[Contender], examples: Examples, params: Params) -> Contender | None:
+    if not (params.ensemble.contenders or kind.suits(examples)):
+        return None
+    contender = kind.fit(examples, params)
+    # What cannot be saved should be found out now, and not after all the training.
+    contender.state()
+    return contender

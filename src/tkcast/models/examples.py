@@ -12,6 +12,7 @@ from tkcast.data.features.pairs import every_target, sample_pairs
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.partitions import sampled
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.errors import InputError
 from tkcast.models.linear.ridge import fit_ridge
@@ -80,7 +81,11 @@ class Examples:
 
 
 def gather_examples(panel: Panel, preparation: Preparation, recipe: Params, validation: Stretch) -> Examples:
-    """Gather training windows from before `validation`, and validation windows from it. Later rows are cut off."""
+    """Gather training windows from before `validation`, and validation windows from it. Later rows are cut off.
+
+    Those of a large panel come from its sample.
+    """
+    panel = sampled(panel)
     panel = drop_empty_series(panel.before(bounds(validation, panel)[1]))[0]
     windows = Windows.for_scoring(panel, preparation, recipe, bounds(validation, panel)[0])
     training = windows.training_origins()

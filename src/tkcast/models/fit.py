@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from tkcast.config.params import AdaptParams, Params
-from tkcast.data.features.preparation import Preparation, prepare
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.features.preparing import Training, prepare
 from tkcast.data.series.panel import Panel, drop_empty_series
-from tkcast.data.series.split import Split, training_rows
+from tkcast.data.series.partitions import sampled
+from tkcast.data.series.split import Split
 from tkcast.models.blend import as_blend
 from tkcast.models.contest import hold_contest
 from tkcast.models.examples import gather_examples
@@ -29,7 +31,7 @@ def fit_evaluated(panel: Panel, preparation: Preparation, split: Split, recipe: 
 def fit_deployed(panel: Panel, evaluated: FittedModel, until: int | None = None) -> FittedModel:
     """Refit the evaluated model on every row, or on those before position `until`."""
     split, recipe, until = evaluated.split, evaluated.params, until or evaluated.split.end
-    preparation = prepare(training_rows(panel, until), recipe)
+    preparation = prepare(Training(panel, until), recipe)
     # A column that the evaluated model dropped has never been scored, and users were told that it is not needed.
     encoding = preparation.encoding.without(evaluated.preparation.encoding.dropped)
     preparation = preparation.model_copy(update={"encoding": encoding, "summed": evaluated.preparation.summed})
@@ -54,7 +56,7 @@ def adapt_model(
 
     A `refit` only takes in the rows that were held back from a trial.
     """
-    panel = drop_empty_series(panel.before(until))[0]
+    panel = drop_empty_series(sampled(panel).before(until))[0]
     windows, recipe = (
         model.windows(panel, np.full(len(panel.series), until)),
         model.params.model_copy(update={"adapt": params}),

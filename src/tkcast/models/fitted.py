@@ -1,7 +1,7 @@
 """A fitted model: its preparation of the rows, its contender, and its bands."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from tkcast.data.quality.faults import Faults
 from tkcast.data.reading.raw import Frame, RawTable
 from tkcast.data.series.counts import mean_targets
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import is_partitioned, partitions
 from tkcast.data.series.split import Split
 from tkcast.errors import blaming
 from tkcast.models.blend import as_blend
@@ -73,6 +74,12 @@ class FittedModel:
     def affords(self, panel: Panel) -> int:
         """Count the origins that one job may forecast from."""
         return self.contender.affords(panel, self.params)
+
+    def for_partitions(self, panel: Panel) -> Iterator[tuple[slice, "FittedModel", Panel]]:
+        """Yield each partition after its place among the series, and the model with only what it knows of those."""
+        is_whole = not is_partitioned(panel)
+        for place, own in partitions(panel):
+            yield place, self if is_whole else replace(self, preparation=self.preparation.among(own.series)), own
 
     def observe(self, frame: Frame, *, brought: bool = False) -> Observations:
         """Parse raw rows the way that the training rows were."""

@@ -8,6 +8,7 @@ import pandas as pd
 from tkcast.data.inspection import describe_cleaning
 from tkcast.data.quality.faults import list_faults
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import is_partitioned, sampled
 from tkcast.errors import listing
 from tkcast.models.fitted import FittedModel
 from tkcast.report.blocks import Block, Chart, PageSection, TableBlock, Text, figure_text, share_text
@@ -32,6 +33,8 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
         for c in validation["columns"][:MOST_COLUMNS]
     ]
     start, end = (panel.grid.format_time(pd.Timestamp(cleaning[key])) for key in ("start", "end"))
+    of_a_sample = is_partitioned(panel)
+    panel = sampled(panel)
     known = panel.only(np.isin(panel.series, model.preparation.series))
     preparation = model.preparation.for_panel(known, known.end, model.params)
     repairs = preparation.cleaner.repair(known)
@@ -42,6 +45,12 @@ def data_section(model: FittedModel, panel: Panel, validation: dict[str, Any], c
         TableBlock(header=["column", "role", "values", "missing", "distinct"], rows=columns, text_columns=2),
         Text(text=f"Cleaning: {describe_cleaning(cleaning)}. Repairs are only inputs, and are never scored."),
     ]
+    if of_a_sample:
+        text = (
+            f"The table is large, so the contenders learned from a sample of {len(panel.series):,} series. The test "
+            "scores are of all series. Validation, the explanations and the rest of this section are of the sample."
+        )
+        blocks.append(Text(text=text))
     blocks += faults_blocks(list_faults(panel, model.faults(panel)))
     if repairs.spikes.any():
         blocks += [

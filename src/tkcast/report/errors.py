@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.numbers import is_flag
-from tkcast.data.series.calendar import public_holidays
+from tkcast.data.series.calendar import holidays_at
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
 from tkcast.evaluation.scores import Scores
@@ -57,13 +57,13 @@ def _mean_errors(rows: pd.DataFrame, groups: pd.Series, *, scaled: bool) -> pd.D
 
 def _special_days(scores: Scores, panel: Panel) -> list[tuple[str, str, pd.Series]]:
     """Flag public holidays, and the rows that known yes/no columns mark, if the test part has both kinds of row."""
-    flags = {("holiday", "public holidays"): public_holidays(panel) > 0} if panel.columns.holidays else {}
+    series, positions = scores.by_time["series"].array, scores.by_time["position"].to_numpy()
+    rows = panel.rows(pd.Index(panel.series).get_indexer(series.categories)[series.codes], positions)
+    flags = {("holiday", "public holidays"): holidays_at(panel, positions) > 0} if panel.columns.holidays else {}
     for name in panel.columns.known:
         if is_flag(panel.values[name]):
-            flags[repr(name), name] = panel.values[name].to_numpy() == 1
-    series = pd.Index(panel.series).get_indexer(scores.by_time["series"].astype("str"))
-    rows = panel.rows(series, scores.by_time["position"].to_numpy())
-    found = [(*names, pd.Series(flag[rows])) for names, flag in flags.items() if 0 < flag[rows].mean() < 1]
+            flags[repr(name), name] = panel.values[name].to_numpy()[rows] == 1
+    found = [(*names, pd.Series(flag)) for names, flag in flags.items() if 0 < flag.mean() < 1]
     return found[:MOST_FLAGS]
 
 

@@ -7,9 +7,10 @@ from functools import partial
 import numpy as np
 
 from tkcast.config.params import Params
-from tkcast.data.features.preparation import Preparation, prepare
+from tkcast.data.features.preparation import Preparation
+from tkcast.data.features.preparing import Training, prepare
 from tkcast.data.series.panel import Panel
-from tkcast.data.series.split import Split, Stretch, bounds, training_rows
+from tkcast.data.series.split import Split, Stretch, bounds
 from tkcast.errors import InputError
 from tkcast.models.examples import Examples, gather_examples
 from tkcast.models.history import History
@@ -61,7 +62,7 @@ def least_gain(folds: list[Fold]) -> float:
 
 
 def _gathered(panel: Panel, validation: Stretch, recipe: Params) -> Examples:
-    preparation = prepare(training_rows(panel, bounds(validation, panel)[0]), recipe)
+    preparation = prepare(Training(panel, bounds(validation, panel)[0]), recipe)
     return gather_examples(panel, preparation, recipe, validation).for_networks(recipe.model)
 
 

@@ -7,9 +7,8 @@ import logging
 
 from tkcast.config.params import Params
 from tkcast.data.dataset import with_roles_only
-from tkcast.data.features.preparation import decompose_step, scale_step
+from tkcast.data.features.preparing import Training, clean_step, decompose_step, scale_step
 from tkcast.data.inspection import describe_cleaning, inspect
-from tkcast.data.quality.clean import fit_cleaner
 from tkcast.data.quality.validation.rules import TABLE_RULES, USABLE, findings, require, summarise_columns
 from tkcast.data.series.split import check_split
 from tkcast.stages.state import FitState
@@ -37,18 +36,21 @@ def clean(state: FitState, params: Params) -> None:
     found = inspect(state.table, params)
     check_split(found.split, found.panel, params.split)
     state.panel, state.split, state.cleaning = found.panel, found.split, found.facts
-    state.cleaner = fit_cleaner(found.split.training_rows(found.panel), params.clean)
+    state.cleaner = clean_step(_training(state), params.clean)
     log.info("%s.", describe_cleaning(found.facts).capitalize())
 
 
 def decompose(state: FitState, params: Params) -> None:
     """Fit the seasonal profile, and set the trend's moving average."""
-    state.decomposition = decompose_step(state.split.training_rows(state.panel), state.cleaner, params.decompose)
+    state.decomposition = decompose_step(_training(state), state.cleaner, params.decompose)
 
 
 def scale(state: FitState, params: Params) -> None:
     """Fit the scales of targets and covariates."""
-    training = state.split.training_rows(state.panel)
-    state.preparation = scale_step(training, state.cleaner, state.decomposition, params.scale)
+    state.preparation = scale_step(_training(state), state.cleaner, state.decomposition, params.scale)
     for name, reason in state.preparation.encoding.dropped.items():
         log.warning("Column %r is dropped: it is %s in the training rows.", name, reason)
+
+
+def _training(state: FitState) -> Training:
+    return Training(state.panel, state.split.training_end(state.panel))

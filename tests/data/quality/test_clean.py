@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import SHARED_DATA, inspected, needs_shared_data
+from tests.support import SHARED_DATA, inspected, needs_shared_data, repairs_of
 from tkcast.data.reading.files import read_file
 
 
@@ -32,7 +32,7 @@ def test_an_isolated_spike_becomes_the_mean_of_its_neighbours(load):
     ],
 )
 def test_real_features_are_not_outliers(load, change):
-    spikes = inspected(load.assign(y=change(load["y"], load.index.to_numpy()))).repairs.spikes
+    spikes = repairs_of(inspected(load.assign(y=change(load["y"], load.index.to_numpy())))).spikes
     # A pattern needs two earlier days to be recognised.
     assert not spikes[48:].any()
 
@@ -49,4 +49,4 @@ def test_a_holiday_in_daily_data_is_not_an_outlier():
 def test_victorias_record_peaks_are_kept():
     found = inspected(read_file(SHARED_DATA / "day_ahead" / "victoria.csv"))
     highest = np.argsort(found.panel.targets[:, 0])[-100:]
-    assert not found.repairs.spikes[highest].any()
+    assert not repairs_of(found).spikes[highest].any()

@@ -15,6 +15,7 @@ from tests.support import (
     hourly_load,
     inspected,
     quick,
+    repairs_of,
     tiny,
     until,
 )
@@ -200,7 +201,7 @@ def test_a_far_value_that_keeps_coming_back_is_a_placeholder_whatever_its_digits
     rows = daily_sales(level=1000)
     coded = np.random.default_rng(0).random(len(rows)) < 0.3
     found = inspected(rows.assign(y=rows["y"].mask(coded, code)))
-    np.testing.assert_array_equal(found.repairs.faults.untrusted[:, 0], coded)
+    np.testing.assert_array_equal(repairs_of(found).faults.untrusted[:, 0], coded)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support import SHARED_DATA, daily_sales, hourly_load, inspected, needs_shared_data, quick
+from tests.support import SHARED_DATA, daily_sales, hourly_load, inspected, needs_shared_data, quick, repairs_of
 from tkcast.data.reading.files import read_file
 
 
@@ -14,7 +14,7 @@ def with_peaks(rows, times, factor=4):
 
 def changed_values(rows, settings=None):
     found = inspected(rows, settings)
-    return int((found.repairs.values != found.panel.targets).sum())
+    return int((repairs_of(found).values != found.panel.targets).sum())
 
 
 @pytest.mark.parametrize("factor", [4, 0.1, 20])
@@ -45,7 +45,7 @@ def test_a_lone_daily_peak_is_repaired_unless_a_holiday_is_near_or_other_series_
 def test_a_weekly_rush_in_hourly_rows_is_kept_and_a_glitch_beside_it_is_not():
     rows = hourly_load(24 * 70)
     rows = with_peaks(rows, [*rows["time"][33::168], rows["time"][1000]], 3)
-    assert np.flatnonzero(inspected(rows).repairs.spikes).tolist() == [1000]
+    assert np.flatnonzero(repairs_of(inspected(rows)).spikes).tolist() == [1000]
 
 
 @pytest.mark.parametrize("summed_by", ["tkcast", "the user"])

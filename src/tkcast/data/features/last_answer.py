@@ -15,8 +15,8 @@ def keeps_last_answer(function: F) -> F:
 
     @functools.wraps(function)
     def answer(owner: object, *arrays: np.ndarray) -> Any:
-        asked, result = vars(owner).get(name, ((), None))
-        if not asked or not all(map(np.array_equal, asked, arrays)):
+        asked, result = vars(owner).get(name, (None, None))
+        if asked is None or not all(map(np.array_equal, asked, arrays)):
             result = function(owner, *arrays)
             vars(owner)[name] = [own.copy() for own in arrays], result
         return result

@@ -1,12 +1,14 @@
 """Everything that is fitted to the rows before a network sees them."""
 
+from collections.abc import Collection, Sequence
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from tkcast.config.params import DataParams, DecomposeParams, Params, ScaleParams
-from tkcast.data.features.covariates import Encoding, fit_encoding
+from tkcast.config.params import DataParams, Params
+from tkcast.data.features.covariates import Encoding
 from tkcast.data.features.decompose import Decomposition, fit_decomposition
 from tkcast.data.features.scale import Scaler, fit_scaler
 from tkcast.data.quality.clean import Cleaner, fit_cleaner
@@ -14,9 +16,10 @@ from tkcast.data.quality.faults import Faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences
 from tkcast.data.reading.ids import Spelling, split_ids
-from tkcast.data.series.counts import summed_targets, whole_targets
+from tkcast.data.reading.packing import cells_of, codes_of
 from tkcast.data.series.groups import attributes
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import partitions
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.stored import Stored
 
@@ -49,13 +52,13 @@ class Preparation(Stored):
         static = {name: found[name].dropna().to_dict() for name in self.encoding.names("static")}
         return self.model_copy(update={"static": static, "spellings": dict(panel.spellings)})
 
-    def static_of(self, series: pd.Series) -> pd.DataFrame:
+    def static_of(self, series: pd.Series, columns: Collection[str]) -> pd.DataFrame:
         """Return the remembered static values of those series. A new one takes what follows from one of its ids."""
-        if not self.static:
+        if not (wanted := {name: values for name, values in self.static.items() if name in columns}):
             return pd.DataFrame()
-        place, distinct = pd.factorize(series, use_na_sentinel=False)
+        place, distinct = codes_of(series)
         names, found = pd.Index(distinct, dtype="str"), {}
-        for name, values in self.static.items():
+        for name, values in wanted.items():
             known = pd.Series(values)
             own = known.reindex(names)
             if (is_new := own.isna() & ~names.isin(self.series)).any():
@@ -64,8 +67,16 @@ class Preparation(Stored):
                     groups = known.groupby(old[column])
                     if groups.nunique().max() == 1:
                         own = own.fillna(groups.first().reindex(new[column]).set_axis(names)[is_new])
-            found[name] = own.take(place).set_axis(series.index)
-        return pd.DataFrame(found)
+            found[name] = pd.Series(cells_of(own.array, place), series.index, copy=False)
+        return pd.DataFrame(found, copy=False)
+
+    def among(self, series: Collection[str]) -> "Preparation":
+        """Return the preparation of just those of its series that are named."""
+        if (keep := pd.Index(self.series).isin(series)).all() or not keep.any():
+            return self
+        names = list(compress(self.series, keep))
+        static = {column: {n: own[n] for n in names if n in own} for column, own in self.static.items()}
+        return selected(self, np.flatnonzero(keep)).model_copy(update={"series": names, "static": static})
 
     def for_panel(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
         """Return the preparation with statistics for the series of `panel`, in its order.
@@ -81,7 +92,7 @@ class Preparation(Stored):
         return own
 
     def faults(self, panel: Panel, params: Params) -> Faults:
-        return self.for_panel(panel, panel.end, params).cleaner.faults(panel)
+        return Faults.joined([self.for_panel(own, own.end, params).cleaner.faults(own) for _, own in partitions(panel)])
 
     def _for_series(self, panel: Panel, history_end: np.ndarray, params: Params) -> "Preparation":
         place = pd.Index(self.series).get_indexer(panel.series)
@@ -89,8 +100,8 @@ class Preparation(Stored):
         if new.any():
             own = self._fit_like(panel.reframed(panel.first, history_end).only(new), params)
             place[new] = len(self.series) + np.arange(new.sum())
-            whole = _joined(self, own)
-        return _selected(whole, place).model_copy(update={"series": panel.series})
+            whole = joined([self, own])
+        return selected(whole, place).model_copy(update={"series": panel.series})
 
     def _fit_like(self, history: Panel, params: Params) -> "Preparation":
         cleaner = fit_cleaner(history, params.clean)
@@ -98,49 +109,31 @@ class Preparation(Stored):
         alike = {"moving_average": self.decomposition.moving_average, "box_cox": self.decomposition.powers is not None}
         longest = self.decomposition.profile.shape[1]
         decomposition = fit_decomposition(history, values, params.decompose.model_copy(update=alike), longest)
-        if (peaks := self.decomposition.peaks) is None or decomposition.peaks is None:
-            none = None if peaks is None else np.zeros((len(history.series), *peaks.shape[1:]))
-            decomposition = decomposition.model_copy(update={"peaks": none})
+        if self.decomposition.peaks is None:
+            decomposition = decomposition.model_copy(update={"peaks": None})
         scaler = fit_scaler(history, decomposition.components(history, values), params.scale)
         return self.model_copy(update={"cleaner": cleaner, "decomposition": decomposition, "scaler": scaler})
 
 
-def decompose_step(training: Panel, cleaner: Cleaner, params: DecomposeParams) -> Decomposition:
-    """Fit the decomposition to the repaired training rows."""
-    return fit_decomposition(training, cleaner.repair(training).values, params)
+def joined(states: Sequence[S]) -> S:
+    """Concatenate the states' per-series arrays, at any depth. One that some lack, as yearly peaks, is 0 for those."""
+    first, found = states[0], dict[str, object]()
+    for name, value in first if len(states) > 1 else ():
+        each = [getattr(state, name) for state in states]
+        if isinstance(value, BY_SERIES):
+            found[name] = joined(each)
+        elif (given := next((own for own in each if isinstance(own, np.ndarray)), None)) is not None:
+            none = (np.zeros((_count(state), *given.shape[1:])) for state in states)
+            found[name] = np.concatenate([zeros if own is None else own for own, zeros in zip(each, none, strict=True)])
+    return first.model_copy(update=found)
 
 
-def scale_step(training: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams) -> Preparation:
-    """Fit the scaler and the covariates' encoding, and assemble the whole preparation."""
-    components, trusted = decomposition.components(training, cleaner.repair(training).values), cleaner.trusted(training)
-    return Preparation(
-        columns=training.columns,
-        grid=training.grid,
-        series=training.series,
-        fitted_until=int(training.end.max()),
-        cleaner=cleaner,
-        decomposition=decomposition,
-        scaler=fit_scaler(trusted, components, params),
-        encoding=fit_encoding(trusted, cleaner.max_gap),
-        summed=summed_targets(trusted),
-        whole=whole_targets(trusted),
-    )
+def _count(state: Stored) -> int:
+    return next(len(value) for _, value in state if isinstance(value, np.ndarray))
 
 
-def prepare(training: Panel, params: Params) -> Preparation:
-    """Fit the cleaner, decomposition, scaler and encoding to the training rows."""
-    cleaner = fit_cleaner(training, params.clean)
-    return scale_step(training, cleaner, decompose_step(training, cleaner, params.decompose), params.scale)
-
-
-def _joined(first: S, second: S) -> S:
-    """Concatenate the per-series arrays of both, at any depth."""
-    arrays = {name: np.concatenate([a, getattr(second, name)]) for name, a in first if isinstance(a, np.ndarray)}
-    parts = {name: _joined(part, getattr(second, name)) for name, part in first if isinstance(part, BY_SERIES)}
-    return first.model_copy(update=arrays | parts)
-
-
-def _selected(state: S, series: np.ndarray) -> S:
+def selected(state: S, series: np.ndarray | slice) -> S:
+    """Keep those places of each per-series array, at any depth."""
     arrays = {name: value[series] for name, value in state if isinstance(value, np.ndarray)}
-    parts = {name: _selected(part, series) for name, part in state if isinstance(part, BY_SERIES)}
+    parts = {name: selected(part, series) for name, part in state if isinstance(part, BY_SERIES)}
     return state.model_copy(update=arrays | parts)

@@ -13,6 +13,7 @@ from tkcast.data.quality.faults import Faults, find_faults
 from tkcast.data.quality.norms import Norms, fit_norms
 from tkcast.data.quality.outliers import Fences, find_spikes, fit_fences
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import partitions
 from tkcast.data.time_grid.grid import HOUR
 from tkcast.stored import Stored
 
@@ -81,7 +82,10 @@ def fit_cleaner(training: Panel, params: CleanParams) -> Cleaner:
 
 def without_faults(panel: Panel, params: CleanParams) -> Panel:
     """Blank the readings that are faults by the panel's own norms."""
-    return fit_cleaner(panel, params.model_copy(update={"outliers": False})).trusted(panel)
+    plain = params.model_copy(update={"outliers": False})
+    return panel.without(
+        np.concatenate([fit_cleaner(own, plain).faults(own).untrusted for _, own in partitions(panel)])
+    )
 
 
 def bridge_gaps(panel: Panel, values: np.ndarray, max_gap: int) -> tuple[np.ndarray, np.ndarray]:

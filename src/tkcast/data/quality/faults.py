@@ -4,6 +4,7 @@ A placeholder shows at once, a stuck meter only after a few readings, and what g
 behaves. So each verdict holds for a stretch of origins, and depends on no reading after them.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,6 +56,14 @@ class Faults:
     def none(cls, shape: tuple[int, ...]) -> "Faults":
         since, until, held = (np.zeros(shape, np.int32) for _ in range(3))
         return cls(np.zeros(shape, np.int8), since, until, held, np.zeros(shape, bool))
+
+    @classmethod
+    def joined(cls, parts: list["Faults"]) -> "Faults":
+        return (
+            parts[0]
+            if len(parts) == 1
+            else cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
+        )
 
     @property
     def untrusted(self) -> np.ndarray:
@@ -127,6 +136,13 @@ def list_faults(panel: Panel, faults: Faults, start: int | np.ndarray | None = N
     listed = cells.groupby(["series", "target", "kind"], as_index=False).agg(values=("value", "size"), **figures)
     labels = {edge: [panel.grid.label(position) for position in listed[edge]] for edge in ("first", "last")}
     return listed.assign(**labels).sort_values("values", ascending=False, kind="stable", ignore_index=True)
+
+
+def joined_faults(lists: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join the partitions' lists of faults."""
+    first, *others = lists
+    found = [own for own in (first, *others) if len(own)]
+    return pd.concat(found).sort_values("values", ascending=False, kind="stable", ignore_index=True) if found else first
 
 
 def describe_faults(listed: pd.DataFrame) -> str:

@@ -4,9 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Self
 
+import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.formats.header import plain_name
+from tkcast.data.reading.packing import cells_of, codes_of
 from tkcast.data.reading.times.parse import for_each_distinct
 from tkcast.stored import Stored
 
@@ -23,15 +25,22 @@ def parse_labels(column: pd.Series) -> pd.Series:
 
 
 def parse_categories(column: pd.Series) -> pd.Series:
-    return for_each_distinct(parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".")).astype("str")
+    return for_each_distinct(parse_labels(column), lambda names: names.map(plain_name).str.rstrip(".").astype("str"))
 
 
 def join_ids(labels: Sequence[pd.Series]) -> pd.Series:
     """Name each row's series: its ids with slashes between them. A slash within an id gets a backslash."""
     if len(labels) == 1:
         return labels[0]
-    first, *others = (for_each_distinct(own, _escaped) for own in labels)
-    return sum(("/" + own for own in others), first)
+    (codes, names), *others = (
+        (codes, _escaped(pd.Series(names, dtype="str"))) for codes, names in map(codes_of, labels)
+    )
+    for own, own_names in others:
+        pairs = codes.astype(np.int64) * len(own_names) + own
+        codes, pairs = pd.factorize(pd.arrays.IntegerArray(pairs, (codes < 0) | (own < 0)))
+        left, right = np.divmod(pairs.to_numpy(np.int64), max(len(own_names), 1))
+        names = pd.Series(names.array[left] + "/" + own_names.array[right])
+    return pd.Series(cells_of(names.array, codes), labels[0].index, copy=False)
 
 
 def split_ids(series: Sequence[str] | pd.Series, names: list[str]) -> pd.DataFrame:
@@ -54,6 +63,7 @@ class Spelling(Stored):
     def of(cls, given: pd.Series, parsed: pd.Series, *, untyped: bool) -> Self:
         first = ~parsed.duplicated() & parsed.notna()
         given, parsed = given[first], parsed[first]
+        parsed = parsed.astype("str") if parsed.dtype == "category" else parsed
         if isinstance(given.dtype, pd.CategoricalDtype):
             given = given.astype(given.cat.categories.dtype)
         if given.dtype == object:

@@ -38,7 +38,7 @@ AS_FINE = 0.95
 # Shares of times that conflict or overlap: above the first a table is refused; up to the second they are strays.
 MOSTLY, HARDLY = 0.5, 0.05
 # Keys are inferred from a sample, for speed.
-SAMPLED_TIMES, MOST_IDS_TRIED = 2000, 6
+SAMPLED_TIMES, FEWEST_TIMES, MOST_SAMPLED_ROWS, MOST_IDS_TRIED = 2000, 8, 200_000, 6
 
 
 def infer_time_columns(frame: pd.DataFrame, columns: DataParams) -> list[str]:
@@ -105,7 +105,10 @@ def with_missing_key(
         is_fine = columns.freq and nominal_step(parse_freq(columns.freq)) < DAY
         finer = _finer_time(_columns_without_role(frame, columns).astype("str"), times, columns) if is_fine else None
         return columns.model_copy(update={"time": [*columns.time, finer]}) if finer else columns
-    sampled = times.isin(times.iloc[:: max(len(times) // SAMPLED_TIMES, 1)]) & times.notna()
+    chosen = times.iloc[:: max(len(times) // SAMPLED_TIMES, 1)].dropna().unique()
+    sampled = times.isin(chosen)
+    if (excess := int(sampled.sum()) // MOST_SAMPLED_ROWS) > 1:
+        sampled = times.isin(chosen[:: max(min(excess, len(chosen) // FEWEST_TIMES), 1)])
     rows, valued, times = frame[sampled], times.notna(), times[sampled]
     keys = [times, *(find_column(rows, name) for name in columns.ids)]
     keys += [] if issued is None else [issued[sampled]]

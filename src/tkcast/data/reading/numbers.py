@@ -45,7 +45,7 @@ def is_typed(column: pd.Series) -> bool:
 
 def is_flag(column: pd.Series) -> bool:
     """Tell whether a typed column holds only 0 and 1."""
-    return column.dtype == "float64" and bool(column.dropna().isin((0, 1)).all())
+    return column.dtype == "float64" and bool(((column == 0) | (column == 1) | column.isna()).all())
 
 
 def plain_digits(text: pd.Series) -> pd.Series:

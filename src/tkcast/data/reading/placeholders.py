@@ -13,6 +13,7 @@ HUGE = 1e20
 SMALLEST_PLAIN_CODE, TIMES_THE_LARGEST = 9999, 5
 # Relative, since a code may have been stored as float32.
 TOLERANCE = 1e-7
+SMALLEST_CODE = CODES[0] * (1 - TOLERANCE)
 
 
 def is_code(values: np.ndarray) -> np.ndarray:
@@ -25,7 +26,9 @@ def is_code(values: np.ndarray) -> np.ndarray:
 def plain_placeholders(column: pd.Series, *, amounts: bool = False) -> np.ndarray:
     """Mark the codes that no other value comes near. Among `amounts`, -999 may be a refund and 9999 a sale."""
     values = column.to_numpy()
-    codes = is_code(values)
+    codes = np.zeros(len(values), bool)
+    doubted = np.flatnonzero((values >= SMALLEST_CODE) | (values <= -SMALLEST_CODE))
+    codes[doubted] = is_code(values[doubted])
     if not codes.any():
         return codes
     low, high = (reduce(values[~codes], initial=np.nan) for reduce in (np.fmin.reduce, np.fmax.reduce))

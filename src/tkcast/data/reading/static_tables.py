@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from tkcast.config.params import DataParams
@@ -10,6 +11,7 @@ from tkcast.data.reading import numbers
 from tkcast.data.reading.formats.header import plain_name
 from tkcast.data.reading.ids import join_ids, parse_labels
 from tkcast.data.reading.names import find_column, has_column
+from tkcast.data.reading.packing import cells_of, codes_of
 from tkcast.errors import InputError, listing
 
 
@@ -49,9 +51,11 @@ def with_static(rows: pd.DataFrame, table: pd.DataFrame, columns: DataParams) ->
         name = changing.any().idxmax()
         raise InputError(f"gives {changing[name].idxmax()!r} more than one {name!r}. Keep one row for each.")
     values = by_id.first()
-    is_listed = owners.isin(values.index)
+    codes, distinct = codes_of(owners)
+    places = np.append(values.index.get_indexer(distinct), -1)[codes]
+    is_listed = places >= 0
     for name in names:
-        column = values[name].reindex(owners).set_axis(rows.index)
+        column = pd.Series(cells_of(values[name].array, places), rows.index)
         if has_column(rows, name):
             own = find_column(rows, name)
             column = column.astype(object).where(is_listed, own) if own[~is_listed].count() else column

@@ -16,7 +16,7 @@ from tkcast.data.reading.notes import describe_notes, find_notes, find_totals
 from tkcast.data.reading.raw import Frame, RawTable, in_long_form
 from tkcast.data.reading.stockouts import with_stockout
 from tkcast.data.reading.times.columns import in_named_zone, read_stamps
-from tkcast.data.reading.times.parse import Stamps, parse_stamps
+from tkcast.data.reading.times.parse import Stamps, for_each_distinct, parse_stamps
 from tkcast.errors import InputError
 
 # Keys of a typed table. The brackets leave `time` and `series` free as users' column names.
@@ -62,10 +62,11 @@ def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = N
     stamps = read_stamps(parts, columns, hints.end.tz_localize(None) if hints else None)
     notes = find_notes(stamps.times, parts[0], named, frame)
     notes |= columns.aggregate is not None and find_totals(frame, columns)
-    rows = frame[~notes] if notes.any() else frame
+    kept = ~notes if notes.any() else slice(None)
+    rows = frame[kept]
     issued = _issue_times(rows, columns, stamps)
     if not hints and columns.target and VERSION not in rows:
-        while (completed := with_missing_key(rows, stamps.times[~notes], columns, issued.get(ISSUED))) != columns:
+        while (completed := with_missing_key(rows, stamps.times[kept], columns, issued.get(ISSUED))) != columns:
             columns = completed
             stamps = read_stamps([find_column(frame, name) for name in columns.time], columns)
     ending = stamps.ending or None if columns.hour_ending is None and not hints else columns.hour_ending
@@ -74,7 +75,7 @@ def parse_table(given: Frame, columns: DataParams, hints: FormatHints | None = N
     labels = ids | {name: typed[name] for name in columns.static}
     spellings = {n: Spelling.of(find_column(rows, n), own, untyped=raw.untyped) for n, own in labels.items()}
     series = join_ids(list(ids.values())) if ids else ONLY_SERIES
-    rows = pd.DataFrame({TIME: stamps.times[~notes], SERIES: series, **typed, **issued})
+    rows = pd.DataFrame({TIME: stamps.times[kept], SERIES: series, **typed, **issued}, copy=False)
     if rows[SERIES].hasnans:
         if (unplaced := rows[SERIES].isna() & rows[list(typed)].notna().any(axis=1)).any():
             empty = next(name for name, own in ids.items() if own[unplaced].isna().iloc[0])
@@ -140,8 +141,10 @@ def _is_category(column: pd.Series) -> bool:
         return True
     if column[:FIRST_COUNTED].nunique() > FEW_CODES or column.nunique() > FEW_CODES:
         return False
-    text = numbers.as_text(column)
-    return (text.nunique() == 1 and text.isna().mean() > 0.5) or not numbers.is_number(column)[text.notna()].all()
+    shares = column.value_counts(normalize=True, dropna=False)
+    text = numbers.as_text(distinct := pd.Series(shares.index))
+    is_mark = text.nunique() == 1 and shares[text.isna().to_numpy()].sum() > 0.5
+    return is_mark or not numbers.is_number(distinct)[text.notna()].all()
 
 
 def _is_code(column: pd.Series) -> bool:
@@ -161,9 +164,11 @@ def parse_every_column(given: Frame, columns: DataParams, hints: FormatHints | N
     raw = in_long_form(given, columns := _with_ids(RawTable.of(given).rows, columns))
     frame, table = raw.rows, parse_table(raw, columns, hints)
     roles = [name for name in [*table.columns.names, *columns.optional] if has_column(frame, name)]
-    rest = frame.loc[table.rows.index, ~frame.columns.duplicated(keep=False)]
+    rest = frame.loc[:, ~frame.columns.duplicated(keep=False)]
+    rest = rest if len(rest) == len(table.rows) else rest.loc[table.rows.index]
     rest = rest.drop(columns=["", ISSUED, VERSION, *(find_column(frame, n).name for n in roles)], errors="ignore")
-    return replace(table, rows=table.rows.join(rest.astype("str").replace("", np.nan)))
+    texts = {name: for_each_distinct(own, lambda text: text.replace("", np.nan)) for name, own in rest.items()}
+    return replace(table, rows=table.rows.assign(**texts))
 
 
 def for_each_series(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:

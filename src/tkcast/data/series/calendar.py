@@ -21,7 +21,12 @@ def time_of_year(times: pd.DatetimeIndex) -> np.ndarray:
 
 def public_holidays(panel: Panel) -> np.ndarray:
     """Count the holidays in each row's day, week or month. If skipped, they count for the next working day."""
-    grid, days = panel.grid, local_times(panel).normalize()
+    place, positions = pd.factorize(panel.positions)
+    return holidays_at(panel, positions)[place]
+
+
+def holidays_at(panel: Panel, positions: np.ndarray) -> np.ndarray:
+    grid, days = panel.grid, panel.grid.beginnings(positions).normalize()
     if not panel.columns.holidays or days.empty:
         return np.zeros(len(days))
     years = range(days.min().year - 1, days.max().year + 2)
@@ -29,8 +34,8 @@ def public_holidays(panel: Panel) -> np.ndarray:
         "us"
     )
     day = pd.Timedelta(days=1)
-    start = grid.beginnings(panel.positions - 1).normalize() + day if grid.closed else days
-    end = grid.beginnings(panel.positions + 1).normalize() if grid.step > DAY else days + day
+    start = grid.beginnings(positions - 1).normalize() + day if grid.closed else days
+    end = grid.beginnings(positions + 1).normalize() if grid.step > DAY else days + day
     return (holidays.searchsorted(end) - holidays.searchsorted(start)).astype(np.float64)
 
 
@@ -42,7 +47,7 @@ def moving_feasts(year: int) -> tuple[pd.Timestamp, pd.Timestamp]:
 def check_holidays(panel: Panel) -> None:
     """Refuse an unknown calendar, and warn of one that is incomplete for these rows."""
     if panel.columns.holidays:
-        first, last = panel.grid.beginnings(np.array([panel.positions.min(), panel.positions.max()]))
+        first, last = panel.grid.beginnings(np.array([panel.first.min(), (panel.first + panel.lengths).max() - 1]))
         note_empty_years(panel.columns.holidays, range(first.year, last.year + 1))
         note_regions(panel.columns.holidays, last.year)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.ids import split_ids
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.series.panel import Panel
 
 # Only the first few columns are searched for a pattern, or reported on.
@@ -14,8 +15,8 @@ MOST_CODES = 12
 
 def attributes(panel: Panel) -> pd.DataFrame:
     """Return each series' ids and static columns, in the panel's order."""
-    static = panel.values[panel.columns.static].groupby(panel.series_of_row).first()
-    return split_ids(panel.series, panel.columns.ids).join(static.reindex(np.arange(len(panel.series))))
+    static = {name: panel.first_values(name) for name in panel.columns.static}
+    return plain_text(split_ids(panel.series, panel.columns.ids).assign(**static))
 
 
 def grouping_columns(panel: Panel) -> pd.DataFrame:

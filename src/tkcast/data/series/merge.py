@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.ids import split_ids
+from tkcast.data.reading.packing import codes_of
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, VERSION, Table
 from tkcast.data.series.versions import instants
 from tkcast.data.time_grid.zones import TICK, issued_in, localise
@@ -31,6 +32,15 @@ class Changes:
     new_rows: int
     new_values: int
     revised_values: int
+
+
+def are_repeated(rows: pd.DataFrame) -> np.ndarray:
+    """Mark the rows whose series and time another row has too."""
+    keys, distinct = pd.factorize(rows[TIME])
+    keys += codes_of(rows[SERIES])[0] * np.int64(len(distinct))
+    ordered = np.sort(keys)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    return pd.Series(keys, copy=False).isin(repeated).to_numpy()
 
 
 def split_versions(table: Table) -> Table:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tkcast.config.params import DataParams
 from tkcast.data.reading.ids import Spelling
+from tkcast.data.reading.packing import taken
 from tkcast.data.reading.table import SERIES, TIME
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import DAY, TimeGrid
@@ -49,19 +50,31 @@ class Panel:
     @cached_property
     def targets(self) -> np.ndarray:
         """The target values [row, target], NaN where nothing was recorded."""
-        return np.column_stack([self.values[name].to_numpy(np.float64) for name in self.columns.target])
+        first, *others = (self.values[name].to_numpy(np.float64) for name in self.columns.target)
+        return np.column_stack([first, *others]) if others else first[:, None]
 
     @cached_property
     def observed_span(self) -> tuple[np.ndarray, np.ndarray]:
         """For each series, the position of its first target value and the one after its last; equal if none."""
-        seen = np.nonzero(~np.isnan(self.targets).all(axis=1))[0]
-        low, high = np.searchsorted(seen, self.first_rows), np.searchsorted(seen, self.first_rows + self.lengths)
-        start, end, any_seen = self.first.copy(), self.first.copy(), high > low
-        start[any_seen], end[any_seen] = (
-            self.positions[seen[low[any_seen]]],
-            self.positions[seen[high[any_seen] - 1]] + 1,
+        first, last = self.edge_rows(~np.isnan(self.targets).all(axis=1))
+        shift = self.first - self.first_rows
+        return np.where(first < 0, self.first, first + shift), np.where(first < 0, self.first, last + shift + 1)
+
+    def edge_rows(self, marked: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return each series' first and last row among those `marked`; -1 if it has none."""
+        # Runs of marked rows are far fewer than the rows.
+        edges = np.flatnonzero(np.diff(marked, prepend=False, append=False))
+        begins, ends, stop = edges[::2], edges[1::2], self.first_rows + self.lengths
+        first = np.maximum(
+            np.append(begins, len(marked))[np.searchsorted(ends, self.first_rows, "right")], self.first_rows
         )
-        return start, end
+        last = np.minimum(np.append(0, ends)[np.searchsorted(begins, stop)], stop) - 1
+        return np.where(first < stop, first, -1), np.where(first < stop, last, -1)
+
+    def first_values(self, name: str) -> pd.Series:
+        """Return each series' first value of a column."""
+        column = self.values[name]
+        return pd.Series(column.array.take(self.edge_rows(column.notna().to_numpy())[0], allow_fill=True))
 
     @property
     def start(self) -> np.ndarray:
@@ -87,12 +100,17 @@ class Panel:
         lengths = np.maximum(end - first, 0)
         if np.array_equal(first, self.first) and np.array_equal(lengths, self.lengths):
             return self
-        frame = Panel(self.grid, self.columns, self.series, first, lengths, pd.DataFrame())
-        owner = frame.series_of_row
-        age = frame.positions - self.first[owner]
-        source = np.where((age >= 0) & (age < self.lengths[owner]), age + self.first_rows[owner], -1)
-        values = self.values.reindex(source).reset_index(drop=True)
-        return replace(self, first=first, lengths=lengths, values=values)
+        return replace(self, first=first, lengths=lengths, values=taken(self.values, self.rows_from(first, lengths)))
+
+    def rows_from(self, first: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return the numbers of that many rows of each series from position `first` on; -1 beyond its ends."""
+        ahead = (self.first - first).clip(0, lengths)
+        within = (self.first + self.lengths - first).clip(ahead, lengths) - ahead
+        rows = np.repeat(self.first_rows + first - self.first - (np.cumsum(lengths) - lengths), lengths)
+        rows += np.arange(len(rows))
+        runs = np.column_stack([ahead, within, lengths - ahead - within]).ravel()
+        rows[np.repeat(np.tile([True, False, True], len(first)), runs)] = -1
+        return rows
 
     def before(self, position: int | np.ndarray) -> "Panel":
         """Keep the rows before `position`."""
@@ -103,7 +121,7 @@ class Panel:
         if keep.all():
             return self
         names = [name for name, kept in zip(self.series, keep, strict=True) if kept]
-        values = self.values[keep[self.series_of_row]].reset_index(drop=True)
+        values = taken(self.values, self.rows_from(self.first, self.lengths * keep))
         return replace(self, series=names, first=self.first[keep], lengths=self.lengths[keep], values=values)
 
     def slices(self, origins: np.ndarray, history: int, lead: int) -> "Panel":
@@ -116,7 +134,7 @@ class Panel:
             series=[self.series[series] for series in owner],
             first=self.positions[origins] + steps[0],
             lengths=np.full(len(origins), len(steps)),
-            values=self.values.reindex(rows.ravel()).reset_index(drop=True),
+            values=taken(self.values, rows.ravel()),
         )
 
     def known_at(self, instants: np.ndarray) -> "Panel":
@@ -129,7 +147,7 @@ class Panel:
 
     def with_target_values(self, targets: np.ndarray) -> "Panel":
         """Return the panel with its target values replaced."""
-        values = self.values.copy()
+        values = self.values.copy(deep=False)
         values[self.columns.target] = targets
         return replace(self, values=values)
 

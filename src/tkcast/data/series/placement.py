@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from tkcast.data.reading.packing import cells_of, codes_of, unpacked
 from tkcast.data.reading.placeholders import plain_placeholders
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table
 from tkcast.data.series.absent_rows import are_zeros
 from tkcast.data.series.panel import Panel
-from tkcast.data.series.quiet_steps import blank_stockouts, fill_covariates
+from tkcast.data.series.partitions import sampled
+from tkcast.data.series.quiet_steps import blank_stockouts, fill_covariates, zero_where_nothing_happened
 from tkcast.data.series.resample import READING, Placed, are_events, merge_rows, merge_versions
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import COARSER_RATIO, DAY, TimeGrid
@@ -18,13 +20,14 @@ from tkcast.data.time_grid.zones import issued_in, localise
 from tkcast.errors import InputError
 
 # This bounds a panel's memory.
-MAX_GRID_ROWS = 50_000_000
+MAX_GRID_ROWS = 100_000_000
 # A grid this many times longer than the table comes from a stray stamp or a wrong rate.
 MAX_SPARSITY, SMALL_GRID = 20, 100_000
 # If most rows must move this far to reach the inferred grid, they do not follow it.
 FAR_OFF_GRID = np.timedelta64(2, "D")
 # On working days, rows may lie this much further apart.
 LONG_WEEKEND = 3 * DAY
+RECORDED = "<recorded>"
 
 
 @dataclass(frozen=True)
@@ -47,59 +50,103 @@ class Placement:
 def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Placement]:
     """Sort, merge rows that share a step, and fill absent steps with empty rows. A fitted model brings its `grid`."""
     rows, columns, times = table.rows, table.columns, zoned_times(table, grid)
-    codes, names = pd.factorize(rows[SERIES], sort=True)
+    codes, names = codes_of(rows[SERIES], sort=True)
     has_target = rows[columns.target].notna().any(axis=1).to_numpy()
     grid, is_new = (
         (_at_rate_of(grid, times, codes), False) if grid else (infer_grid(times, codes, has_target, columns), True)
     )
-    if not (is_open := grid.is_open(times)).all():
+    # Many series share few times, so the calendar is asked once about each.
+    which, distinct = (slice(None), times) if grid.resamples else pd.factorize(times)
+    if not (is_open := grid.is_open(distinct)).all():
         if not is_open.any():
             raise InputError(
                 f"has rows only for days or hours off, such as {times[0]}, which the step {grid.freq!r} skips."
             )
-        rows, times, has_target = rows[is_open], times[is_open], has_target[is_open]
-        codes, names = pd.factorize(rows[SERIES], sort=True)
-    placed = Placed(codes, times, grid.place(times))
+        rows, times, has_target = (own[is_open[which]] for own in (rows, times, has_target))
+        (codes, names), (which, distinct) = codes_of(rows[SERIES], sort=True), (slice(None), times)
+    positions = grid.place(distinct)
+    moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(positions) - distinct).to_numpy())
+    snapped, far_off = (int(np.count_nonzero(own[which])) for own in (moved > np.timedelta64(0), moved >= FAR_OFF_GRID))
+    placed = Placed(codes, times, positions[which])
     if is_new and columns.adds_rows and (columns.aggregate == "count" or are_events(placed, grid)):
         grid = grid.model_copy(update={"events": True})
-    by_series = pd.Series(placed.positions).groupby(codes)
-    first, last = by_series.min().to_numpy(), by_series.max().to_numpy()
+    first, last = (_reduced(how, placed, len(names)) for how in (np.minimum, np.maximum))
     if grid.events and has_target.any():
         last = np.maximum(last, placed.positions[has_target].max())
     lengths = last - first + 1
     _check_length(grid, int(lengths.sum()), placed.positions)
-    row = (np.cumsum(lengths) - lengths - first)[codes] + placed.positions
+    row = (np.cumsum(lengths) - lengths - first)[codes]
+    row += placed.positions
+    is_recorded = np.zeros(lengths.sum(), bool)
+    is_recorded[row] = True
+    combining, steps = grid.resamples or grid.events, int(is_recorded.sum())
     # A target's own placeholders stay for the cleaning to judge, unless merging rows would hide them.
-    is_merged = grid.resamples or grid.events or np.bincount(row).max() > 1
+    is_merged = combining or steps < len(rows)
     rows, placeholders = _without_placeholders(
         rows, [*columns.covariates, *(columns.target if is_merged else [])], grid
     )
-    merged = merge_rows(rows.drop(columns=[TIME, SERIES]).set_axis(row), placed, grid, columns)
-    values = merged.reindex(pd.RangeIndex(lengths.sum()))
+    duplicates = 0 if grid.events else int(placed.repeats().sum()) if combining else len(rows) - steps
+    unsorted = _is_unsorted(row, codes)
+    merged, places = rows.drop(columns=[TIME, SERIES]), row
+    if is_merged:
+        merged = merge_rows(merged.set_axis(row), placed, grid, columns)
+        places = merged.index.to_numpy()
+    reached = placed.positions[has_target] if grid.events else placed.positions[:0]
+    del placed, which
+    values = _scattered(merged, places, len(is_recorded))
     panel = Panel(grid, columns, list(names), first, lengths, values, _versions(table, grid), table.spellings)
-    if is_new and columns.aggregate is None and are_zeros(panel, row):
+    if is_new and columns.aggregate is None and steps < len(values) and _absent_are_zeros(panel, is_recorded):
+        del panel, values
         return place_on_grid(replace(table, columns=columns.model_copy(update={"aggregate": "sum"})))
-    moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(placed.positions) - times).to_numpy())
-    if not (columns.freq or grid.months) and np.count_nonzero(moved >= FAR_OFF_GRID) > len(rows) / 2:
+    if not (columns.freq or grid.months) and far_off > len(rows) / 2:
         raise irregular_times(times)
-    combining = grid.resamples or grid.events
-    duplicates = 0 if grid.events else int(placed.repeats().sum()) if combining else len(rows) - len(merged)
-    is_past = has_target | rows.filter([*columns.covariates, *columns.extras]).isna().all(axis=1)
-    without_events = _zero_where_nothing_happened(panel, row[is_past], placed.positions[has_target])
-    if grid.events and has_target.any():
+    without_events = 0
+    if len(reached):
+        is_past = has_target | rows.filter([*columns.covariates, *columns.extras]).isna().all(axis=1)
+        without_events = zero_where_nothing_happened(panel, row[is_past], int(reached.max()))
         fill_covariates(replace(panel), row[has_target])
     out_of_stock = blank_stockouts(panel)
     # A copy, without what the panel has cached of the values before these changes.
     return replace(panel), Placement(
-        unsorted=bool((np.diff(row) < 0).any() and (by_series.diff() < 0).any()),
+        unsorted=unsorted,
         duplicates=duplicates,
-        combined=len(rows) - len(merged) - duplicates,
-        snapped=int(np.count_nonzero(moved)),
+        combined=len(rows) - steps - duplicates,
+        snapped=snapped,
         on_days_off=len(table.rows) - len(rows),
         without_events=without_events,
         out_of_stock=out_of_stock,
         placeholders=placeholders,
     )
+
+
+def _reduced(how: np.ufunc, placed: Placed, count: int) -> np.ndarray:
+    """Reduce each series' positions to one, such as the first."""
+    found = np.zeros(count, np.int64)
+    found[placed.series] = placed.positions
+    how.at(found, placed.series, placed.positions)
+    return found
+
+
+def _is_unsorted(row: np.ndarray, series: np.ndarray) -> bool:
+    """Tell whether any row comes after a later one of its own series."""
+    is_back = row[1:] < row[:-1]
+    if not is_back.any() or (is_back & (series[1:] == series[:-1])).any():
+        return bool(is_back.any())
+    ordered = row[np.argsort(series, kind="stable")]
+    return bool((ordered[1:] < ordered[:-1]).any())
+
+
+def _scattered(rows: pd.DataFrame, places: np.ndarray, length: int) -> pd.DataFrame:
+    """Put each row at its own place among `length` empty ones."""
+    source = np.full(length, -1)
+    source[places] = np.arange(len(places), dtype=np.int32)
+    columns = {name: cells_of(column.array, source) for name, column in rows.items()}
+    return unpacked(pd.DataFrame(columns, pd.RangeIndex(length), copy=False))
+
+
+def _absent_are_zeros(panel: Panel, is_recorded: np.ndarray) -> bool:
+    sample = sampled(replace(panel, values=panel.values[panel.columns.target].assign(**{RECORDED: is_recorded})))
+    return are_zeros(sample, np.flatnonzero(sample.values[RECORDED]))
 
 
 def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
@@ -113,7 +160,7 @@ def zoned_times(table: Table, grid: TimeGrid | None) -> pd.DatetimeIndex:
             f"times such as {times.iloc[0]} have a time zone, but the model was fitted on times without one. "
             "Write them as in the training data."
         )
-    return pd.DatetimeIndex(times)
+    return pd.DatetimeIndex(times, copy=False)
 
 
 def _without_placeholders(rows: pd.DataFrame, names: list[str], grid: TimeGrid) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -153,21 +200,6 @@ def _at_rate_of(grid: TimeGrid, times: pd.DatetimeIndex, series: np.ndarray) -> 
             "Give data at the rate that it was fitted on."
         )
     return grid.model_copy(update={"recorded_step": spacing.on_grid_of(grid.step)})
-
-
-def _zero_where_nothing_happened(panel: Panel, recorded_rows: np.ndarray, positions: np.ndarray) -> int:
-    if not (panel.grid.events and len(positions)):
-        return 0
-    # The table's last step counts only if it is over, which the series that have a row in it show.
-    last = panel.positions == positions.max()
-    over = panel.values.loc[last, panel.columns.target].notna().any(axis=None)
-    empty = ~panel.values.index.isin(recorded_rows) & (panel.positions < positions.max() + over)
-    # An item that has only been planned so far has no history.
-    empty &= (panel.by_series(panel.values[panel.columns.target]).count().sum(axis=1) > 0).to_numpy()[
-        panel.series_of_row
-    ]
-    panel.values.loc[empty, panel.columns.target] = 0.0
-    return int(empty.sum())
 
 
 def _check_length(grid: TimeGrid, length: int, positions: np.ndarray) -> None:

@@ -11,6 +11,19 @@ from tkcast.errors import InputError
 AGREEING = 0.95
 
 
+def zero_where_nothing_happened(panel: Panel, recorded_rows: np.ndarray, last: int) -> int:
+    """Put 0 in the steps without a row, up to the position of the `last` sale. Count them."""
+    targets, ends = panel.values[panel.columns.target], panel.end
+    # The table's last step counts only if it is over, which the series that have a row in it show.
+    stop = np.minimum(last + (ends.max() > last), panel.first + panel.lengths)
+    # An item that has only been planned so far has no history.
+    lengths = (stop - panel.first).clip(0) * (ends > panel.start)
+    empty = np.repeat(np.tile([True, False], len(ends)), np.column_stack([lengths, panel.lengths - lengths]).ravel())
+    empty[recorded_rows] = False
+    panel.values[panel.columns.target] = np.where(empty[:, None], 0.0, targets)
+    return int(empty.sum())
+
+
 def fill_covariates(panel: Panel, sold_rows: np.ndarray) -> None:
     """Give covariates a value on the steps without a sale. Left blank, they would tell a model that nothing sold.
 

@@ -1,9 +1,9 @@
 """Whether series that end at different times move together, so that one's past could give away another's future."""
 
 import numpy as np
-import pandas as pd
 
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import partitions
 
 # A correlation of changes counts from this size on, and from this many standard errors.
 LEAST_CORRELATION, STANDARD_ERRORS = 0.2, 3
@@ -24,27 +24,35 @@ def are_related(panel: Panel) -> bool:
 
 def follow_later_ones(panel: Panel) -> np.ndarray:
     """Mark the series whose changes go with the mean of the series that end after them, at the same times."""
+    changes = np.concatenate([_changes(own) for _, own in partitions(panel)])
+    times = panel.first - panel.first.min()
+    total, count = np.zeros((2, (times + panel.lengths).max()))
+    ends, follows = panel.end, np.zeros(len(panel.series), bool)
+    order = np.argsort(-ends, kind="stable")
+
+    def changes_of(series: int) -> tuple[np.ndarray, np.ndarray]:
+        own = changes[panel.first_rows[series] :][: panel.lengths[series]]
+        return own[(ages := np.flatnonzero(~np.isnan(own)))], times[series] + ages
+
+    for group in np.split(order, np.flatnonzero(np.diff(ends[order])) + 1):
+        for series in group if count.any() else ():
+            own, when = changes_of(series)
+            own, when = own[count[when] > 0], when[count[when] > 0]
+            follows[series] = _are_correlated(own, total[when] / count[when])
+        for own, when in map(changes_of, group):
+            total[when] += own
+            count[when] += 1
+    return follows
+
+
+def _changes(panel: Panel) -> np.ndarray:
     changes = panel.targets[:, :1]
     # A cycle is in any two series, whatever their dates.
     cycles = [period for period in panel.grid.periods if FEWEST_CYCLES * period <= np.median(panel.lengths)]
     for lag in (1, *cycles[-1:]):
         changes = changes - panel.shifted(changes, lag)
     spread = panel.by_series(changes).std().to_numpy()[panel.series_of_row]
-    changes = (changes / np.where(spread > 0, spread, np.nan)).clip(-WILDEST, WILDEST)[:, 0]
-    times = pd.factorize(panel.positions)[0]
-    total, count = np.zeros((2, times.max() + 1))
-    ends, follows = panel.end, np.zeros(len(panel.series), bool)
-    order = np.argsort(-ends, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(ends[order])) + 1):
-        rows = [np.arange(panel.lengths[series]) + panel.first_rows[series] for series in group]
-        rows = [own[~np.isnan(changes[own])] for own in rows]
-        for series, own in zip(group, rows, strict=True):
-            own = own[count[times[own]] > 0]
-            follows[series] = _are_correlated(changes[own], total[times[own]] / count[times[own]])
-        for own in rows:
-            total[times[own]] += changes[own]
-            count[times[own]] += 1
-    return follows
+    return (changes / np.where(spread > 0, spread, np.nan)).clip(-WILDEST, WILDEST)[:, 0]
 
 
 def _are_correlated(first: np.ndarray, second: np.ndarray) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tkcast.config.params import SplitParams
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import sampled
 from tkcast.data.series.related import are_related, follow_later_ones
 from tkcast.data.time_grid.grid import TimeGrid
 from tkcast.data.time_grid.local_days import settling_steps
@@ -60,8 +61,12 @@ class Split(Stored):
         """The validation and test parts together."""
         return Part(self.validation, self.end, {name: own[::2] for name, own in self.own.items()})
 
+    def training_end(self, panel: Panel) -> np.ndarray:
+        return bounds(self.validation_part, panel)[0]
+
     def training_rows(self, panel: Panel) -> Panel:
-        return training_rows(panel, bounds(self.validation_part, panel)[0])
+        """Return the rows that models learn from: of a large panel, those of its sample."""
+        return training_rows(sample := sampled(panel), self.training_end(sample))
 
 
 def bounds(stretch: Stretch, panel: Panel) -> tuple[np.ndarray, np.ndarray]:

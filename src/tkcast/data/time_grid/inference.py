@@ -60,6 +60,7 @@ MONTH_END_FROM = 25
 PHASE_SAMPLE, SAME_PHASE_SHARE = 100_003, 0.3
 # Jittered stamps that centre within this share of a step from its start belong there, and else at its middle.
 NEAR_START = 0.3
+SPACING_SAMPLE = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def infer_grid(times: pd.DatetimeIndex, series: np.ndarray, has_target: np.ndarr
     if spacing and not columns.freq and _on_some_weekdays(times, spacing):
         spacing = Spacing(DAY, regular=True)
     zone = None if times.tz is None else _zone_name(times)
-    follows = followed_zone(pd.Series(times)) if spacing and spacing.step >= DAY - HOUR else None
+    follows = followed_zone(pd.Series(times.unique())) if spacing and spacing.step >= DAY - HOUR else None
     local = in_followed_zone(times, follows)
     numbered = columns.time_labels == "steps"
     if columns.freq:
@@ -129,6 +130,9 @@ def irregular_times(times: pd.DatetimeIndex) -> InputError:
 
 def find_spacing(times: pd.DatetimeIndex, series: np.ndarray) -> Spacing | None:
     """Find the usual distance between a series' rows, or None if no series has two different times."""
+    # The step shows in a part of the series as well as in all.
+    if (every := len(series) // SPACING_SAMPLE) > 1 and (is_kept := series % every == 0).sum() >= SPACING_SAMPLE / 2:
+        times, series = times[is_kept], series[is_kept]
     stamps, order = plain_times(times, absolute=True).view(np.int64), np.argsort(series, kind="stable")
     within = np.diff(series[order]) == 0
     if ((distances := np.diff(stamps[order])[within]) < 0).any():

@@ -22,7 +22,7 @@ JUDGED_YEARS, YEARS_AHEAD = 3, 30
 def on_working_days(grid: TimeGrid, times: pd.DatetimeIndex, place: str | None) -> TimeGrid:
     """Return the daily `grid` without the days on which hardly any of `times` falls."""
     every_day = grid.model_copy(update={"freq": "D"})
-    days = every_day.beginnings(np.unique(every_day.place(times))).normalize()
+    days = every_day.beginnings(np.unique(every_day.place(times.unique()))).normalize()
     counts = np.bincount(days.day_of_week, minlength=7)
     counts[counts < STRAY_SHARE * counts.max()] = 0
     weekmask = "".join("1" if count else "0" for count in counts)

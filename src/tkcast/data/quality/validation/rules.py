@@ -8,9 +8,12 @@ import pandas as pd
 
 from tkcast.config.params import CleanParams
 from tkcast.data.quality.clean import fit_cleaner
-from tkcast.data.quality.faults import describe_faults, list_faults
+from tkcast.data.quality.faults import describe_faults, joined_faults, list_faults
 from tkcast.data.reading.numbers import located
+from tkcast.data.reading.packing import in_slices, plain_text
 from tkcast.data.reading.table import SERIES, TIME, Table
+from tkcast.data.series.merge import are_repeated
+from tkcast.data.series.partitions import partitions
 from tkcast.data.series.placement import place_on_grid
 from tkcast.errors import InputError
 
@@ -58,16 +61,20 @@ def require(rules: Iterable[Rule[S]], subject: S) -> None:
 
 def summarise_columns(table: Table) -> pd.DataFrame:
     """Return one row of figures for each target and covariate, up to the last row with a target."""
-    rows = _past_rows(table)
-    figures = {"values": rows.count(), "distinct": rows.nunique(), "missing_share": rows.isna().mean()}
-    roles = pd.Series({name: role for role in ROLES for name in getattr(table.columns, role)})
-    return pd.DataFrame({"role": roles, **figures}, roles.index).rename_axis("column").reset_index()
+    roles = {name: role for role in ROLES for name in getattr(table.columns, role)}
+    figures = [(name, roles[name], own.count(), own.nunique(), own.isna().mean()) for name, own in _past_values(table)]
+    return pd.DataFrame(figures, columns=["column", "role", "values", "distinct", "missing_share"])
 
 
-def _past_rows(table: Table) -> pd.DataFrame:
-    rows = table.rows[[SERIES, TIME, *table.columns.target, *table.columns.covariates]]
-    with_target = rows[table.columns.target].notna().any(axis=1)
-    return rows[rows[TIME] <= rows.loc[with_target, TIME].max()] if with_target.any() else rows
+def _is_past(table: Table) -> pd.Series:
+    with_target, times = table.rows[table.columns.target].notna().any(axis=1), table.rows[TIME]
+    return times <= times[with_target].max() if with_target.any() else ~with_target
+
+
+def _past_values(table: Table) -> Iterator[tuple[str, pd.Series]]:
+    is_past = _is_past(table).to_numpy()
+    names = (name for role in ROLES for name in getattr(table.columns, role))
+    return ((name, pd.Series(table.rows[name].array[is_past], copy=False)) for name in names)
 
 
 def _empty_targets(table: Table) -> Causes:
@@ -80,35 +87,38 @@ def _infinite_values(table: Table) -> Causes:
         name: f"{located(column, infinite)}: {name!r} must be finite and below {LARGEST:g}. "
         "Correct the value or leave the cell empty."
         for name, column in table.rows.select_dtypes("float64").items()
-        if (infinite := column.abs() > LARGEST).any()
+        if (infinite := (column > LARGEST) | (column < -LARGEST)).any()
     }
 
 
 def _changing_statics(table: Table) -> Causes:
-    return {
-        name: f"static column {name!r} changes within series {distinct.idxmax()!r}. "
-        "Name it under --known or --observed instead."
-        for name in table.columns.static
-        if ((distinct := table.rows.groupby(SERIES)[name].nunique()) > 1).any()
-    }
+    causes = {}
+    for name in table.columns.static:
+        pairs = pd.concat(own.dropna().drop_duplicates() for own in in_slices(table.rows[[SERIES, name]]))
+        if ((distinct := plain_text(pairs).groupby(SERIES)[name].nunique()) > 1).any():
+            causes[name] = (
+                f"static column {name!r} changes within series {distinct.idxmax()!r}. "
+                "Name it under --known or --observed instead."
+            )
+    return causes
 
 
 def _mostly_blank(table: Table) -> Causes:
-    shares = _past_rows(table).drop(columns=[SERIES, TIME]).isna().mean()
-    return {name: f"{name!r} is blank in {share:.0%} of them." for name, share in shares[shares > MOST_MISSING].items()}
+    shares = ((name, own.isna().mean()) for name, own in _past_values(table))
+    return {name: f"{name!r} is blank in {share:.0%} of them." for name, share in shares if share > MOST_MISSING}
 
 
 def _constant(table: Table) -> Causes:
     counted = table.columns.target if table.columns.aggregate == "count" else []
-    distinct = _past_rows(table).drop(columns=[SERIES, TIME, *counted]).nunique()
-    return {name: f"{name!r} has {'one value' if count else 'none'}." for name, count in distinct[distinct < 2].items()}
+    distinct = ((name, own.nunique()) for name, own in _past_values(table) if name not in counted)
+    return {name: f"{name!r} has {'one value' if count else 'none'}." for name, count in distinct if count < 2}
 
 
 def _conflicts(table: Table) -> Causes:
     if table.columns.aggregate:
         return {}
-    rows = _past_rows(table)
-    differs = rows[rows.duplicated([SERIES, TIME], keep=False)].groupby([SERIES, TIME]).nunique() > 1
+    rows = table.rows[[SERIES, TIME, *table.columns.target, *table.columns.covariates]]
+    differs = plain_text(rows[are_repeated(rows) & _is_past(table)]).groupby([SERIES, TIME]).nunique() > 1
     return {
         name: f"{name!r} differs at {own.sum():,} times, such as {own.idxmax()[1]}."
         for name, own in differs.items()
@@ -118,7 +128,8 @@ def _conflicts(table: Table) -> Causes:
 
 def _faults(table: Table) -> Causes:
     panel, placement = place_on_grid(table)
-    listed = list_faults(panel, fit_cleaner(panel, CleanParams(outliers=False)).faults(panel))
+    plain = CleanParams(outliers=False)
+    listed = joined_faults(list_faults(own, fit_cleaner(own, plain).faults(own)) for _, own in partitions(panel))
     causes = {name: f"{name!r} has {count:,} placeholders." for name, count in placement.placeholders.items()}
     return causes | {name: f"Untrusted: {describe_faults(own)}." for name, own in listed.groupby("target")}
 

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from tkcast.config.params import TimeLabels
 from tkcast.data.reading.numbers import SNIFFED_ROWS, located, plain_digits
+from tkcast.data.reading.packing import cells_of, codes_of
 from tkcast.data.reading.times.clock import CLOCK, DAY_SECONDS, as_duration, marks_ends, seconds_of_day
 from tkcast.data.reading.times.counted import parse_counted
 from tkcast.data.reading.times.dates import parse_dates
@@ -82,9 +83,9 @@ def looks_like_times(column: pd.Series) -> bool:
 
 def for_each_distinct(text: pd.Series, parse: Callable[[pd.Series], pd.Series]) -> pd.Series:
     """Apply `parse` once to each distinct text, and spread the results over the rows."""
-    codes, distinct = pd.factorize(text)
+    codes, distinct = codes_of(text)
     parsed = parse(pd.Series(distinct, name=text.name).astype("str"))
-    return pd.Series(parsed.array.take(codes, allow_fill=True), text.index, name=text.name)
+    return pd.Series(cells_of(parsed.array, codes), text.index, name=text.name, copy=False)
 
 
 def _parse_text(
