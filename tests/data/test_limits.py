@@ -35,7 +35,7 @@ def one_text_many_times():
 REFUSED = {
     "rows.csv.gz": (lambda: endless(b"2024-01-01 00:00:00,1.000000000000\n"), "more than 1 GiB"),
     "line.csv.gz": (lambda: endless(b"0"), "a line longer than"),
-    "blank.csv.gz": (lambda: endless(b"\n"), "more than 50,000,000 rows"),
+    "blank.csv.gz": (lambda: endless(b"\n"), "more than 100,000,000 rows"),
     "text.parquet": (one_text_many_times, "more than 1 GiB"),
     "wide.csv": (lambda: b"time,y" + b",x" * 6000 + b"\n2024-01-01,1" + b",1" * 6000, "the limit is 5,000"),
     "far.csv": (

@@ -92,7 +92,7 @@ class Encoding(Stored):
     def known_features(self, panel: Panel) -> Features:
         """Encode what is known of future rows too: known and static columns, and the calendar."""
         numbers, codes = self._encode(panel, ("known", "static"))
-        place, positions = pd.factorize(panel.positions)
+        positions, place = panel.distinct_positions
         times = panel.grid.beginnings(positions)
         if panel.columns.holidays:
             holidays = calendar.public_holidays(panel)[:, None]
@@ -113,10 +113,10 @@ class Encoding(Stored):
         numbers: Numbers = []
         codes = []
         for covariate in (covariate for covariate in self.covariates if covariate.role in roles):
-            column = filled(panel, covariate.name, self.max_gap)
             if covariate.categories is not None:
-                codes.append((pd.Index(covariate.categories).get_indexer(column) + 1, len(covariate.categories)))
+                codes.append((_coded(panel, covariate.name, covariate.categories), len(covariate.categories)))
                 continue
+            column = filled(panel, covariate.name, self.max_gap)
             scaled = (column.to_numpy()[:, None] - covariate.mean) / covariate.spread
             numbers += (
                 _with_means(panel, covariate.name, scaled) if covariate.role == "known" else [(covariate.name, scaled)]
@@ -164,12 +164,19 @@ def filled(panel: Panel, name: str, max_gap: int) -> pd.Series:
     """Return a covariate with its short gaps closed. An observed one is carried forward, so nothing later leaks."""
     column = panel.values[name]
     if name in panel.columns.static:
-        return column.groupby(panel.series_of_row).transform("first")
+        return pd.Series(panel.first_values(name).array.repeat(panel.lengths))
     if column.dtype != "float64" or not max_gap:
         return column
     if name in panel.columns.known:
         return pd.Series(bridge_gaps(panel, column.to_numpy()[:, None], max_gap)[0][:, 0])
     return column.groupby(panel.series_of_row).ffill(limit=max_gap)
+
+
+def _coded(panel: Panel, name: str, categories: list[str]) -> np.ndarray:
+    is_static = name in panel.columns.static
+    place, distinct = pd.factorize(panel.first_values(name) if is_static else panel.values[name])
+    codes = np.append(pd.Index(categories).get_indexer(distinct) + 1, 0)[place]
+    return codes.repeat(panel.lengths) if is_static else codes
 
 
 def _with_means(panel: Panel, name: str, values: np.ndarray) -> Numbers:

@@ -13,7 +13,7 @@ from tkcast.data.features.covariates import fit_encoding
 from tkcast.data.features.decompose import FEWEST_CYCLES, Decomposition, default_moving_average, fit_decomposition
 from tkcast.data.features.preparation import Preparation, joined, selected
 from tkcast.data.features.scale import Scaler, fit_scaler
-from tkcast.data.quality.clean import Cleaner, fit_cleaner
+from tkcast.data.quality.clean import Cleaner, Repairs, fit_cleaner
 from tkcast.data.series.counts import summed_targets, whole_targets
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.partitions import is_partitioned, partitions, sampled
@@ -88,8 +88,8 @@ def prepare(training: Training, params: Params) -> Preparation:
 
 def _prepared(rows: Panel, params: Params, shape: dict) -> tuple[Cleaner, Decomposition, _Scaled]:
     cleaner = fit_cleaner(rows, params.clean)
-    decomposition = _decomposed(rows, cleaner, **shape)
-    return cleaner, decomposition, _scaled(rows, cleaner, decomposition, params.scale)
+    decomposition = fit_decomposition(rows, (repairs := cleaner.repair(rows)).values, **shape)
+    return cleaner, decomposition, _scaled(rows, cleaner, decomposition, params.scale, repairs)
 
 
 def _shape(training: Training, params: DecomposeParams) -> dict:
@@ -103,8 +103,10 @@ def _decomposed(rows: Panel, cleaner: Cleaner, params: DecomposeParams, longest:
     return fit_decomposition(rows, cleaner.repair(rows).values, params, longest)
 
 
-def _scaled(rows: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams) -> _Scaled:
-    repairs = cleaner.repair(rows)
+def _scaled(
+    rows: Panel, cleaner: Cleaner, decomposition: Decomposition, params: ScaleParams, repairs: Repairs | None = None
+) -> _Scaled:
+    repairs = repairs or cleaner.repair(rows)
     trusted = rows.without(repairs.faults.untrusted)
     scaler = fit_scaler(trusted, decomposition.components(rows, repairs.values), params)
     return _Scaled(rows.series, int(rows.end.max()), scaler, whole_targets(trusted))

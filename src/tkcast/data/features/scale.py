@@ -48,7 +48,7 @@ def fit_scaler(training: Panel, components: dict[str, np.ndarray], params: Scale
         iqr = (cleaned.quantile(0.75) - cleaned.quantile(0.25)).to_numpy()
         centre, spread = cleaned.median().to_numpy(), np.where(iqr > 0, iqr / IQR_OF_A_NORMAL, spread)
     constant = ~(recorded.max() > recorded.min()).to_numpy() | ~(spread > 0)
-    centre = np.nan_to_num(np.where(constant, cleaned.median().to_numpy(), centre))
+    centre = np.nan_to_num(np.where(constant, training.quantiles(trend + residual, 0.5)[0], centre))
     count = recorded.count().to_numpy()
     few = (count > 0) & (count < FEWEST_VALUES)
     assumed = ASSUMED_SPREAD * np.where(centre != 0, np.abs(centre), 1)

@@ -106,7 +106,7 @@ class Windows:
         """For each series, the earliest position that a forecast may be made from."""
         self.device = torch.device("cpu")
         self._tables = {
-            name: torch.tensor(np.ascontiguousarray(values))
+            name: torch.from_numpy(np.require(values, requirements=["C", "W"]))
             for name, values in {
                 "recorded": recorded,
                 **(verdicts if self.faults.ever.any() else {}),

@@ -81,22 +81,39 @@ def _find_steps(
     """Find each first row of a level that stays for `length` rows, with the level before and after, and the gain."""
     present = ~np.isnan(column)
     room = (panel.age >= 2 * length + ramp) & (panel.age + length <= panel.lengths[panel.series_of_row])
-    rows, values, shape = np.flatnonzero(room & present), np.where(present, column, 0), profile * present
+    values, shape = np.where(present, column, 0), profile * present
 
-    def means(terms: list[np.ndarray], start: np.ndarray, stop: np.ndarray) -> list[np.ndarray]:
-        """Average each term from `start` up to `stop`; NaN where under half of the rows have a value."""
-        count, *totals = (
-            (own := np.concatenate([[0], np.cumsum(term)]))[stop] - own[start] for term in [present, *terms]
-        )
-        return [total / np.where(2 * count > stop - start, count, np.nan) for total in totals]
+    def running(term: np.ndarray) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(term)])
 
-    old, squares = means([values, values**2], rows - ramp - 2 * length, rows - ramp)
-    spread_before, (new,) = np.sqrt(np.maximum(squares - old**2, 0)), means([values], rows, rows + length)
-    large = np.abs(new - old) > np.maximum(OVER_BEFORE * spread_before, SMALLEST_STEP)
-    rows, old, new = rows[large], old[large], new[large]
+    def means(
+        totals: list[np.ndarray], start: np.ndarray | slice, stop: np.ndarray | slice, span: int
+    ) -> list[np.ndarray]:
+        """Average each term from `start` up to `stop`; NaN where under half of those `span` rows have a value."""
+        count = counts[stop] - counts[start]
+        count = np.where(2 * count > span, count, np.nan)
+        return [(own[stop] - own[start]) / count for own in totals]
+
+    def from_each(offset: int) -> slice:
+        return slice(behind + offset, len(column) - length + 1 + offset)
+
+    if len(column) < (behind := 2 * length + ramp) + length:
+        return (np.zeros(0, int),) * 4
+    counts, sums, squared = running(present), running(values), running(values**2)
+    old, squares = means([sums, squared], from_each(-behind), from_each(-ramp), 2 * length)
+    spread_before, (new,) = (
+        np.sqrt(np.maximum(squares - old**2, 0)),
+        means([sums], from_each(0), from_each(length), length),
+    )
+    large = (np.abs(new - old) > np.maximum(OVER_BEFORE * spread_before, SMALLEST_STEP)) & (room & present)[
+        from_each(0)
+    ]
+    rows, old, new = np.flatnonzero(large) + behind, old[large], new[large]
     if not len(rows):
         return rows, old, new, new
-    squares, usual, power, shared = means([values**2, shape, shape**2, values * shape], rows, rows + length)
+    squares, usual, power, shared = means(
+        [squared, *map(running, (shape, shape**2, values * shape))], rows, rows + length, length
+    )
     variance, power, shared = squares - new**2, power - usual**2, shared - new * usual
     # The profile has grown, at most in proportion to the level, if that explains most of what the new values do.
     most = (new - old) / np.where((whole := old + usual + centre[panel.series_of_row[rows]]) > 0, whole, np.inf)

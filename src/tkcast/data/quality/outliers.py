@@ -34,10 +34,9 @@ def fit_fences(training: Panel, iqr_factor: float) -> Fences:
     margin = np.maximum(upper, -lower) + iqr_factor * (upper - lower)
     zero_share = training.by_series(np.where(np.isnan(values), np.nan, values == 0)).mean().to_numpy()
     margin = np.where((upper > lower) & (zero_share < INTERMITTENT_ZERO_SHARE), margin, 0)
+    lower, upper, bottom, top, median = _quantiles(training, values, 0.25, 0.75, *TAILS, 0.5)
     if training.grid.step >= DAY:
-        bottom, top, median = _quantiles(training, values, *TAILS, 0.5)
         margin = np.where((top - median > LUMPY * (median - bottom)) & (top > LUMPY * median), 0, margin)
-    lower, upper = _quantiles(training, values, 0.25, 0.75)
     reach = iqr_factor * (upper - lower)
     return Fences(margin=margin, low=lower - reach, high=upper + reach)
 
@@ -45,7 +44,7 @@ def fit_fences(training: Panel, iqr_factor: float) -> Fences:
 def find_spikes(panel: Panel, fences: Fences, hindsight: int | None = None) -> np.ndarray:
     """Mark the spikes [row, target]. Rows before the position `hindsight` may show that an earlier peak is real."""
     values, owner = panel.targets, panel.series_of_row
-    if panel.holds_transactions:
+    if panel.holds_transactions or not fences.margin.any():
         return np.zeros(values.shape, bool)
     before, after = panel.shifted(values, 1), panel.shifted(values, -1)
     bump = values - (before + after) / 2
@@ -72,5 +71,4 @@ def find_spikes(panel: Panel, fences: Fences, hindsight: int | None = None) -> n
 
 
 def _quantiles(panel: Panel, values: np.ndarray, *levels: float) -> list[np.ndarray]:
-    groups = panel.by_series(values)
-    return [groups.quantile(level).fillna(0).to_numpy() for level in levels]
+    return [np.nan_to_num(own) for own in panel.quantiles(values, *levels)]

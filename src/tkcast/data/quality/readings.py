@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.quantiles import group_quantiles
 
 # For speed, a quantile is taken from this many values for each series and target.
 SAMPLED_VALUES = 20_000
@@ -23,9 +23,10 @@ class Readings:
 
     @classmethod
     def of(cls, panel: Panel) -> "Readings":
-        targets, rows = np.nonzero(~np.isnan(panel.targets.T))
-        shape = len(panel.series), panel.targets.shape[1]
-        return cls(panel.targets[rows, targets], rows, targets, panel.series_of_row[rows] * shape[1] + targets, shape)
+        present, shape = ~np.isnan(panel.targets.T), (len(panel.series), panel.targets.shape[1])
+        rows = np.concatenate([np.flatnonzero(own) for own in present])
+        targets = np.repeat(np.arange(shape[1]), present.sum(axis=1))
+        return cls(panel.targets.T[present], rows, targets, panel.series_of_row[rows] * shape[1] + targets, shape)
 
     def where(self, keep: np.ndarray) -> "Readings":
         if keep.all():
@@ -37,17 +38,22 @@ class Readings:
         return np.diff(self.pairs, prepend=-1) != 0
 
     @cached_property
+    def _starts(self) -> np.ndarray:
+        return np.flatnonzero(self.is_first)
+
+    @cached_property
     def previous(self) -> np.ndarray:
         """The reading before each one; NaN for the first."""
         return np.where(self.is_first, np.nan, np.roll(self.values, 1))
 
     def own(self, figures: np.ndarray) -> np.ndarray:
         """Look up each reading's figure in an array [series, target]."""
-        return figures.ravel()[self.pairs]
+        starts = self._starts
+        return np.repeat(figures.ravel()[self.pairs[starts]], np.diff(starts, append=len(self.pairs)))
 
     def reduced(self, how: np.ufunc, values: np.ndarray) -> np.ndarray:
         """Reduce `values` to [series, target] by `how`, such as to the largest. NaN where there is no reading."""
-        starts, result = np.flatnonzero(self.is_first), np.full(self.shape, np.nan)
+        starts, result = self._starts, np.full(self.shape, np.nan)
         if len(starts):
             result.ravel()[self.pairs[starts]] = how.reduceat(values, starts)
         return result
@@ -73,4 +79,5 @@ def quantile_by_pair(values: np.ndarray, pairs: np.ndarray, shape: tuple[int, in
     if len(values) > (most := SAMPLED_VALUES * count):
         drawn = np.random.default_rng(0).integers(len(values), size=most)
         values, pairs = values[drawn], pairs[drawn]
-    return pd.Series(values).groupby(pairs).quantile(level).reindex(range(count)).to_numpy().reshape(shape)
+    order = np.argsort(pairs, kind="stable")
+    return group_quantiles(values[order], np.bincount(pairs, minlength=count), [level])[0].reshape(shape)

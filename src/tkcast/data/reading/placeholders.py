@@ -18,17 +18,17 @@ SMALLEST_CODE = CODES[0] * (1 - TOLERANCE)
 
 def is_code(values: np.ndarray) -> np.ndarray:
     """Mark the values that look like placeholders. A value is one only if it also lies apart from the others."""
-    sizes = np.abs(values)
+    found = (values >= SMALLEST_CODE) | (values <= -SMALLEST_CODE)
+    sizes = np.abs(values[found])
     nearest = CODES[np.searchsorted(CODES, sizes * (1 - TOLERANCE)).clip(max=len(CODES) - 1)]
-    return (np.abs(sizes - nearest) <= TOLERANCE * nearest) | (sizes >= HUGE)
+    found[found] = (np.abs(sizes - nearest) <= TOLERANCE * nearest) | (sizes >= HUGE)
+    return found
 
 
 def plain_placeholders(column: pd.Series, *, amounts: bool = False) -> np.ndarray:
     """Mark the codes that no other value comes near. Among `amounts`, -999 may be a refund and 9999 a sale."""
     values = column.to_numpy()
-    codes = np.zeros(len(values), bool)
-    doubted = np.flatnonzero((values >= SMALLEST_CODE) | (values <= -SMALLEST_CODE))
-    codes[doubted] = is_code(values[doubted])
+    codes = is_code(values)
     if not codes.any():
         return codes
     low, high = (reduce(values[~codes], initial=np.nan) for reduce in (np.fmin.reduce, np.fmax.reduce))

@@ -21,7 +21,7 @@ def time_of_year(times: pd.DatetimeIndex) -> np.ndarray:
 
 def public_holidays(panel: Panel) -> np.ndarray:
     """Count the holidays in each row's day, week or month. If skipped, they count for the next working day."""
-    place, positions = pd.factorize(panel.positions)
+    positions, place = panel.distinct_positions
     return holidays_at(panel, positions)[place]
 
 
@@ -66,9 +66,10 @@ def special_days(panel: Panel) -> np.ndarray:
         special |= public_holidays(panel) > 0
     for name in panel.columns.known:
         column = panel.values[name]
-        previous = column.groupby(panel.series_of_row).shift()
         if column.dtype == "float64":
-            special |= (((column == 0) & (previous == 1)) | ((column != 0) & (previous == 0))).to_numpy()
+            values, previous = column.to_numpy(), panel.shifted(column.to_numpy(), 1)
+            special |= ((values == 0) & (previous == 1)) | ((values != 0) & (previous == 0))
         else:
-            special |= (column.fillna("") != previous.fillna("")).to_numpy()
+            codes = pd.factorize(column)[0]
+            special |= codes != np.nan_to_num(panel.shifted(codes, 1), nan=-1)
     return special

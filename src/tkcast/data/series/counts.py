@@ -12,7 +12,7 @@ SMALL_SHARE, SMALL = 0.02, 10
 def whole_targets(panel: Panel) -> list[str]:
     """List the targets whose values are all whole numbers."""
     columns = zip(panel.columns.target, panel.targets.T, strict=True)
-    return [name for name, values in columns if not (values % 1 > 0).any()]
+    return [name for name, values in columns if not (values > np.floor(values)).any()]
 
 
 def summed_targets(panel: Panel) -> list[str]:

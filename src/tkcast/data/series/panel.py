@@ -11,6 +11,7 @@ from tkcast.config.params import DataParams
 from tkcast.data.reading.ids import Spelling
 from tkcast.data.reading.packing import taken
 from tkcast.data.reading.table import SERIES, TIME
+from tkcast.data.series.quantiles import group_quantiles
 from tkcast.data.series.versions import Versions
 from tkcast.data.time_grid.grid import DAY, TimeGrid
 
@@ -46,6 +47,13 @@ class Panel:
     @cached_property
     def positions(self) -> np.ndarray:
         return self.age + np.repeat(self.first, self.lengths)
+
+    @cached_property
+    def distinct_positions(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions that rows have, in order, and each row's place among them."""
+        spans = np.unique(np.column_stack([self.first, self.first + self.lengths]), axis=0)
+        positions = np.unique(np.concatenate([np.arange(0), *(np.arange(*own) for own in spans)]))
+        return positions, self.age + np.repeat(np.searchsorted(positions, self.first), self.lengths)
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -157,9 +165,17 @@ class Panel:
 
     def shifted(self, values: np.ndarray, steps: int) -> np.ndarray:
         """Return each row's value `steps` earlier (later if negative) in its own series, NaN beyond its ends."""
-        source = self.age - steps
-        inside = (source >= 0) & (source < self.lengths[self.series_of_row])
-        return np.where(inside[:, None], np.roll(values, steps, axis=0), np.nan)
+        moved, beyond = (
+            np.roll(values, steps, axis=0).astype(np.float64, copy=False),
+            np.minimum(abs(steps), self.lengths),
+        )
+        moved[self.rows_from(self.first + (self.lengths - beyond) * (steps < 0), beyond)] = np.nan
+        return moved
+
+    def quantiles(self, values: np.ndarray, *levels: float) -> list[np.ndarray]:
+        """Return each quantile of the values [row, target] as [series, target]."""
+        found = group_quantiles(values.T.ravel(), np.tile(self.lengths, values.shape[1]), levels)
+        return [own.reshape(values.shape[1], -1).T for own in found]
 
     def by_series(self, values: np.ndarray) -> "pd.api.typing.DataFrameGroupBy":
         groups = pd.Categorical.from_codes(self.series_of_row, categories=range(len(self.series)))
