@@ -68,6 +68,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
     moved = np.zeros(0, "m8[us]") if grid.resamples else np.abs((grid.times(positions) - distinct).to_numpy())
     snapped, far_off = (int(np.count_nonzero(own[which])) for own in (moved > np.timedelta64(0), moved >= FAR_OFF_GRID))
     placed = Placed(codes, times, positions[which])
+    del which
     if is_new and columns.adds_rows and (columns.aggregate == "count" or are_events(placed, grid)):
         grid = grid.model_copy(update={"events": True})
     first, last = (_reduced(how, placed, len(names)) for how in (np.minimum, np.maximum))
@@ -92,7 +93,7 @@ def place_on_grid(table: Table, grid: TimeGrid | None = None) -> tuple[Panel, Pl
         merged = merge_rows(merged.set_axis(row), placed, grid, columns)
         places = merged.index.to_numpy()
     reached = placed.positions[has_target] if grid.events else placed.positions[:0]
-    del placed, which
+    del placed
     values = _scattered(merged, places, len(is_recorded))
     panel = Panel(grid, columns, list(names), first, lengths, values, _versions(table, grid), table.spellings)
     if is_new and columns.aggregate is None and steps < len(values) and _absent_are_zeros(panel, is_recorded):
@@ -132,7 +133,10 @@ def _is_unsorted(row: np.ndarray, series: np.ndarray) -> bool:
     is_back = row[1:] < row[:-1]
     if not is_back.any() or (is_back & (series[1:] == series[:-1])).any():
         return bool(is_back.any())
-    ordered = row[np.argsort(series, kind="stable")]
+    # Within a run of one series, the rows are now known to be in order.
+    begins = np.append(True, series[1:] != series[:-1])
+    ends = begins | np.roll(begins, -1)
+    ordered = row[ends][np.argsort(series[ends], kind="stable")]
     return bool((ordered[1:] < ordered[:-1]).any())
 
 
