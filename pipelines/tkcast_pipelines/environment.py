@@ -32,6 +32,8 @@ FAIL_FAST_VARIABLES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQU
 def set_defaults() -> None:
     set_unless_given(NO_TELEMETRY | NO_DIRECT_S3)
     _keep_loopback_direct()
+    # Arrow's own allocator holds on to what a large table has freed, out of numpy's reach.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # A shared Prefect answers 500 while its database restarts. The workspace's own does on a full disk, which lasts.
     os.environ.setdefault("PREFECT_CLIENT_RETRY_EXTRA_CODES", "500" if os.environ.get("PREFECT_API_URL") else "503")
 

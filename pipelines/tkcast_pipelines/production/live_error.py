@@ -1,10 +1,12 @@
 """The error of the forecasts that were really issued, from the forecast log."""
 
 import contextlib
+from functools import partial
 
 import pandas as pd
 
-from tkcast.data.series.panel import Panel
+from tkcast.data.observations import Observations
+from tkcast.data.series.partitions import is_partitioned, sampled
 from tkcast.forecasting.log import KEY, ForecastLog
 from tkcast.forecasting.tables import absolute_errors, coverage
 from tkcast_pipelines.tracking.snapshot import RegistrySnapshot
@@ -13,9 +15,12 @@ from tkcast_pipelines.workspace.data_files import data_files
 from tkcast_pipelines.workspace.layout import Workspace
 
 
-def read_log(workspace: Workspace, registry: RegistrySnapshot, panel: Panel, since: int | None) -> pd.DataFrame:
+def read_log(workspace: Workspace, registry: RegistrySnapshot, rows: Observations, since: int | None) -> pd.DataFrame:
+    """Read the whole log or, from position `since` on, what the live error needs: of a large table, a few series."""
+    few = since is not None and is_partitioned(rows.recorded)
+    panel = (rows.viewed(partial(sampled, fewest=True)) if few else rows).trusted
     with contextlib.closing(ForecastLog(registry.name, workspace.forecast_log)) as log:
-        return log.scored(panel, since)
+        return log.scored(panel, since, others=not few)
 
 
 def scorable_forecasts(workspace: Workspace, logged: pd.DataFrame, registry: RegistrySnapshot) -> pd.DataFrame:

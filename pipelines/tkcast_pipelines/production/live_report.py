@@ -6,10 +6,11 @@ from pathlib import Path
 
 from tkcast.config.loading import load_params
 from tkcast.data.quality.faults import list_faults
+from tkcast.data.series.partitions import sampled
 from tkcast.errors import blaming
 from tkcast.evaluation.anomalies import find_anomalies
 from tkcast.models.storage import model_hash
-from tkcast.report.blocks import Page
+from tkcast.report.blocks import Page, Text
 from tkcast.report.page import model_page
 from tkcast.report.production import TITLE, anomalies_section, production_section
 from tkcast.upkeep.live_data import LiveData
@@ -42,19 +43,22 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
             params.name, forecaster.evaluated, panel
         )
         log.info("Scoring anomalies.")
-        anomalies = anomalies_section(find_anomalies(forecaster.evaluated, panel), panel.grid)
+        anomalies = anomalies_section(find_anomalies(forecaster.evaluated, sample := sampled(panel)), panel.grid)
+    if len(sample.series) < len(panel.series):
+        note = Text(text=f"This is of a sample of {len(sample.series):,} series. `tkcast anomalies` scores them all.")
+        anomalies = anomalies.model_copy(update={"blocks": [note, *anomalies.blocks]})
     sections = [section for section in page.sections if section.title != TITLE]
     if registry and registry.champion:
         data, model = LiveData(lambda: rows, params.adapt, [observations]), registry.load(registry.champion).deployed
         with blaming(raw_source(workspace)):
-            drift, panel = drift_of(workspace, registry.load(registry.champion), data), data.trusted(model)
+            drift, panel = drift_of(workspace, registry.load(registry.champion), data), data.recorded(model)
         since = data.end(model) - LIVE_WEEKS * data.cadence(model).week
         seen = RegistrySnapshot(workspace, params)
-        scored = scorable_forecasts(workspace, read_log(workspace, seen, panel, since), seen)
+        scored = scorable_forecasts(workspace, read_log(workspace, seen, data.observed_by(model), since), seen)
         champion = f"version {registry.champion}" + ", and not the model reported above" * (
             version != registry.champion
         )
-        faults = list_faults(data.recorded(model), data.observed_by(model).faults, model.split.end)
+        faults = list_faults(data.recorded(model), data.sample(model).faults, model.split.end)
         sections.append(production_section(champion, scored, drift, registry.decisions, panel.grid, faults))
     subtitle = page.subtitle + f" · version {version}" * bool(version)
     return page.model_copy(update={"subtitle": subtitle, "sections": [*sections, anomalies]})

@@ -54,7 +54,7 @@ def gather_status(workspace: Workspace, *, whole_log: bool) -> tuple[dict[str, A
     # Unrelated series each have their own last weeks.
     behind = (end - panel.end).clip(0, end - panel.first) * (not model.split.related)
     own_since = pd.Series(panel.grid.times(since - behind), panel.series)
-    logged = read_log(workspace, registry, data.trusted(model), None if whole_log else since - int(behind.max()))
+    logged = read_log(workspace, registry, data.observed_by(model), None if whole_log else since - int(behind.max()))
     is_recent = logged["origin"].array >= own_since.reindex(logged["series"]).array
     facts |= {
         "champion": registry.lineages[0],

@@ -4,16 +4,18 @@ Each row is forecast from origins at several backward offsets, and the errors ar
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.series.panel import Panel
 from tkcast.data.series.split import bounds
 from tkcast.data.time_grid.grid import HOUR
 from tkcast.errors import InputError
 from tkcast.evaluation.hindcasts import Hindcasts, laid_over
+from tkcast.forecasting.rolling import NothingToScore, rolled_partitions
 from tkcast.models.fitted import FittedModel
 
 # Added to a target's median error, in its own spread, so that one that is nearly always exact does not decide alone.
@@ -48,7 +50,30 @@ def find_anomalies(
     """Score each row. What is usual is learned before the test part, and `reference` has rows around these."""
     if not threshold > 0:
         raise InputError(f"the threshold cannot be {threshold}. Give a score above 0; the default is 1.")
-    hindcasts = Hindcasts(model, panel if reference is None else laid_over(reference, panel))
+    jobs = (
+        (own, rows, reference and _alike(reference, rows), threshold, len(rows.values) / len(panel.values))
+        for _, own, rows in model.for_partitions(panel)
+    )
+    tables, events = [], 0
+    for table in rolled_partitions(_anomalies, jobs):
+        tables.append(table.assign(event=table["event"] + events))
+        events += table["event"].nunique()
+    return pd.concat(tables, ignore_index=True)
+
+
+def _alike(reference: Panel, panel: Panel) -> Panel:
+    keep = pd.Index(reference.series).isin(panel.series)
+    kept = reference.only(keep | (np.arange(len(keep)) == 0))
+    return replace(kept, values=plain_text(kept.values))
+
+
+def _anomalies(
+    model: FittedModel, panel: Panel, reference: Panel | None, threshold: float, share: float
+) -> pd.DataFrame:
+    """Score one partition, which has that `share` of the rows."""
+    if not (panel.end > panel.start).any():
+        raise NothingToScore("has no target values.")
+    hindcasts = Hindcasts(model, panel if reference is None else laid_over(reference, panel), share)
     longest = LONGEST_WHILE if panel.grid.step >= HOUR else 2 * LONGEST_WHILE - 1
     length = min(longest, (model.split.test - model.split.start) // WHILES_IN_DATA // 2 * 2 + 1)
     test = bounds(model.split.test_part, hindcasts.panel)[0]
@@ -64,7 +89,7 @@ def find_anomalies(
     age = whole.positions - panel.first[place]
     rows = np.flatnonzero(~np.isnan(found.moment) & (age >= 0) & (age < panel.lengths[place]))
     if not len(rows):
-        raise InputError("has no row with enough values before it to be scored. Give earlier rows too.")
+        raise NothingToScore("has no row with enough values before it to be scored. Give earlier rows too.")
     return _table(
         whole, rows, score[rows], np.nan_to_num(found.shares[rows]), score[rows] >= threshold, length // 2 + 1
     )

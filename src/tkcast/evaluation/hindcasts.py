@@ -9,7 +9,7 @@ from tkcast.data.features.chunks import windows_at_once
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
-from tkcast.errors import InputError
+from tkcast.forecasting.rolling import NothingToScore
 from tkcast.models.fitted import FittedModel
 
 # Each row is forecast from this many origins, and from fewer where that would be too many windows in all.
@@ -17,7 +17,8 @@ OFFSETS, MOST_WINDOWS = 4, 400_000
 
 
 class Hindcasts:
-    def __init__(self, model: FittedModel, panel: Panel) -> None:
+    def __init__(self, model: FittedModel, panel: Panel, share: float = 1) -> None:
+        """Forecast the rows of a panel, or of a partition that has that `share` of them."""
         self._model, self._rows = model, drop_empty_series(panel)[0]
         windows = model.windows(self._rows, self._rows.end)
         self._windows, self.panel, count = windows, windows.recorded, windows.sizes.targets
@@ -26,8 +27,8 @@ class Hindcasts:
         candidates = (age >= 0) & (self.panel.positions + windows.gap + 1 < end)
         if not candidates.any():
             needed = (windows.lookback + 1) // 2 + windows.gap
-            raise InputError(f"too few rows: a score needs {needed} steps before it.")
-        most = max(min(MOST_WINDOWS // count, model.affords(panel)), 1)
+            raise NothingToScore(f"too few rows: a score needs {needed} steps before it.")
+        most = max(int(share * min(MOST_WINDOWS // count, model.affords(panel))), 1)
         stride = min(max(windows.horizon // OFFSETS, candidates.sum() // most, 1), windows.horizon)
         origins, targets = every_target(np.flatnonzero(candidates & (age % stride == 0)), count)
         # After a long gap there is nothing to forecast from, and a miss says nothing of the row.

@@ -12,6 +12,7 @@ from tkcast.config.params import WindowParams
 from tkcast.data.observations import Observations
 from tkcast.data.reading.raw import RawTable
 from tkcast.data.series.panel import Panel
+from tkcast.data.series.partitions import is_partitioned, sampled
 from tkcast.data.time_grid.grid import TimeGrid, age_of
 from tkcast.errors import InputError, blaming, listing
 from tkcast.forecasting.ahead import checked_horizon, forecast_ahead
@@ -89,7 +90,7 @@ def forecast(
         panel, added = replace(panel, spellings=new.spellings), forecast_new(model, ready, table, horizon)
         own, table = (_with_new(rows, added) for rows in (own, table))
     if past and intervals.track and not observations.brought:
-        widths = _tracked_widths(table, observations.trusted, window, past)
+        widths = _tracked_widths(table, observations, window, past)
         table = table.assign(**dict(zip(WIDTHS, widths.T, strict=True)))
     distribution = Distribution.of(model, intervals, [panel, *filter(None, [new])])
     record = partial(_record, table, own, model, observations, distribution.mean_targets)
@@ -175,18 +176,29 @@ def _record(
     return pd.DataFrame({**table, **logged}, copy=False)
 
 
-def _tracked_widths(table: pd.DataFrame, panel: Panel, window: WindowParams, forecast_log: ForecastLog) -> np.ndarray:
-    """Track the bands afresh over the logged forecasts, whichever model made them, so that no state can be lost."""
+def _tracked_widths(
+    table: pd.DataFrame, observations: Observations, window: WindowParams, forecast_log: ForecastLog
+) -> np.ndarray:
+    """Track the bands afresh over the logged forecasts, whichever model made them, so that no state can be lost.
+
+    The series of a large table move together, by what a few of them show.
+    """
+    together = is_partitioned(observations.recorded)
+    panel = (observations.viewed(partial(sampled, fewest=True)) if together else observations).trusted
     day = tracking_day(panel.grid, window)
     now = int(panel.grid.positions(pd.DatetimeIndex(table["origin"])).max())
-    logged = forecast_log.scored(panel, now - MEMORY_DAYS * day, brought=False).dropna(subset=["actual", *WIDTHS])
+    logged = forecast_log.scored(panel, now - MEMORY_DAYS * day, brought=False, others=not together)
+    logged = logged.dropna(subset=["actual", *WIDTHS])
     # Of several from one origin the submitted one counts, or else the last: the plan follows its what-ifs.
     logged = logged[logged["step"].between(window.gap + 1, window.lead)]
     logged = logged.sort_values("submitted", kind="stable").drop_duplicates(KEY, keep="last")
     if logged.empty:
         return table[WIDTHS].to_numpy()
     rows = pd.concat([logged.assign(forecast=logged["median"]), table], ignore_index=True)
-    origins, pairs = panel.grid.positions(pd.DatetimeIndex(rows["origin"])), rows.groupby(KEY[:2]).ngroup().to_numpy()
+    origins, pairs = (
+        panel.grid.positions(pd.DatetimeIndex(rows["origin"])),
+        rows.groupby(KEY[int(together) : 2]).ngroup().to_numpy(),
+    )
     errors, order = (rows["actual"] - rows["forecast"]).to_numpy(), np.argsort(origins, kind="stable")
     columns = (origins, pairs, rows["step"].to_numpy(), errors, rows[WIDTHS].to_numpy())
     tracked = Tracker(pairs.max() + 1, window, day, now).tracked(*(column[order] for column in columns))

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tkcast.data.reading.ids import join_ids, parse_labels, restored, split_ids
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.series.panel import Panel
 
 OWN_COLUMNS = {
@@ -26,7 +27,7 @@ def with_labels(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     else:
         is_total = (table["series"] == "all").all() and "all" not in panel.series
         labels = split_ids(table["series"], [] if is_total else panel.columns.ids).set_axis(table.index)
-    labels = restored(labels, panel.spellings)
+    labels = plain_text(restored(labels, panel.spellings))
     names = (
         join_ids([parse_labels(own).fillna("") for _, own in labels.items()])
         if len(groups.columns)
@@ -34,7 +35,7 @@ def with_labels(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:
     )
     # A single id of that name is there already.
     labels = labels.drop(columns=["series"] * (list(labels) == ["series"])).rename(columns=column_for)
-    return pd.concat([names.rename("series"), labels, table.drop(columns=["series", *groups])], axis=1)
+    return pd.concat([names.astype("str").rename("series"), labels, table.drop(columns=["series", *groups])], axis=1)
 
 
 def as_written(table: pd.DataFrame, panel: Panel) -> pd.DataFrame:

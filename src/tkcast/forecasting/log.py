@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import json
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -97,18 +98,25 @@ class ForecastLog:
         with self._explaining():
             return {series for (series,) in self._database.execute(query, [self.model])}
 
-    def scored(self, panel: Panel, since: int | None = None, *, brought: bool = True) -> pd.DataFrame:
+    def scored(
+        self, panel: Panel, since: int | None = None, *, brought: bool = True, others: bool = True
+    ) -> pd.DataFrame:
         """Read the rows in the order of issue, from the origin at position `since` on, with `actual` from `panel`.
 
         Actual values are looked up when asked for, so a revised one counts and the log need never change.
         With `since`, only the first and the last of a brought forecast's repeats are given: a server logs many.
+        Unless `others`, only the panel's own series are.
         """
         query, arguments = f"from forecasts where model = ?1 and brought in (0, {brought:d})", [self.model]
+        arguments += [
+            "" if since is None else _as_text(panel.grid.times(np.array([since])))[0],
+            json.dumps(panel.series),
+        ]
+        query += f" and origin >= ?2 and ({others:d} or series in (select value from json_each(?3)))"
         if since is not None:
             alike = f"{', '.join(KEY)}, reading, version, case when not brought then rowid end"
-            edges = (f"select {edge}(rowid) {query} and origin >= ?2 group by {alike}" for edge in ("min", "max"))
+            edges = (f"select {edge}(rowid) {query} group by {alike}" for edge in ("min", "max"))
             query = f"from forecasts where rowid in ({' union '.join(edges)})"
-            arguments += _as_text(panel.grid.times(np.array([since])))
         with self._explaining():
             found = self._database.execute(f"select * {query} order by rowid", arguments).fetchall()
         rows = pd.DataFrame.from_records(found, columns=COLUMNS, coerce_float=True)

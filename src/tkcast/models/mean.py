@@ -1,7 +1,8 @@
 """The mean of a forecast, which unlike its median can be summed.
 
 Contenders forecast the median. The mean lies above that where a band is wide beside the level, and far above it for an
-item that rarely sells. That lift is a regression on the band's widths, and on recent means less the median.
+item that rarely sells. That lift is a regression on the band's widths, and on recent means less the median. Such an
+item's median is 0 whatever its price, so for sales the regression also has the known columns and the profile.
 """
 
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from tkcast.data.features.windows import Windows
 HALF_LIVES, MOST_LOOKBACKS, MOST_STEPS = (0.25, 1, 4), 8, 512
 # The same point of the cycle is averaged over this many cycles.
 CYCLES = 16
+# This many known columns may move the mean, each by its change of up to this many standard deviations.
+MOST_DRIVERS, SPREADS = 8, 4
 UNFITTED_SLOPES = np.eye(len(HALF_LIVES) + 6)[:1]
 """A model of format 1 has none, and goes by the same point of recent cycles alone."""
 FURTHEST = 2
@@ -58,7 +61,10 @@ class LiftTerms:
             np.nan_to_num(means[..., -1]),
         )
         dormant = one * (is_dormant(windows, origins, targets)[:, None] & ~is_flagged)[..., None]
-        values = np.concatenate([active, dormant * (level > 0)[..., None], dormant * (level == 0)[..., None]], -1)
+        driven = _drivers(windows, origins, targets, level) * share[..., None]
+        values = np.concatenate(
+            [active, dormant * (level > 0)[..., None], dormant * (level == 0)[..., None], driven], -1
+        )
         deviation = windows.scaler.yardstick[windows.panel.series_of_row[origins], targets, None]
         size = np.maximum(np.abs(level), np.abs(median))
         return cls(
@@ -69,7 +75,8 @@ class LiftTerms:
 
     def lift(self, slopes: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Apply the `slopes` [target or 1, term]."""
-        return np.maximum((self.values * slopes[targets % len(slopes), None]).sum(-1), self.least)
+        values = self.values[..., : slopes.shape[1]]
+        return np.maximum((values * slopes[targets % len(slopes), None]).sum(-1), self.least)
 
     def slopes(self, errors: np.ndarray, count: int) -> np.ndarray:
         """Regress the `errors` [window, step] on the terms, by ridge. They are worth `count` independent values."""
@@ -88,3 +95,23 @@ def _recent_means(windows: Windows, origins: np.ndarray, targets: np.ndarray) ->
     means = [nan_mean(values, 0.5 ** (ages / (share * windows.lookback)))[:, None] for share in HALF_LIVES]
     zeros = (values == 0).sum(1) / np.maximum(np.isfinite(values).sum(1), 1)
     return np.stack(np.broadcast_arrays(in_phase, *means), -1), zeros
+
+
+def _drivers(windows: Windows, origins: np.ndarray, targets: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """Return what may move a sum of sales [window, step, term]: its profile, and its level by each column's change."""
+    preparation, rows = windows.preparation, windows.forecast_rows(origins)
+    if not preparation.summed:
+        return np.zeros((*rows.shape, 0))
+    centre = windows.scaler.centre[windows.panel.series_of_row[origins], targets, None]
+    profile = windows.baseline[rows, targets[:, None]] - centre
+    terms = [profile * (windows.decomposition.powers is None)]
+    for covariate in [own for own in preparation.encoding.covariates if own.role == "known"][:MOST_DRIVERS]:
+        column = windows.panel.values[covariate.name]
+        column = (column if covariate.categories is None else column.notna()).to_numpy()
+        behind = column[origins[:, None] - np.arange(windows.lookback)].astype(float)
+        usual, lowest = nan_mean(behind)[:, None], np.fmin.reduce(behind, axis=1)[:, None]
+        # A price counts by the share that it changes, and a flag or a temperature by its spread.
+        is_amount = (lowest > 0) & (covariate.categories is None)
+        change = (column[rows] - usual) / np.where(is_amount, usual, SPREADS * covariate.spread)
+        terms.append(level * np.nan_to_num(change).clip(-1, 1))
+    return np.stack(terms, -1) * np.isin(windows.panel.columns.target, preparation.summed)[targets, None, None]

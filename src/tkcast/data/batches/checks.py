@@ -13,16 +13,20 @@ from tkcast.data.batches.cancellations import with_cancellations
 from tkcast.data.batches.feeds import densified, typed_like
 from tkcast.data.batches.rules import BATCH_RULES, Addition
 from tkcast.data.quality.clean import fit_cleaner
-from tkcast.data.quality.faults import PLACEHOLDER, describe_faults, list_faults
+from tkcast.data.quality.faults import PLACEHOLDER, Faults, describe_faults, list_faults
 from tkcast.data.quality.validation.rules import READABLE, findings, require
 from tkcast.data.reading.names import has_column
+from tkcast.data.reading.packing import LARGE_ROWS, is_large, plain_text
 from tkcast.data.reading.raw import Frame, RawTable, numbered
 from tkcast.data.reading.table import ISSUED, TIME, Table, parse_every_column
 from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, split_versions
+from tkcast.data.series.partitions import partitions
 from tkcast.data.series.placement import place_on_grid, zoned_times
 from tkcast.errors import InputError, blaming
 
 BATCH = "<batch>"
+# Of a large history, a batch is compared with at least this much.
+LEAST_COMPARED = pd.Timedelta(days=91)
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,10 @@ def checked_batch(
 
     raw = RawTable.of(frame)
     with blaming(RawTable.of(history).source or "the history"):
-        old = replace(localised(split_versions(parse_every_column(history, columns))), versions=None)
-        before, placed_before = place_on_grid(old)
-    new = typed_like(old, raw, issued)
+        everything = replace(localised(split_versions(parse_every_column(history, columns))), versions=None)
+    new = typed_like(everything, raw, issued)
+    with blaming(RawTable.of(history).source or "the history"):
+        before, placed_before = place_on_grid(old := _bearing_on(new, everything))
     require(READABLE, new)
     # The columns that the file lacks are blank here, and no rule is about them.
     own = Table(
@@ -92,13 +97,22 @@ def checked_batch(
     ahead = arrived is not None and new.rows[TIME].dt.tz is not None and (new.rows[TIME] > arrived).to_numpy()
     new = Table(new.rows[found.rows | ahead], new.columns)
     # A series is judged by its earlier rows, and a new one by its own.
-    earlier = np.where(np.isin(after.series, before.series), after.grid.first_position_from(end_before) + 1, after.end)
-    faults = fit_cleaner(after.before(earlier), CleanParams(outliers=False)).faults(after)
+    earlier = np.where(
+        pd.Index(after.series).isin(before.series), after.grid.first_position_from(end_before) + 1, after.end
+    )
+    plain = CleanParams(outliers=False)
+    faults = Faults.joined(
+        [fit_cleaner(own.before(earlier[place]), plain).faults(own) for place, own in partitions(after)]
+    )
     if plausible and len(new.rows):
         built_in += findings(
             BATCH_RULES, Addition(old, new, before, after.without(faults.kind == PLACEHOLDER), complete)
         )
-    (outcome := run_suite(built_in, rules, whole, own)).enforce()
+    (
+        outcome := run_suite(
+            built_in, rules, overlay([everything, new]) if rules and old is not everything else whole, own
+        )
+    ).enforce()
     if is_archive := ISSUED in every_version.rows:
         # Old forecasts stand beside what was observed, and revise nothing.
         found = replace(found, revised_values=changes(old, overlay([old, every_version])).revised_values)
@@ -109,6 +123,20 @@ def checked_batch(
     untrusted += [f"{count:,} of {name!r} (placeholder)" for name, count in codes.items()]
     end = after.grid.time(after.end.max() - 1)
     return CheckedBatch(rows, found, given, end_before, end, "; ".join(untrusted), tuple(outcome.results))
+
+
+def _bearing_on(batch: Table, history: Table) -> Table:
+    """Cut a large history to the rows that a batch revises, and the latest ones, which it must resemble."""
+    times = history.rows[TIME]
+    if not is_large(len(times)):
+        return history
+    ended = times[history.rows[history.columns.target].notna().any(axis=1)].max()
+    start = min(ended - LEAST_COMPARED, ended - (ended - times.min()) * (LARGE_ROWS / len(times)))
+    # The batch's zone is yet to be settled, which the days to spare allow for.
+    revised = (
+        batch.rows[TIME].dt.tz_localize(None).min().tz_localize(times.dt.tz, True, "shift_forward") - LEAST_COMPARED / 3
+    )
+    return replace(history, rows=plain_text(history.rows[times >= min(start, revised)]))
 
 
 def with_batches(
@@ -122,14 +150,15 @@ def with_batches(
     for place, batch in enumerate(batches):
         batch = batch if BATCH in batch else batch.assign(**{BATCH: place})
         alike[str(batch.dtypes.to_dict())].append(batch)
-    tables, numbers = [first], [np.full(len(first.rows), -1)]
+    tables, numbers = [first], [np.zeros(0, int)]
     # Batches with the same columns are typed in one go, since there may be thousands.
     for frames in alike.values():
         rows = numbered(pd.concat(frames, ignore_index=True))
         own = rows.pop(BATCH)
         tables.append(in_zone_of(first, typed_like(first, rows), checked=True))
         numbers.append(own.loc[tables[-1].rows.index].to_numpy())
-    return as_raw(overlay(tables, arrivals, np.unique(np.concatenate(numbers), return_inverse=True)[1]))
+    layers = np.unique(np.concatenate(numbers), return_inverse=True)[1] + 1
+    return as_raw(overlay(tables, arrivals, np.append(np.zeros(len(first.rows), np.int32), layers.astype(np.int32))))
 
 
 def _after_the_clock_change(batch: Table, end: pd.Timestamp) -> Table:

@@ -7,6 +7,7 @@ from tkcast.data.reading.format_hints import FormatHints
 from tkcast.data.reading.ids import split_ids
 from tkcast.data.reading.names import find_column, has_column
 from tkcast.data.reading.numbers import is_flag
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.reading.raw import Frame, RawTable, in_long_form, numbered
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, for_each_series, parse_every_column
 from tkcast.data.series.merge import KEY
@@ -39,14 +40,15 @@ def typed_like(history: Table, given: Frame, issued: str | None = None) -> Table
         else {"time": [], "periods_a_day": None, "time_labels": None}
     )
     categorical = [name for name in columns.covariates if old[name].dtype != "float64"]
-    usual = old.select_dtypes("float64").abs().groupby(old[SERIES]).mean()
-    sizes = {name: (size.min(), size.max()) for name, size in usual.items()}
+    usual = ((name, own.abs().groupby(old[SERIES]).mean()) for name, own in old.items() if own.dtype == "float64")
+    sizes = {name: (size.min(), size.max()) for name, size in usual}
     hints = FormatHints(categorical, old[TIME][old[columns.target].notna().any(axis=1)].max(), sizes)
     rows = parse_every_column(
         raw.with_rows(frame.assign(**dict.fromkeys(absent, np.nan))), columns.model_copy(update=own), hints
     ).rows
+    rows = plain_text(rows)
     if shared:
-        series = old[SERIES].unique()
+        series = list(old[SERIES].unique())
         rows = numbered(for_each_series(rows, split_ids(series, columns.ids).set_axis(series)[ids]))
         if columns.adds_rows:
             # A step with a row counts as one without a sale, which those before an item's launch are not.

@@ -45,11 +45,15 @@ def join_ids(labels: Sequence[pd.Series]) -> pd.Series:
 
 def split_ids(series: Sequence[str] | pd.Series, names: list[str]) -> pd.DataFrame:
     """Take the names of series apart, into a column for each id."""
-    if len(names) < 2:
-        return pd.DataFrame(dict.fromkeys(names, pd.array(series, "str")), range(len(series)))
-    place, distinct = pd.factorize(pd.Series(series, dtype="str"))
-    parts = [[re.sub(r"\\(.)", r"\1", part) for part in re.findall(r"(?:\\.|[^\\/])+", own)] for own in distinct]
-    return pd.DataFrame(parts, columns=names, dtype="str").iloc[place].reset_index(drop=True)
+    place, distinct = codes_of(series if isinstance(series, pd.Series) else pd.Series(series, dtype="str"))
+    parts = [[own] * len(names) if len(names) < 2 else _ids_in(own) for own in distinct]
+    ids = pd.DataFrame(parts, columns=names, dtype="str").items()
+    return pd.DataFrame({name: cells_of(own.array, place) for name, own in ids}, range(len(series)), copy=False)
+
+
+def _ids_in(name: str) -> list[str]:
+    parts = re.findall(r"(?:\\.|[^\\/])+", name)
+    return [re.sub(r"\\(.)", r"\1", part) for part in parts] if "\\" in name else parts
 
 
 class Spelling(Stored):
@@ -81,6 +85,10 @@ class Spelling(Stored):
 
     def restore(self, values: pd.Series) -> pd.Series:
         """Spell and type `values` as the user does. They stay as they are if a new one does not fit that type."""
+        if values.dtype == "category":
+            codes, distinct = pd.factorize(values, use_na_sentinel=False)
+            spelled = self.restore(pd.Series(distinct).astype("str"))
+            return pd.Series(cells_of(spelled.array, codes), values.index, copy=False)
         if self.dtype == "str":
             labels = parse_labels(values) if values.dtype == "float64" else values
             return labels.map(self.originals).fillna(labels).astype("str") if self.originals else values

@@ -167,8 +167,12 @@ def parse_every_column(given: Frame, columns: DataParams, hints: FormatHints | N
     rest = frame.loc[:, ~frame.columns.duplicated(keep=False)]
     rest = rest if len(rest) == len(table.rows) else rest.loc[table.rows.index]
     rest = rest.drop(columns=["", ISSUED, VERSION, *(find_column(frame, n).name for n in roles)], errors="ignore")
-    texts = {name: for_each_distinct(own, lambda text: text.replace("", np.nan)) for name, own in rest.items()}
-    return replace(table, rows=table.rows.assign(**texts))
+    return replace(table, rows=table.rows.assign(**{name: _as_text(own) for name, own in rest.items()}))
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    is_plain = column.dtype == "category" or pd.api.types.is_numeric_dtype(column)
+    return for_each_distinct(column if is_plain else column.astype("str"), lambda text: text.replace("", np.nan))
 
 
 def for_each_series(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.DataFrame:

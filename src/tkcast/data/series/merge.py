@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tkcast.data.reading.ids import split_ids
-from tkcast.data.reading.packing import codes_of
+from tkcast.data.reading.packing import codes_of, is_large, joined, plain_text
 from tkcast.data.reading.table import ISSUED, SERIES, TIME, VERSION, Table
 from tkcast.data.series.versions import instants
 from tkcast.data.time_grid.zones import TICK, issued_in, localise
@@ -48,13 +48,15 @@ def split_versions(table: Table) -> Table:
     rows = table.rows
     if VERSION in rows:
         kept, rows = rows[VERSION], rows.drop(columns=VERSION)
-        return replace(table, rows=rows[~kept].drop(columns=ISSUED), versions=rows[kept])
+        # They come last unless the rows were sorted since, and a slice is no copy.
+        final = rows.iloc[: (~kept).sum()] if kept.is_monotonic_increasing else rows[~kept]
+        return replace(table, rows=final.drop(columns=ISSUED), versions=plain_text(rows[kept]))
     return overlay([localised(table)]) if ISSUED in rows else table
 
 
 def join_versions(rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
     """Put final rows and their versions in one frame, which `split_versions` takes apart again."""
-    return pd.concat([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
+    return joined([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
 
 
 def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = (), layer: np.ndarray | None = None) -> Table:
@@ -63,7 +65,26 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = (), la
     Times that one table repeats stay repeated, for the grid to merge. `arrivals` are those of the last layers.
     Each table is a layer, unless `layer` numbers all their rows.
     """
-    rows = pd.concat([table.rows for table in tables], ignore_index=len(tables) > 1)
+    history, *later = tables
+    if not (later and is_large(len(history.rows))) or ISSUED in history.rows:
+        return _overlay(tables, arrivals, layer)
+    # Rows at other times stay as they are. Those at the history's end show when that was.
+    times, has_target = history.rows[TIME], history.rows[history.columns.target].notna().any(axis=1)
+    touched = times.isin(pd.concat([own.rows[TIME] for own in later]).unique()) | (times == times[has_target].max())
+    top = _overlay(
+        [replace(history, rows=history.rows[touched]), *later],
+        arrivals,
+        layer if layer is None else layer[(~touched).sum() :],
+    )
+    return replace(top, rows=_renumbered(joined([history.rows[~touched], top.rows])))
+
+
+def _renumbered(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row"))
+
+
+def _overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None], layer: np.ndarray | None) -> Table:
+    rows = pd.concat([plain_text(table.rows) for table in tables], ignore_index=len(tables) > 1)
     if layer is None:
         layer, layers = np.repeat(np.arange(len(tables)), [len(table.rows) for table in tables]), len(tables)
     else:
@@ -94,7 +115,7 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = (), la
     latest = rank == rank.groupby(key).transform("max")
     earlier = _by_key(rows[~latest], key[~latest]).reindex(key[latest]).set_axis(rows.index[latest])
     rows = rows[latest].fillna(earlier)
-    rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row")) if len(tables) > 1 else rows
+    rows = _renumbered(rows) if len(tables) > 1 else rows
     kept = pd.concat(versions, ignore_index=True) if any(map(len, versions)) else None
     return replace(tables[0], rows=rows, versions=kept)
 
@@ -118,8 +139,9 @@ def _ranks(first: np.ndarray, second: np.ndarray, index: pd.Index) -> pd.Series:
 
 def changes(history: Table, batch: Table) -> Changes:
     """Count what a batch adds to the history and revises in it."""
+    batch = replace(batch, rows=plain_text(batch.rows))
     keys = pd.MultiIndex.from_frame(batch.rows[KEY])
-    shared = history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())]
+    shared = plain_text(history.rows[history.rows[TIME].between(batch.rows[TIME].min(), batch.rows[TIME].max())])
     summed = history.columns.target if history.columns.adds_rows else []
     new, known = (_by_key(rows, [rows[name] for name in KEY], summed) for rows in (batch.rows, shared))
     old = known.reindex(index=new.index, columns=new.columns)
@@ -168,8 +190,7 @@ def as_raw(table: Table) -> pd.DataFrame:
     """Return typed rows under the user's column names, so that they read back as the same table."""
     columns, rows = table.columns, table.rows
     if table.versions is not None:
-        rows = join_versions(rows, table.versions)
-        rows = rows.set_axis(pd.RangeIndex(1, len(rows) + 1, name="row"))
+        rows = _renumbered(join_versions(rows, table.versions))
     ids = split_ids(rows[SERIES], columns.ids).set_axis(rows.index)
     rows = pd.concat([rows[[TIME]], ids, rows.drop(columns=KEY)], axis=1).rename(columns={TIME: columns.time[0]})
     spelled = (name for name in table.spellings if name in rows and rows[name].dtype != "float64")

@@ -50,12 +50,16 @@ def is_partitioned(panel: Panel) -> bool:
     return len(series_slices(panel.lengths)) > 1
 
 
-def sampled(panel: Panel) -> Panel:
-    """Keep as many series as a table that is not large would hold. The choice goes by their names, and so lasts."""
+def sampled(panel: Panel, *, fewest: bool = False) -> Panel:
+    """Keep as many series as fill a table that is not large, or the `fewest` that will do.
+
+    The choice goes by their names, and so lasts as the table grows.
+    """
     if not is_partitioned(panel):
         return next(partitions(panel))[1]
     order = _sampling_order(panel.series, panel.columns.ids)
-    count = max(int(np.searchsorted(np.cumsum(panel.lengths[order]), packing.LARGE_ROWS, "right")), FEWEST_SAMPLED)
+    filling = int(np.searchsorted(np.cumsum(panel.lengths[order]), packing.LARGE_ROWS, "right"))
+    count = max(0 if fewest else filling, FEWEST_SAMPLED)
     sample = panel.only(np.isin(np.arange(len(order)), order[:count]))
     return replace(sample, values=packing.plain_text(sample.values))
 

@@ -23,6 +23,7 @@ from great_expectations.expectations.registry import get_expectation_impl, list_
 from tkcast.data.quality.validation.rules import Finding
 from tkcast.data.reading import numbers
 from tkcast.data.reading.names import find_column
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.reading.table import SERIES, TIME, Table
 from tkcast.data.reading.times.parse import parse_stamps
 from tkcast.data.series.merge import as_raw
@@ -126,7 +127,8 @@ def _check_user_rule(whole: Any, number: int, rule: dict[str, Any], table: Table
         return None
     # A condition may be on a column that this feed lacks.
     rows = rows.assign(**{name: every[name][:0].reindex(range(len(rows))).array for name in every if name not in rows})
-    rows = _with_numbers(rows, table, list(rows.columns) if "row_condition" in rule else names)
+    read = list(rows.columns) if "row_condition" in rule else names
+    rows = _with_numbers(rows.assign(**plain_text(rows[list(dict.fromkeys(read))])), table, read)
     if names and (not batch or set(names) & {*columns.target, *columns.observed}):
         rows = rows[~(_are_ahead(table) & rows[names].isna().all(axis=1).to_numpy())]
     if rows.empty:
