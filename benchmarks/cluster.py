@@ -27,7 +27,7 @@ DATA = prepared(TASK.frame, PARAMS)
 
 def searched(batch: int) -> tuple[SearchResult, float]:
     """Also the trials trained in a minute, once each worker has imported its libraries."""
-    from tkcast_pipelines.stages.cluster import search_on_ray
+    from tkcast_pipelines.cluster.trials import search_on_ray
 
     seconds = []
 

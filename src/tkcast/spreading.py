@@ -4,26 +4,37 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Protocol, TypeVar
 
 R = TypeVar("R")
-Runner = Callable[[Callable[..., Any], Iterable[tuple]], Iterator[Any]]
-"""Calls the function with each job's arguments, and yields the results in order. It takes few jobs ahead."""
 
-_runner: ContextVar[Runner] = ContextVar("runner", default=itertools.starmap)
+
+class Cluster(Protocol):
+    def cores(self) -> int: ...
+
+    def run(self, function: Callable[..., R], jobs: Iterator[tuple]) -> Iterator[R]:
+        """Start on the jobs, and yield their results in order. Only a few jobs are held at a time."""
+
+
+_cluster: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+def current_cluster() -> Cluster | None:
+    return _cluster.get()
 
 
 def spread(function: Callable[..., R], jobs: Iterable[tuple]) -> Iterator[R]:
-    """Yield the result of each job, in order. A lone job is not worth sending anywhere."""
-    jobs = iter(jobs)
-    first = list(itertools.islice(jobs, 2))
-    return (_runner.get() if len(first) > 1 else itertools.starmap)(function, itertools.chain(first, jobs))
+    """Yield the result of the function for each job's arguments, in order. A lone job is not worth sending."""
+    if not (cluster := current_cluster()):
+        return itertools.starmap(function, jobs)
+    first = list(itertools.islice(jobs := iter(jobs), 2))
+    return cluster.run(function, itertools.chain(first, jobs)) if len(first) > 1 else itertools.starmap(function, first)
 
 
 @contextlib.contextmanager
-def spreading_by(runner: Runner) -> Iterator[None]:
-    token = _runner.set(runner)
+def spreading_over(cluster: Cluster) -> Iterator[None]:
+    token = _cluster.set(cluster)
     try:
         yield
     finally:
-        _runner.reset(token)
+        _cluster.reset(token)

@@ -33,7 +33,7 @@ def test_a_node_that_is_killed_in_the_search_loses_no_trial_and_the_result_is_as
                 assert run.poll() is None, output.read_text()
                 time.sleep(0.02)
             cluster.kill(second)
-            assert "KAN" not in output.read_text().partition("Trials run on Ray")[2]
+            assert "KAN" not in output.read_text().partition("Working on Ray")[2]
     assert run.returncode == 0, output.read_text()
     assert "2 nodes with 2 cores" in output.read_text()
     params = tiny_params(SETTINGS)

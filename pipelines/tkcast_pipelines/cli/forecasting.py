@@ -23,6 +23,7 @@ from tkcast.report.picture import check_picture, draw_forecast
 from tkcast_pipelines.cli.destination import check_out
 from tkcast_pipelines.cli.forecast_summaries import describe_backtest, describe_scenario
 from tkcast_pipelines.cli.given_data import given_rows
+from tkcast_pipelines.cluster.choice import on_any_cluster
 from tkcast_pipelines.production import forecasting
 from tkcast_pipelines.production.submitting import origin_label, submit
 from tkcast_pipelines.workspace.layout import Workspace
@@ -72,6 +73,8 @@ def forecast(arguments: Namespace) -> None:
         print(describe_scenario(table, cumulative=summing.cumulative), file=sys.stdout if arguments.out else sys.stderr)
 
 
+# A submission never waits for a cluster.
+@on_any_cluster()
 def _forecast_on_request(
     workspace: Workspace, params: Params, arguments: Namespace, summing: Summing
 ) -> tuple[pd.DataFrame, Panel]:
@@ -109,6 +112,7 @@ def _write_to_database(table: pd.DataFrame, params: Params, arguments: Namespace
     log.info("Wrote %s rows to the table %r.", f"{len(table):,}", name)
 
 
+@on_any_cluster()
 def backtest(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)

@@ -15,6 +15,7 @@ from tkcast.processes import keep_freed_memory
 from tkcast_pipelines.cli.destination import check_file, check_out
 from tkcast_pipelines.cli.given_data import given_rows
 from tkcast_pipelines.cli.tables import format_table
+from tkcast_pipelines.cluster.choice import on_any_cluster
 from tkcast_pipelines.production.forecasting import open_model
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
@@ -37,6 +38,7 @@ def report(arguments: Namespace) -> None:
         webbrowser.open(out.resolve().as_uri())
 
 
+@on_any_cluster()
 def anomalies(arguments: Namespace) -> None:
     workspace = Workspace.around(Path.cwd())
     check_out(arguments.out, arguments.data)

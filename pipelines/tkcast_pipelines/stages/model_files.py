@@ -1,7 +1,6 @@
 """The files of the stages from `tune` on, which need torch, and where a workspace runs its search."""
 
 import hashlib
-import importlib.util
 import os
 from collections.abc import Callable
 from functools import partial
@@ -15,8 +14,7 @@ from tkcast.models.storage import load_models, save_models
 from tkcast.search.results import SearchResult
 from tkcast.search.studies import Studies
 from tkcast.search.watcher import Watcher
-from tkcast_pipelines.environment import RAY_VARIABLE
-from tkcast_pipelines.failures import PipelineError
+from tkcast_pipelines.cluster.choice import has_cluster
 from tkcast_pipelines.local_services.orchestration import any_prefect
 from tkcast_pipelines.stages.files import File, StageFiles, json_file, stored_file
 from tkcast_pipelines.workspace.costs import save_costs
@@ -44,14 +42,10 @@ class ModelFiles(StageFiles):
 
     def run_search(self, searching: Callable[..., SearchResult], params: Params) -> SearchResult:
         searching = partial(searching, studies=_studies(self.workspace, params), watcher=self.watcher)
-        if not (params.tune.enabled and os.environ.get(RAY_VARIABLE)):
+        if not (params.tune.enabled and has_cluster()):
             return searching()
-        if not importlib.util.find_spec("prefect_ray"):
-            raise PipelineError(
-                f"{RAY_VARIABLE} is set, but Ray is not installed. Install tkcast with the extra `ray`."
-            )
         with any_prefect(self.workspace):
-            from tkcast_pipelines.stages.cluster import search_on_ray
+            from tkcast_pipelines.cluster.trials import search_on_ray
 
             return search_on_ray(searching)
 

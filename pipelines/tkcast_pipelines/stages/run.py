@@ -9,6 +9,7 @@ from typing import Any
 from tkcast.errors import blaming
 from tkcast.processes import keep_freed_memory
 from tkcast.stages.order import PREPARING
+from tkcast_pipelines.cluster.choice import on_any_cluster
 from tkcast_pipelines.workspace.fingerprints import STAGES, UNTRACKED_VARIABLE, configure, stage_params, state_class
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -24,7 +25,7 @@ def run_stage(workspace: Workspace, stage: str) -> None:
     state = getattr(importlib.import_module(module), name)(workspace, params)
     from tkcast_pipelines.workspace.raw import raw_source
 
-    with _tracked(workspace, stage, state), blaming(raw_source(workspace)):
+    with _tracked(workspace, stage, state), blaming(raw_source(workspace)), on_any_cluster():
         STAGES[stage].run(state, params)
 
 

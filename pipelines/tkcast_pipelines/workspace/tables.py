@@ -1,5 +1,6 @@
 """Typed tables and panels as Parquet files, with their versions. What describes them is in the file's metadata."""
 
+import io
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -45,15 +46,7 @@ def load_table(path: Path) -> tuple[Table, dict[str, Any]]:
 
 def save_panel(workspace: Workspace, panel: Panel) -> None:
     folder = workspace.outputs("clean")
-    described = {name: getattr(panel, name).model_dump(mode="json") for name in ("grid", "columns")}
-    spans = {"series": panel.series, "first": panel.first.tolist(), "lengths": panel.lengths.tolist()}
-    write_with_notes(
-        folder / "rows.parquet",
-        panel.values,
-        **described,
-        **spans,
-        spellings=SPELLINGS.dump_python(dict(panel.spellings)),
-    )
+    write_with_notes(folder / "rows.parquet", panel.values, **_described(panel))
     (folder / "versions.parquet").unlink(missing_ok=True)
     if panel.versions:
         write_with_notes(folder / "versions.parquet", panel.versions.rows.reset_index(drop=True))
@@ -61,14 +54,40 @@ def save_panel(workspace: Workspace, panel: Panel) -> None:
 
 def load_panel(workspace: Workspace) -> Panel:
     """Load the rows as the stage `clean` left them."""
-    folder = workspace.outputs("clean")
-    values, notes = read_with_notes(folder / "rows.parquet")
-    grid, columns = TimeGrid.model_validate(notes["grid"]), DataParams(**notes["columns"])
-    panel = Panel(grid, columns, notes["series"], np.array(notes["first"]), np.array(notes["lengths"]), values)
-    panel = replace(panel, spellings=SPELLINGS.validate_python(notes.get("spellings", {})))
-    if not (folder / "versions.parquet").exists():
-        return panel
-    return replace(panel, versions=Versions(read_with_notes(folder / "versions.parquet")[0], columns.known))
+    rows, versions = (workspace.outputs("clean") / name for name in ("rows.parquet", "versions.parquet"))
+    return _panel(*read_with_notes(rows), read_with_notes(versions)[0] if versions.exists() else None)
+
+
+def as_parquet(panel: Panel) -> tuple[bytes, dict[str, Any], bytes | None]:
+    """Pack a panel to be sent: its values, its description, and any versions."""
+    return panel.values.to_parquet(), _described(panel), panel.versions.rows.to_parquet() if panel.versions else None
+
+
+def from_parquet(sent: tuple[bytes, dict[str, Any], bytes | None]) -> Panel:
+    values, notes, versions = sent
+    return _panel(
+        pd.read_parquet(io.BytesIO(values)), notes, pd.read_parquet(io.BytesIO(versions)) if versions else None
+    )
+
+
+def _described(panel: Panel) -> dict[str, Any]:
+    described = {name: getattr(panel, name).model_dump(mode="json") for name in ("grid", "columns")}
+    spans = {"series": panel.series, "first": panel.first.tolist(), "lengths": panel.lengths.tolist()}
+    return described | spans | {"spellings": SPELLINGS.dump_python(dict(panel.spellings))}
+
+
+def _panel(values: pd.DataFrame, notes: dict[str, Any], versions: pd.DataFrame | None) -> Panel:
+    columns = DataParams(**notes["columns"])
+    return Panel(
+        TimeGrid.model_validate(notes["grid"]),
+        columns,
+        notes["series"],
+        np.array(notes["first"]),
+        np.array(notes["lengths"]),
+        values,
+        None if versions is None else Versions(versions, columns.known),
+        SPELLINGS.validate_python(notes.get("spellings", {})),
+    )
 
 
 def write_with_notes(path: Path, rows: pd.DataFrame, **notes: Any) -> None:

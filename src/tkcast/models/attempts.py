@@ -23,10 +23,17 @@ class Attempt:
 
 
 def attempt_each(fits: Mapping[str, tuple[Fit, bool]], examples: Examples, params: Params) -> dict[str, Attempt]:
-    """Run each fit. It comes with whether it is essential, in which case its failure is raised."""
-    return dict(
-        zip(fits, spread(_attempt, ((name, *own, examples, params) for name, own in fits.items())), strict=True)
+    """Run each fit. It comes with whether it is essential, in which case its failure is raised.
+
+    An essential one stays in this process, since Time-TK spreads its own networks.
+    """
+    jobs = {name: (name, *own, examples, params) for name, own in fits.items()}
+    sent = [name for name, (_, essential) in fits.items() if not essential]
+    others = spread(_attempt, (jobs[name] for name in sent))
+    found = {name: _attempt(*job) for name, job in jobs.items() if name not in sent} | dict(
+        zip(sent, others, strict=True)
     )
+    return {name: found[name] for name in fits}
 
 
 def _attempt(name: str, fit: Fit, essential: bool, examples: Examples, params: Params) -> Attempt:

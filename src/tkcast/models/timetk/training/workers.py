@@ -10,6 +10,7 @@ from pathlib import Path
 
 import joblib
 
+from tkcast.config.loading import changed
 from tkcast.config.params import TrainParams
 from tkcast.models.examples import Examples
 from tkcast.models.history import History
@@ -19,6 +20,7 @@ from tkcast.models.timetk.training.distributed import ProcessGroup
 from tkcast.models.timetk.training.loop import Job, train_network
 from tkcast.processes import exit_with, keep_freed_memory, worker_seconds
 from tkcast.progress import show_progress
+from tkcast.spreading import current_cluster, spread
 
 # Each holds a copy of the windows, and the default ensemble has no work for more.
 MOST_WORKERS = 8
@@ -28,8 +30,13 @@ Outcome = tuple[int, Network, History]
 
 def side_by_side(params: TrainParams) -> int:
     """Count the networks that train at once."""
-    alone = choose_device(params).type == "cuda" or params.processes > 1
-    return 1 if alone else min(joblib.cpu_count(), MOST_WORKERS)
+    if _trains_alone(params):
+        return 1
+    return min(cluster.cores() if (cluster := current_cluster()) else joblib.cpu_count(), MOST_WORKERS)
+
+
+def _trains_alone(params: TrainParams) -> bool:
+    return choose_device(params).type == "cuda" or params.processes > 1
 
 
 def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
@@ -39,6 +46,9 @@ def run_jobs(examples: Examples, jobs: Sequence[Job]) -> Iterator[Outcome]:
     workers = side_by_side(train := jobs[0].params.train)
     if train.processes > 1:
         yield from (_run_as_a_group(index, examples, job) for index, job in enumerate(jobs))
+    elif current_cluster() and not _trains_alone(train):
+        on_a_core = (replace(job, params=changed(job.params, {"train.device": "cpu"})) for job in jobs)
+        yield from _counted(spread(_run, ((index, examples, job) for index, job in enumerate(on_a_core))))
     elif workers == 1:
         yield from ((index, *train_network(examples, job)) for index, job in enumerate(jobs))
     else:
@@ -57,9 +67,13 @@ def _in_workers(examples: Examples, jobs: Sequence[Job], workers: int) -> Iterat
     reporting = logging.getLogger("tkcast").isEnabledFor(logging.INFO)
     with joblib.parallel_config("loky", inner_max_num_threads=1, initializer=_start, initargs=(os.getpid(), reporting)):
         parallel = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)
-        for outcome, seconds in parallel(joblib.delayed(_run)(index, examples, job) for index, job in enumerate(jobs)):
-            worker_seconds.append(seconds)
-            yield outcome
+        yield from _counted(parallel(joblib.delayed(_run)(index, examples, job) for index, job in enumerate(jobs)))
+
+
+def _counted(timed: Iterator[tuple[Outcome, float]]) -> Iterator[Outcome]:
+    for outcome, seconds in timed:
+        worker_seconds.append(seconds)
+        yield outcome
 
 
 def _run(index: int, examples: Examples, job: Job) -> tuple[Outcome, float]:

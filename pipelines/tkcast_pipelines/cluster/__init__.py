@@ -1,0 +1,1 @@
+"""The Ray cluster in RAY_ADDRESS, which tkcast never starts itself."""
