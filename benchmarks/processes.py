@@ -20,9 +20,9 @@ LOOK_SECONDS = 0.2
 
 def cost(command: Sequence[object], folder: Path, most_gib: float | None = None, **variables: str) -> dict[str, float]:
     """Run it. Memory is proportional, so a shared library counts once. Above `most_gib` it is stopped, and fails."""
-    environment = os.environ | {"PATH": path_with_tkcast()} | variables
     # The benchmarks' own settings would hide what the defaults cost.
-    environment = {k: v for k, v in environment.items() if not k.startswith(("MALLOC_", "LOKY_", "OMP_"))}
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("MALLOC_", "LOKY_", "OMP_"))}
+    environment |= {"PATH": path_with_tkcast()} | variables
     before, started, peak = _children_seconds(), time.perf_counter(), 0.0
     with (
         tempfile.TemporaryFile() as output,

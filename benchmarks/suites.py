@@ -32,6 +32,13 @@ SHORT_BUDGET = {
     "scaler_type": "standard",
 }
 TIMED_STEPS = 20
+M5 = {"series": 30_490, "days": 1941}
+RETAILERS = {
+    "M5's size": M5 | {"gib": 8, "quick": False},
+    "M5's size, --quick": M5 | {"gib": 8, "quick": True},
+    "a tenth of it, --quick": M5 | {"series": 3049, "gib": 8, "quick": True},
+    "the row limit, --quick": M5 | {"series": 50_780, "gib": 12, "quick": True},
+}
 
 SMALL = {"model.width": 32, "model.heads": 4, "model.layers": 2, "model.feed_forward_width": 32, "train.members": 1}
 SMALL |= ALONE | {"train.steps": 500, "train.checks": 4}
@@ -91,7 +98,8 @@ class Job:
 
     @property
     def needs_every_core(self) -> bool:
-        return self.module in ("cluster", "serving")
+        """Whether it runs alone. Some need all the memory instead."""
+        return self.module in ("cluster", "serving", "spread", "retailer", "peers.mlforecast_catalogue")
 
 
 def _neural(name: str, data: str, model: str, sizes: tuple[int, int], options: dict, **more: Any) -> Job:
@@ -187,6 +195,11 @@ SUITES = {
         Job("3,000 batches", "years", {"days": 3000, "weather": True}),
         Job("catalogue", "catalogue", {}),
         Job("catalogue chronos", "peers.chronos_catalogue", {"series": 96, "days": 730, "horizon": 28}),
+    ],
+    "retailer": [
+        *(Job(f"retailer {name}", "retailer", own) for name, own in RETAILERS.items()),
+        Job("retailer mlforecast", "peers.mlforecast_catalogue", M5),
+        Job("spread", "spread", {"series": 6000, "days": 1941}),
     ],
     "export": [Job(f"export {preset}", "export", {"preset": preset}) for preset in PRESETS],
     "gpu": [Job("gpu", "gpu", {})],

@@ -34,6 +34,8 @@ def set_defaults() -> None:
     _keep_loopback_direct()
     # Arrow's own allocator holds on to what a large table has freed, out of numpy's reach.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # Ray would try a cluster that is down for twenty minutes.
+    os.environ.setdefault("RAY_NUM_REDIS_GET_RETRIES", "1")
     # A shared Prefect answers 500 while its database restarts. The workspace's own does on a full disk, which lasts.
     os.environ.setdefault("PREFECT_CLIENT_RETRY_EXTRA_CODES", "500" if os.environ.get("PREFECT_API_URL") else "503")
 

@@ -6,7 +6,9 @@ from tkcast.config.loading import SECTIONS, Settings, changed, quickened, read_m
 from tkcast.config.params import Params
 from tkcast.data.dataset import check_target_named, check_trainable
 from tkcast.errors import InputError, blaming, listing
+from tkcast_pipelines.workspace.data_files import raw_stamp
 from tkcast_pipelines.workspace.layout import Workspace
+from tkcast_pipelines.workspace.memos import remembered
 from tkcast_pipelines.workspace.parsed import parsed_raw
 from tkcast_pipelines.workspace.raw import raw_source
 from tkcast_pipelines.workspace.settings import run_params
@@ -25,7 +27,9 @@ def checked_params(workspace: Workspace, settings: Settings, *, quick: bool) -> 
             raise InputError(f"dvc.yaml watches {listing(absent)}. Add a line `{absent[0]}:`, which may stay empty.")
     _check_no_secret_is_shared(workspace)
     with blaming(raw_source(workspace)):
-        check_trainable(parsed_raw(workspace, params), params)
+        # The command checks before it starts Prefect, and the flow for those who start it themselves.
+        key = raw_stamp(workspace), params.model_dump_json()
+        remembered(workspace, "trainable", key, lambda: bool(check_trainable(parsed_raw(workspace, params), params)))
     return params
 
 

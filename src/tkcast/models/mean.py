@@ -18,8 +18,10 @@ from tkcast.data.features.windows import Windows
 HALF_LIVES, MOST_LOOKBACKS, MOST_STEPS = (0.25, 1, 4), 8, 512
 # The same point of the cycle is averaged over this many cycles.
 CYCLES = 16
-# This many known columns may move the mean, each by its change of up to this many standard deviations.
-MOST_DRIVERS, SPREADS = 8, 4
+# This many known columns may move the mean, each by its change of up to this many units.
+MOST_DRIVERS, MOST_UNITS = 8, 3
+# The unit is this share of an amount, or else this many standard deviations.
+AMOUNT_SHARE, SPREADS = 0.2, 2
 UNFITTED_SLOPES = np.eye(len(HALF_LIVES) + 6)[:1]
 """A model of format 1 has none, and goes by the same point of recent cycles alone."""
 FURTHEST = 2
@@ -112,6 +114,6 @@ def _drivers(windows: Windows, origins: np.ndarray, targets: np.ndarray, level: 
         usual, lowest = nan_mean(behind)[:, None], np.fmin.reduce(behind, axis=1)[:, None]
         # A price counts by the share that it changes, and a flag or a temperature by its spread.
         is_amount = (lowest > 0) & (covariate.categories is None)
-        change = (column[rows] - usual) / np.where(is_amount, usual, SPREADS * covariate.spread)
-        terms.append(level * np.nan_to_num(change).clip(-1, 1))
+        change = (column[rows] - usual) / np.where(is_amount, AMOUNT_SHARE * usual, SPREADS * covariate.spread)
+        terms.append(level * np.nan_to_num(change).clip(-MOST_UNITS, MOST_UNITS))
     return np.stack(terms, -1) * np.isin(windows.panel.columns.target, preparation.summed)[targets, None, None]
