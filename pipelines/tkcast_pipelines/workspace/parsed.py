@@ -12,7 +12,7 @@ from tkcast_pipelines.workspace.code_hash import code_hash
 from tkcast_pipelines.workspace.data_files import data_files
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import read_raw
-from tkcast_pipelines.workspace.tables import load_table, save_table
+from tkcast_pipelines.workspace.tables import load_table, notes_of, save_table
 
 
 def parsed_raw(workspace: Workspace, params: Params) -> Table:
@@ -20,9 +20,8 @@ def parsed_raw(workspace: Workspace, params: Params) -> Table:
     path, key = workspace.private / "parsed.parquet", _key(workspace, params)
     # One that is absent or damaged is made again.
     with contextlib.suppress(OSError, ValueError, KeyError):
-        table, notes = load_table(path)
-        if notes["key"] == key:
-            return table
+        if notes_of(path)["key"] == key:
+            return load_table(path)[0]
     raw = read_raw(workspace, params.data)
     with blaming(raw.source):
         table = parse_dataset(raw, params)

@@ -20,7 +20,7 @@ from tkcast_pipelines.workspace.batches import batch_paths, number_of, read_ever
 from tkcast_pipelines.workspace.data_files import data_files, raw_stamp
 from tkcast_pipelines.workspace.layout import RAW, Workspace
 from tkcast_pipelines.workspace.memos import digest
-from tkcast_pipelines.workspace.tables import read_with_notes, write_with_notes
+from tkcast_pipelines.workspace.tables import notes_of, read_with_notes, write_with_notes
 
 
 def static_tables(workspace: Workspace, columns: DataParams) -> list[RawTable]:
@@ -59,9 +59,8 @@ def _merged(workspace: Workspace, columns: DataParams) -> pd.DataFrame:
     # Times without a zone meet their arrivals on this machine's clock.
     path, key = workspace.private / "merged.parquet", digest(workspace, (raw_stamp(workspace), columns, time.tzname))
     with contextlib.suppress(OSError, ValueError):
-        rows, notes = read_with_notes(path)
-        if notes.get("key") == key:
-            return rows
+        if notes_of(path).get("key") == key:
+            return read_with_notes(path)[0]
     rows = _read_afresh(workspace, columns, ()).rows
     with contextlib.suppress(OSError):
         write_with_notes(path, rows, key=key)
@@ -112,5 +111,5 @@ def _joined(files: dict[str, RawTable], columns: DataParams, place: Path) -> Raw
         parts = [part.astype("str") for part in parts]
     separators = {raw.separator for raw in files.values()}
     separator = separators.pop() if len(separators) == 1 else None
-    rows, untyped = joined(parts).rename_axis("line"), any(raw.untyped for raw in files.values())
+    rows, untyped = joined(parts, ignore_index=False).rename_axis("line"), any(raw.untyped for raw in files.values())
     return RawTable(rows, None, columns.day_first, columns.decimal, separator, untyped)

@@ -1,12 +1,14 @@
 """Typed tables and panels as Parquet files, with their versions. What describes them is in the file's metadata."""
 
 import io
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from tkcast.config.params import DataParams
@@ -26,7 +28,7 @@ SPELLINGS = TypeAdapter(dict[str, Spelling])
 def save_table(path: Path, table: Table, **notes: str) -> None:
     rows = table.rows
     if table.versions is not None:
-        rows = join_versions(rows, table.versions.set_axis(rows.index[:1].repeat(len(table.versions))))
+        rows = join_versions(rows, table.versions.set_axis(rows.index[:1].repeat(len(table.versions))), keep_index=True)
     write_with_notes(
         path,
         rows,
@@ -101,3 +103,8 @@ def read_with_notes(path: Path) -> tuple[pd.DataFrame, dict[str, Any]]:
     rows = read_columns(path, page_checksum_verification=True)
     notes, rows.attrs = rows.attrs, {}
     return rows, notes
+
+
+def notes_of(path: Path) -> dict[str, Any]:
+    """Read a file's notes without its rows."""
+    return json.loads((pq.read_schema(path).metadata or {}).get(b"PANDAS_ATTRS", "{}"))

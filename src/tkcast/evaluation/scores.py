@@ -170,7 +170,7 @@ def score(model: FittedModel, panel: Panel) -> Scores:
         by_series=each.drop(columns="usual"),
         by_group=errors_by_group(each, panel) if len(panel.series) > 1 else pd.DataFrame(),
         by_level=errors_by_level(rows, panel) if len(panel.series) > 2 * len(split.own) + 1 else pd.DataFrame(),
-        by_time=joined([own.by_time for own in parts]).reset_index(drop=True),
+        by_time=joined([own.by_time for own in parts]),
         calibration=pd.Series(np.sum([own.below for own in parts], axis=0) / max(count, 1), CHECKED_LEVELS),
         end_to_end=rows,
         as_issued=as_issued,

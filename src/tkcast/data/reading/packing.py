@@ -60,13 +60,13 @@ def plain_text(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**texts)
 
 
-def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
+def joined(parts: Sequence[pd.DataFrame], *, ignore_index: bool = True) -> pd.DataFrame:
     """Concatenate frames. A column that is packed in any of them is packed in the result."""
     for name in {name for part in parts for name, column in part.items() if column.dtype == "category"}:
         distinct = [pd.Index(part[name].unique()).dropna().tolist() for part in parts if name in part]
         kind = pd.CategoricalDtype(list(dict.fromkeys(chain(*distinct))))
         parts = [part.assign(**{name: _packed_as(kind, part, name)}) for part in parts]
-    return pd.concat(parts)
+    return pd.concat(parts, ignore_index=ignore_index)
 
 
 def _packed_as(kind: pd.CategoricalDtype, rows: pd.DataFrame, name: str) -> pd.Categorical:

@@ -54,9 +54,9 @@ def split_versions(table: Table) -> Table:
     return overlay([localised(table)]) if ISSUED in rows else table
 
 
-def join_versions(rows: pd.DataFrame, versions: pd.DataFrame) -> pd.DataFrame:
+def join_versions(rows: pd.DataFrame, versions: pd.DataFrame, *, keep_index: bool = False) -> pd.DataFrame:
     """Put final rows and their versions in one frame, which `split_versions` takes apart again."""
-    return joined([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})])
+    return joined([rows.assign(**{VERSION: False}), versions.assign(**{VERSION: True})], ignore_index=not keep_index)
 
 
 def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = (), layer: np.ndarray | None = None) -> Table:
@@ -76,7 +76,13 @@ def overlay(tables: Sequence[Table], arrivals: Sequence[Arrival | None] = (), la
         arrivals,
         layer if layer is None else layer[(~touched).sum() :],
     )
-    return replace(top, rows=_renumbered(joined([history.rows[~touched], top.rows])))
+    # Column by column, so that the history is never held three times.
+    rest = (pd.DataFrame({name: own.array[~touched.to_numpy()]}, copy=False) for name, own in history.rows.items())
+    columns = [_renumbered(joined([own, top.rows[own.columns]])) for own in rest]
+    added = top.rows.drop(columns=history.rows.columns).set_axis(columns[0].index[-len(top.rows) :])
+    return replace(
+        top, rows=pd.concat([*columns, *([added.reindex(columns[0].index)] if added.shape[1] else [])], axis=1)
+    )
 
 
 def _renumbered(rows: pd.DataFrame) -> pd.DataFrame:
