@@ -1,7 +1,7 @@
 """The tables on commands, serving, export and the cluster."""
 
 from benchmarks.markdown import Results, shown, table
-from benchmarks.suites import COMMAND_CASES, GLOO_BATCHES
+from benchmarks.suites import COMMAND_CASES, GLOO_BATCHES, RETAILERS
 from tkcast.config.presets import PRESETS
 
 
@@ -36,6 +36,36 @@ def catalogue(figure: Results) -> str:
     return table(header, rows)
 
 
+def retailer(figure: Results) -> str:
+    rows = []
+    for name in RETAILERS:
+        if own := figure.results.get(f"retailer {name}"):
+            costs = (
+                f"{own[command]['cpu']:.0f} ({own[command]['gib']:.1f})" for command in ("init", "run", "forecast")
+            )
+            rows.append([name, *costs, f"{own['rmsse']:.4f}", f"{own['wape']:.1%}"])
+    if own := figure.results.get("retailer mlforecast"):
+        costs = (f"{own['fit_seconds']:.0f} ({own['gib']:.1f})", f"{own['forecast_seconds']:.0f}")
+        rows.append(["M5's size, mlforecast", "–", *costs, f"{own['rmsse']:.4f}", f"{own['wape']:.1%}"])
+    return table(["CPU s (GiB)", "`init`", "`run`", "`forecast`", "RMSSE", "WAPE"], rows)
+
+
+def spread(figure: Results) -> str:
+    rows = []
+    for name, own in figure.results.get("spread", {}).items():
+        seconds = (f"{own[nodes]:.0f}" for nodes in ("none", "one", "two"))
+        rows.append([f"`{name}`", *seconds, f"{own['one'] / own['two']:.2f}", "yes" if own["same"] else "no"])
+    return table(["seconds", "without Ray", "one node", "two nodes", "ratio", "the same numbers"], rows)
+
+
+def batched(figure: Results) -> str:
+    found = figure.results.get("batched", {}).items()
+    return table(
+        ["networks", "in turn, ms", "batched, ms"],
+        [[n, *(f"{1000 * s:.0f}" for s in own.values())] for n, own in found],
+    )
+
+
 def serving(figure: Results) -> str:
     servers, rows = figure.results.get("serving", {}), []
     for name, own in servers.items():
@@ -66,4 +96,4 @@ def cluster(figure: Results) -> str:
     return table(["", "one", "two", "ratio"], rows)
 
 
-PARTS = [commands, years, catalogue, serving, export, cluster]
+PARTS = [batched, commands, years, catalogue, retailer, serving, export, cluster, spread]

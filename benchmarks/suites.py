@@ -169,6 +169,7 @@ SUITES = {
         _neural("PatchTST ETTh1", "ETTh1", "PatchTST", COST_TASKS["ETTh1"], SHORT_BUDGET),
         *(_neural(f"PatchTST timed {d}", d, "PatchTST", s, {"max_steps": TIMED_STEPS}) for d, s in COST_TASKS.items()),
         Job("KAN layer", "kan_speed", {}),
+        Job("batched", "batched", {}),
         Job("one forecast", "latency", {}),
         Job("one forecast chronos", "peers.chronos_latency", {}),
         Job("growth", "growth", {}),
