@@ -8,16 +8,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.large_tables import DAYS, HORIZON, ITEMS, STORES, catalogue, catalogue_forecaster, in_partitions
+from tests.large_tables import DAYS, HORIZON, ITEMS, ROLES, STORES, catalogue, catalogue_forecaster, in_partitions
+from tests.support import quick
 from tkcast.data.batches.checks import checked_batch, with_batches
-from tkcast.data.dataset import read_table
+from tkcast.data.dataset import load_dataset, read_table
 from tkcast.data.inspection import inspect
 from tkcast.data.reading.files import read_file
 from tkcast.data.reading.ids import split_ids
+from tkcast.data.reading.raw import RawTable
 from tkcast.data.series.merge import Arrival
 from tkcast.data.series.partitions import partitions, sampled
 from tkcast.data.series.quantiles import group_quantiles
+from tkcast.errors import InputError
 from tkcast.forecasting.forecast import forecast, issue_forecast
+from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.log import ForecastLog
 from tkcast.forecasting.request import ForecastRequest
 
@@ -159,6 +163,57 @@ def test_a_price_cut_raises_the_mean_of_an_item_whose_median_stays_at_zero():
     )
     assert cut["q0.5"].equals(full["q0.5"])
     assert 1.15 < cut["mean"].sum() / full["mean"].sum() < 2.4
+
+
+@pytest.mark.parametrize("column", ["event", "closed"])
+def test_a_closure_and_a_target_that_only_unsampled_series_have_are_learned(whole, column):
+    with in_partitions():
+        named = split_ids(sampled(whole.deployed.observe(ROWS).recorded).series, ["item", "store"])["item"]
+        item = min(set(ROWS["item"]) - set(named))
+        is_shut = (ROWS["item"] == item) & (ROWS["date"].dt.day % 9 == 2)
+        rows = ROWS.assign(y=ROWS["y"] * ~is_shut, returns=(ROWS["y"] // 3).where(ROWS["item"] == item))
+        rows[column] = ROWS["event"].mask(is_shut, "Shut") if column == "event" else is_shut * 1
+        made = (
+            quick({"train.steps": 20}, **ROLES | {"known": column, "target": ["y", "returns"]}).fit(rows).predict(rows)
+        )
+    own = made[made["item"] == item].set_index(["target", "time"])["forecast"].sort_index()
+    assert own["y", "2024-07-20"].tolist() == [0] * STORES
+    assert own["y", "2024-07-21"].min() > 4
+    assert own["returns", "2024-07-21"].min() > 1
+
+
+def test_numbers_in_a_static_table_of_text_stay_numbers():
+    sizes = pd.DataFrame({"item": ROWS["item"].unique(), "size": [f"{n}.5" for n in range(ITEMS)]})
+    raw, params = RawTable.of(ROWS), quick(**ROLES | {"static": "size"}).params
+    found, expected = both_ways(lambda: load_dataset(raw.with_static([RawTable.of(sizes)]), params)[0].values["size"])
+    assert (found.dtype, found.max()) == ("float64", ITEMS - 0.5)
+    assert found.equals(expected)
+
+
+def test_days_that_a_plan_leaves_out_have_no_promotion_though_the_last_weeks_had_one():
+    rows = ROWS.loc[ROWS["date"] < END, ["date", "item", "store", "y"]]
+    rows["promo"] = ((rows["date"] >= END - pd.Timedelta(days=60)) | (rows.index % 7 == 0)) * 1
+    model = quick({"train.steps": 1, "data.aggregate": "sum"}, series=ROLES["series"], known="promo", horizon=HORIZON)
+    model = model.fit(rows[rows.index % 11 > 0]).deployed
+    plan = ROWS.loc[ROWS["date"].isin([END, ROWS["date"].max()]), ["date", "item", "store"]].assign(promo=1)
+    for ready in both_ways(lambda: gather_inputs(model, model.observe(rows).recorded, plan, HORIZON)):
+        assert ready.panel.values["promo"].tail(HORIZON).tolist() == [1, 0, 0, 0, 0, 0, 1]
+
+
+def test_a_plan_and_new_items_that_are_large_themselves_are_forecast_alike(whole):
+    plan = ROWS[ROWS["date"] >= END - pd.Timedelta(days=100)].drop(columns="y")
+    plan["event"] = pd.Series("Storm", plan.index).where(plan["date"] == END)
+    new = plan[(plan["date"] >= END) & (plan["item"] < "item 11")]
+    plan = pd.concat([plan, new.assign(item="new " + new["item"], event="Launch")])
+    assert_same(*both_ways(lambda: whole.predict(ROWS, future=plan)))
+
+
+def test_an_item_that_comes_back_in_other_units_is_refused(whole):
+    is_item, past = ROWS["item"] == "item 0", ROWS["date"] < END
+    history = ROWS[past & (~is_item | (ROWS["date"] < "2024-03-01"))]
+    batch = ROWS[past & is_item & (ROWS["date"] >= "2024-07-05")].assign(y=lambda own: 1000 * own["y"])
+    with in_partitions(), pytest.raises(InputError, match="item 0"):
+        checked_batch(history, batch, whole.deployed.preparation.columns, plausible=True)
 
 
 SERIES_OF_VALUES = st.lists(

@@ -14,6 +14,7 @@ from prefect.states import Completed, State
 from tkcast.config.loading import load_params
 from tkcast.config.params import Params
 from tkcast.errors import InputError
+from tkcast.processes import collect_less_often
 from tkcast_pipelines.credentials import redact_output
 from tkcast_pipelines.environment import with_variables
 from tkcast_pipelines.local_services.deployments import follow_workspace
@@ -32,6 +33,7 @@ from tkcast_pipelines.workspace.repository import push, version_raw_data
 log = logging.getLogger(__name__)
 # A worker runs these flows without the command line.
 redact_output()
+collect_less_often()
 MOST_NAMED = 5  # files, in the message of an ingest
 USUAL: dict[str, Any] = {
     "flow_run_name": run_name,

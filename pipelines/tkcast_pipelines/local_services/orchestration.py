@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from filelock import FileLock
 
 from tkcast_pipelines.local_services.addresses import prefect_of_up
-from tkcast_pipelines.local_services.processes import HOST, Service, free_port, running
+from tkcast_pipelines.local_services.processes import HOST, LAUNCHER, Service, free_port, running
 from tkcast_pipelines.workspace.file_system import check_file_system
 from tkcast_pipelines.workspace.layout import Workspace
 
@@ -45,7 +45,7 @@ def prefect_server(workspace: Workspace, port: int, *, lasting: bool) -> Iterato
     check_file_system(workspace.root)
     home, address = workspace.private / "prefect", f"http://{HOST}:{port}"
     os.environ["PREFECT_API_URL"] = f"{address}/api"
-    command = ["prefect", "server", "start", "--host", HOST, "--port", str(port)]
+    command = [LAUNCHER, "prefect", "server", "start", "--host", HOST, "--port", str(port)]
     command += [] if lasting else ["--no-ui", "--no-scheduler", "--no-late-runs"]
     # By default any web page that the user visits could call the server, and so run commands on its worker.
     variables = {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address, "PREFECT_SERVER_CSRF_PROTECTION_ENABLED": "true"}

@@ -17,6 +17,7 @@ from tkcast_pipelines.failures import PipelineError
 from tkcast_pipelines.workspace.layout import Workspace
 
 HOST = "127.0.0.1"
+LAUNCHER = "tkcast_pipelines.local_services.launcher"
 START_SECONDS = 180  # generous, since a server's first start also builds its database
 
 

@@ -19,6 +19,7 @@ from tkcast_pipelines.tracking.model_cache import cache_champion
 from tkcast_pipelines.tracking.registration import Registration
 from tkcast_pipelines.tracking.registry import LATEST, MlflowRegistry
 from tkcast_pipelines.tracking.runs import track_run
+from tkcast_pipelines.tracking.snapshot import RegistrySnapshot
 from tkcast_pipelines.tracking.store import SERVER, has_store
 from tkcast_pipelines.workspace.layout import Workspace
 from tkcast_pipelines.workspace.raw import raw_source, read_raw
@@ -50,7 +51,7 @@ def register(workspace: Workspace, params: Params, since: int | None = None) -> 
         decision = Loop(registry).consider(version, data)
     if since is not None and not decision:
         decision = next((own for own in reversed(registry.decisions[since:]) if own.version == version), None)
-    cache_champion(workspace, params)
+    _prepare_for_readers(workspace, params)
     done = Registration(
         run_id=run.info.run_id,
         experiment_id=run.info.experiment_id,
@@ -119,7 +120,15 @@ def _writing(workspace: Workspace) -> Iterator[MlflowRegistry]:
         if registry.keeper:
             raise InputError(registry.keeper)
         yield registry
-        cache_champion(workspace, registry.params)
+        _prepare_for_readers(workspace, registry.params)
+
+
+def _prepare_for_readers(workspace: Workspace, params: Params) -> None:
+    """Keep the champion and the registry's state at hand, so that `forecast` and `status` need not import MLflow."""
+    cache_champion(workspace, params)
+    with contextlib.suppress(InputError):
+        if not SERVER:
+            RegistrySnapshot(workspace, params)
 
 
 def _changed_job_keys(run: Params, usual: Params) -> list[str]:

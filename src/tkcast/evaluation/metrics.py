@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.features.windows import Windows
 from tkcast.forecasting.tables import quantiles_of
+from tkcast.last_answer import keeps_last_answer
 from tkcast.models.intervals import TAIL, Band, Calibration
 
 Terms = dict[str, np.ndarray]

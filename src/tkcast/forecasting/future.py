@@ -120,9 +120,9 @@ def with_known_filled(
             # A plan may be too short to show by itself that 999 is no price.
             given = given.mask(is_code(given.to_numpy()) & ((given - covariate.mean).abs() > FAR * covariate.spread))
             panel = replace(panel, values=panel.values.assign(**{covariate.name: given}))
-        if panel.grid.events and given.count() and is_flag(given):
+        if panel.grid.events and covariate.is_flag and is_flag(given):
             # As a table of sales has rows only for sales, its plan may have rows only for promotions.
-            given = given.mask(needed & given.isna(), given.mode().iloc[0])
+            given = given.mask(needed & given.isna(), round(covariate.mean))
             panel = replace(panel, values=panel.values.assign(**{covariate.name: given}))
         column = filled(panel, covariate.name, encoding.max_gap)
         missing = needed & column.isna().to_numpy()

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tkcast.data.features.past import nan_mean
 from tkcast.data.features.windows import reach_of
+from tkcast.data.reading.packing import plain_text
 from tkcast.data.series.groups import MOST_CODES, attributes
 from tkcast.data.series.panel import Panel
 from tkcast.forecasting.ahead import forecast_ahead
@@ -84,7 +85,7 @@ def _as_peers(
     copies = peers.slices(peers.rows(picked.ravel(), np.array(origin)), min(reach, int(peers.lengths.max())), lead)
     ahead = new.reframed(*(np.full(len(new.series), origin + 1 + steps) for steps in (0, lead)))
     given = ahead.values.iloc[np.arange(len(ahead.values)).reshape(-1, lead).repeat(picked.shape[1], 0).ravel()]
-    values, rows = copies.values.copy(), np.flatnonzero(copies.positions > origin)
+    values, rows = plain_text(copies.values).copy(), np.flatnonzero(copies.positions > origin)
     for name in peers.columns.known:
         column, own = given[name].set_axis(rows), values.loc[rows, name]
         if column.dtype == "float64" and peers.values[name].nunique() > MOST_CODES:

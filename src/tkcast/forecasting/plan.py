@@ -7,7 +7,7 @@ import pandas as pd
 
 from tkcast.data.features.preparation import Preparation
 from tkcast.data.reading.ids import merged
-from tkcast.data.reading.packing import plain_text
+from tkcast.data.reading.packing import plain_text, taken, with_cells
 from tkcast.data.series.panel import Panel
 from tkcast.errors import InputError, listing
 
@@ -40,7 +40,8 @@ def _laid_over(panel: Panel, future: Panel) -> Panel:
     source = np.where((owner >= 0) & (age >= 0) & (age < future.lengths[owner]), future.first_rows[owner] + age, -1)
     values = panel.values.copy()
     for name in future.columns.known:
-        values[name] = future.values[name].reindex(source).reset_index(drop=True).fillna(values[name])
+        given = plain_text(taken(future.values[[name]], source))[name].dropna()
+        values[name] = with_cells(values[name], given.index.to_numpy(), given)
     return replace(panel, values=values)
 
 

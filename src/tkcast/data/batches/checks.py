@@ -15,10 +15,10 @@ from tkcast.data.batches.rules import BATCH_RULES, Addition
 from tkcast.data.quality.clean import fit_cleaner
 from tkcast.data.quality.faults import PLACEHOLDER, Faults, describe_faults, list_faults
 from tkcast.data.quality.validation.rules import READABLE, findings, require
+from tkcast.data.reading import packing
 from tkcast.data.reading.names import has_column
-from tkcast.data.reading.packing import LARGE_ROWS, is_large, plain_text
 from tkcast.data.reading.raw import Frame, RawTable, numbered
-from tkcast.data.reading.table import ISSUED, TIME, Table, parse_every_column
+from tkcast.data.reading.table import ISSUED, SERIES, TIME, Table, parse_every_column
 from tkcast.data.series.merge import Arrival, Changes, as_raw, changes, in_zone_of, localised, overlay, split_versions
 from tkcast.data.series.partitions import partitions
 from tkcast.data.series.placement import place_on_grid, zoned_times
@@ -128,15 +128,19 @@ def checked_batch(
 def _bearing_on(batch: Table, history: Table) -> Table:
     """Cut a large history to the rows that a batch revises, and the latest ones, which it must resemble."""
     times = history.rows[TIME]
-    if not is_large(len(times)):
+    if not packing.is_large(len(times)):
         return history
-    ended = times[history.rows[history.columns.target].notna().any(axis=1)].max()
-    start = min(ended - LEAST_COMPARED, ended - (ended - times.min()) * (LARGE_ROWS / len(times)))
+    has_target, series = history.rows[history.columns.target].notna().any(axis=1), history.rows[SERIES]
+    ended = times[has_target].max()
+    start = min(ended - LEAST_COMPARED, ended - (ended - times.min()) * (packing.LARGE_ROWS / len(times)))
     # The batch's zone is yet to be settled, which the days to spare allow for.
     revised = (
         batch.rows[TIME].dt.tz_localize(None).min().tz_localize(times.dt.tz, True, "shift_forward") - LEAST_COMPARED / 3
     )
-    return replace(history, rows=plain_text(history.rows[times >= min(start, revised)]))
+    is_latest = times >= min(start, revised)
+    # A seasonal item that comes back has only its earlier rows to resemble.
+    returning = set(batch.rows[SERIES].unique()) - set(series[is_latest & has_target].unique())
+    return replace(history, rows=packing.plain_text(history.rows[is_latest | series.isin(returning)]))
 
 
 def with_batches(

@@ -1,5 +1,6 @@
 """Covariates and calendar features as network inputs, coded by what the training rows held."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -46,6 +47,11 @@ class Covariate(Stored):
     @property
     def may_be_blank(self) -> bool:
         return self.has_gaps if self.often_blank is None else self.often_blank
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether the training rows held only 0 and 1, as their variance shows."""
+        return self.categories is None and math.isclose(self.spread**2, self.mean * (1 - self.mean), rel_tol=1e-6)
 
 
 @dataclass(frozen=True)

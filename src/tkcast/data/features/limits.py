@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tkcast.data.features.closures import have_stopped
-from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.time_grid.grid import DAY
+from tkcast.last_answer import keeps_last_answer
 
 if TYPE_CHECKING:
     from tkcast.data.features.windows import Windows

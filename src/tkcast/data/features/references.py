@@ -7,9 +7,9 @@ import numpy as np
 
 from tkcast.data.features.covariates import Encoding, Features
 from tkcast.data.features.earlier_times import earlier_times, steps_a_year
-from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.features.local_regression import LocalRegression
 from tkcast.data.features.past import Past, last_value, nan_mean, nan_median
+from tkcast.last_answer import keeps_last_answer
 
 # Medians are of this many of the shortest cycle, and of this many of a longer one.
 CYCLES, LONGER_CYCLES = 8, 4

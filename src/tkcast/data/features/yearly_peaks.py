@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.features.last_answer import keeps_last_answer
 from tkcast.data.features.past import nan_median
 from tkcast.data.series.calendar import moving_feasts, special_days
 from tkcast.data.series.panel import Panel
 from tkcast.data.time_grid.grid import DAY
+from tkcast.last_answer import keeps_last_answer
 
 # The peaks that are kept for each series and target, and the years in which each must have shown.
 MOST_PEAKS, FEWEST_YEARS = 8, 2

@@ -55,7 +55,9 @@ def with_static(rows: pd.DataFrame, table: pd.DataFrame, columns: DataParams) ->
     places = np.append(values.index.get_indexer(distinct), -1)[codes]
     is_listed = places >= 0
     for name in names:
-        column = pd.Series(cells_of(values[name].array, places), rows.index)
+        # Packed, the digits of a number would pass for a category.
+        cells, is_number = values[name].array, numbers.looks_numeric(values[name])
+        column = pd.Series(cells.take(places, allow_fill=True) if is_number else cells_of(cells, places), rows.index)
         if has_column(rows, name):
             own = find_column(rows, name)
             column = column.astype(object).where(is_listed, own) if own[~is_listed].count() else column

@@ -15,11 +15,14 @@ import pandas as pd
 from tkcast.data.reading import packing
 from tkcast.data.reading.ids import split_ids
 from tkcast.data.series.panel import Panel
+from tkcast.last_answer import keeps_last_answer
 
 # A partition needs series enough to show which peaks they share, and a sample enough to learn how they differ.
 FEWEST_IN_A_PARTITION, FEWEST_SAMPLED = 32, 128
 # The sample has this many series of an item, so that it shows how their errors go together.
 SAMPLED_OF_A_GROUP = 4
+# At most this share of the sample is chosen for its rare values.
+RARE_SHARE = 0.25
 
 
 def series_slices(lengths: np.ndarray) -> list[slice]:
@@ -53,15 +56,58 @@ def is_partitioned(panel: Panel) -> bool:
 def sampled(panel: Panel, *, fewest: bool = False) -> Panel:
     """Keep as many series as fill a table that is not large, or the `fewest` that will do.
 
-    The choice goes by their names, and so lasts as the table grows.
+    The choice goes by their names, and so lasts as the table grows. The full sample also shows the rare values.
     """
     if not is_partitioned(panel):
         return next(partitions(panel))[1]
     order = _sampling_order(panel.series, panel.columns.ids)
-    filling = int(np.searchsorted(np.cumsum(panel.lengths[order]), packing.LARGE_ROWS, "right"))
-    count = max(0 if fewest else filling, FEWEST_SAMPLED)
-    sample = panel.only(np.isin(np.arange(len(order)), order[:count]))
+    chosen = order[:FEWEST_SAMPLED] if fewest else _filling(panel, order)
+    if not fewest:
+        room = int(RARE_SHARE * len(chosen))
+        rare = _with_rare_values(panel, chosen[: len(chosen) - room])[:room]
+        chosen = _filling(panel, pd.unique(np.append(rare, order)))
+    sample = panel.only(np.isin(np.arange(len(order)), chosen))
     return replace(sample, values=packing.plain_text(sample.values))
+
+
+def _filling(panel: Panel, order: np.ndarray) -> np.ndarray:
+    count = int(np.searchsorted(np.cumsum(panel.lengths[order]), packing.LARGE_ROWS, "right"))
+    return order[: max(count, FEWEST_SAMPLED)]
+
+
+@keeps_last_answer
+def _with_rare_values(panel: Panel, chosen: np.ndarray) -> np.ndarray:
+    """List series with a kind of value that few of the `chosen` have: a closure, say, or any value of a target.
+
+    Those that had it first come first, since the training rows must show it.
+    """
+    rows = panel.rows_from(panel.first, panel.lengths * np.isin(np.arange(len(panel.series)), chosen))
+    found = []
+    for name in panel.values.columns.intersection([*panel.columns.target, *panel.columns.covariates]):
+        kinds = _kinds(panel.values[name], rows)
+        shown = _first_sightings(panel, kinds, rows)["kind"].value_counts()
+        is_rare = np.append(shown.reindex(range(int(kinds.max()) + 1), fill_value=0) < SAMPLED_OF_A_GROUP, False)
+        rare = _first_sightings(panel, kinds, np.flatnonzero(is_rare[kinds])).sort_values("position", kind="stable")
+        # A column of many rare values, such as a product's code, must not crowd out another's few.
+        rare = rare.assign(turn=rare.groupby("kind").cumcount()).sort_values("turn", kind="stable")
+        found.append(rare.loc[rare["turn"] < SAMPLED_OF_A_GROUP, "series"].reset_index(drop=True))
+    return pd.concat(found).sort_index(kind="stable").unique()
+
+
+def _kinds(column: pd.Series, sample: np.ndarray) -> np.ndarray:
+    """Give each text a code, and a blank -1. Numbers differ or not from 0, or from the only one in the `sample`."""
+    if column.dtype != "float64":
+        return packing.codes_of(column)[0]
+    values, shown = column.to_numpy(), column.take(sample).dropna().unique()
+    return np.where(np.isnan(values), np.int8(-1), values != (shown[0] if len(shown) == 1 else 0))
+
+
+def _first_sightings(panel: Panel, kinds: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
+    """Tabulate where each series first has each kind, among those rows."""
+    series = np.searchsorted(panel.first_rows, rows, "right") - 1
+    position = rows + (panel.first - panel.first_rows)[series]
+    table = pd.DataFrame({"series": series, "kind": kinds[rows], "position": position})
+    return table.drop_duplicates(["series", "kind"])
 
 
 def _sampling_order(series: list[str], ids: list[str]) -> np.ndarray:
