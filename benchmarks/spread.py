@@ -11,7 +11,7 @@ from benchmarks.retailer import workspace_of
 from tests.pipelines.ray_nodes import RayNodes
 
 MOST_GIB = 8
-COMMANDS = {"forecast": ["forecast"], "backtest": ["backtest", "--stride", "28"]}
+COMMANDS = {"forecast": ["forecast"], "backtest": ["backtest", "--stride", "7"]}
 
 
 def measure(series: int, days: int) -> dict[str, Any]:

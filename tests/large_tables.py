@@ -25,15 +25,15 @@ def in_partitions():
         yield
 
 
-def catalogue(level=8.0):
+def catalogue(level=8.0, days=DAYS):
     """Sales that double when the price is cut, in order of time, with a horizon of rows ahead."""
-    random, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=DAYS + HORIZON)
-    names = [days, [f"item {n}" for n in range(ITEMS)], [f"store/{n}" for n in range(STORES)]]
+    random, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=days + HORIZON)
+    names = [dates, [f"item {n}" for n in range(ITEMS)], [f"store/{n}" for n in range(STORES)]]
     rows = pd.MultiIndex.from_product(names, names=["date", "item", "store"]).to_frame(index=False)
     number, cut = rows["item"].str[5:].astype(int), random.random(len(rows)) < 0.15
     rate = level * (1 + number / ITEMS) * (1 + 0.4 * (rows["date"].dt.day_of_week > 4)) * (1 + cut)
     return rows.assign(
-        y=pd.Series(random.poisson(rate), dtype=float).where(rows["date"] < days[DAYS]),
+        y=pd.Series(random.poisson(rate), dtype=float).where(rows["date"] < dates[days]),
         price=(2 + number) * (1 - 0.3 * cut),
         event=pd.Series("Fair", rows.index).where(rows["date"].dt.day % 10 == 0),
         aisle="Aisle " + (number % 3).astype(str),

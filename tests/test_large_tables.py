@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.large_tables import DAYS, HORIZON, ITEMS, ROLES, STORES, catalogue, catalogue_forecaster, in_partitions
 from tests.support import quick
+from tkcast.config.loading import changed
 from tkcast.data.batches.checks import checked_batch, with_batches
 from tkcast.data.dataset import load_dataset, read_table
 from tkcast.data.inspection import inspect
@@ -20,6 +21,7 @@ from tkcast.data.series.merge import Arrival
 from tkcast.data.series.partitions import partitions, sampled
 from tkcast.data.series.quantiles import group_quantiles
 from tkcast.errors import InputError
+from tkcast.evaluation.backtest import backtest
 from tkcast.forecasting.forecast import forecast, issue_forecast
 from tkcast.forecasting.future import gather_inputs
 from tkcast.forecasting.log import ForecastLog
@@ -104,6 +106,20 @@ def test_scores_and_a_backtest_are_the_same_though_one_partition_ends_before_the
         # The linear baseline learns from the sample.
         assert_same(*(getattr(own, name).drop(columns="linear", errors="ignore") for own in (found, expected)))
     assert_same(*both_ways(lambda: whole.backtest(rows, 7)))
+
+
+def test_after_drift_a_backtest_is_corrected_as_that_days_forecast_was(whole):
+    rows = catalogue(days=DAYS + 60)
+    rows["y"] *= 1 + ((rows["date"] - END).dt.days / 15).clip(0) * (rows["date"].dt.day_of_week == 2)
+    origin, model = END + pd.Timedelta(days=45), whole.deployed
+    plain, params = model.params, changed(model.params, {"adapt.correct": True})
+    with in_partitions():
+        then = model.observe(rows.assign(y=rows["y"].where(rows["date"] <= origin)))
+        made, own = (forecast(model, then, ForecastRequest(each)).table for each in (params, plain))
+        start = then.end
+        tested = backtest(model, model.observe(rows).recorded, range(start - 49, start + 7), 7, params)
+    assert not np.allclose(made["forecast"], own["forecast"])
+    np.testing.assert_allclose(tested.loc[tested["origin"] == origin, "forecast"], made["forecast"], rtol=1e-3)
 
 
 def test_anomalies_of_different_partitions_are_different_events(whole):

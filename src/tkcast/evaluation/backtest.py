@@ -11,7 +11,14 @@ from tkcast.data.series.split import Part, Stretch, bounds
 from tkcast.data.series.versions import instants
 from tkcast.errors import InputError, listing
 from tkcast.forecasting.paths import Distribution
-from tkcast.forecasting.rolling import Rolling, check_stride, roll_as_issued, rolled_partitions, tracked_bands
+from tkcast.forecasting.rolling import (
+    Rolling,
+    check_stride,
+    hopeless_to_correct,
+    roll_as_issued,
+    rolled_partitions,
+    tracked_bands,
+)
 from tkcast.forecasting.tables import banded_table
 from tkcast.forecasting.totals import Summing, left_out_of_totals, presented
 from tkcast.models.fitted import FittedModel
@@ -35,7 +42,8 @@ def backtest(
         panel = panel.only(~pd.Index(panel.series).isin(apart))
     check_stride(stride)
     _check_size(model, panel, stretch, stride, summing)
-    jobs = ((*own, stretch, stride, params) for _, *own in model.for_partitions(panel))
+    hopeless = hopeless_to_correct(model, panel, stretch, stride, params.adapt)
+    jobs = ((*own, stretch, stride, params, hopeless) for _, *own in model.for_partitions(panel))
     table = pd.concat(rolled_partitions(_backtest_partition, jobs), ignore_index=True)
     scored = set(table["series"].unique())
     if unscored := [name for name in panel.series if name not in scored]:
@@ -45,10 +53,11 @@ def backtest(
 
 
 def _backtest_partition(
-    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, params: Params
+    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, params: Params, hopeless: list[int]
 ) -> pd.DataFrame:
     rolling = roll_as_issued(model, panel, stretch, stride)
-    return joined_table(rolling, list(tracked_bands(model, rolling, track=params.intervals.track, adapt=params.adapt)))
+    bands = tracked_bands(model, rolling, track=params.intervals.track, adapt=params.adapt, hopeless=hopeless)
+    return joined_table(rolling, list(bands))
 
 
 def _check_size(model: FittedModel, panel: Panel, stretch: Stretch, stride: int, summing: Summing) -> None:

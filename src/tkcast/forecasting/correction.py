@@ -9,7 +9,7 @@ import itertools
 import logging
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -104,14 +104,16 @@ class Corrector:
         self._forecasts: dict[int, np.ndarray] = {}
         """By the position of their origin: [series, target, step], NaN where none is made yet."""
 
-    def correct(self, origins: np.ndarray, targets: np.ndarray, band: Band) -> Band:
+    def correct(self, origins: np.ndarray, targets: np.ndarray, band: Band, hopeless: Sequence[int] = ()) -> Band:
         """Correct the model's own forecasts from those origins, which must be no earlier than the last ones."""
         panel = self.windows.panel
         positions, forecast = panel.positions[origins], band.forecast.copy()
         # Unrelated series are backtested from their own times, which may be too early to bear on any correction.
         needed = (positions >= self.model.preparation.fitted_until - DAYS * self.day) & self._is_whole
         self._remember(origins[needed], targets[needed], forecast[needed])
-        for now, expected in self.expected(np.unique(positions)).items():
+        if not len(tried := np.setdiff1d(positions, hopeless)):
+            return band
+        for now, expected in self.expected(tried).items():
             own = positions == now
             added = expected[panel.series_of_row[origins[own]], targets[own]]
             forecast[own] = _with_added(forecast[own], added, band.floor[own])

@@ -1,6 +1,6 @@
 """Forecasts from many past origins at once, each as `forecast` would have made it then."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from tkcast.data.features.chunks import in_chunks
 from tkcast.data.features.pairs import every_target
 from tkcast.data.features.windows import Windows
 from tkcast.data.series.panel import Panel, drop_empty_series
+from tkcast.data.series.partitions import is_partitioned, sampled
 from tkcast.data.series.split import Stretch, bounds
 from tkcast.data.time_grid.cadence import Cadence
 from tkcast.errors import InputError
@@ -142,10 +143,36 @@ def _own_bands(
         yield *pairs, model.reconciled(windows, *pairs, band)
 
 
+def hopeless_to_correct(
+    model: FittedModel, panel: Panel, stretch: Stretch, stride: int, adapt: AdaptParams
+) -> list[int]:
+    """List the positions at which a large table's sample rules out a correction. That spares each partition the try."""
+    if not (adapt.correct and is_partitioned(panel)):
+        return []
+    try:
+        rolling = roll_as_issued(model, sampled(panel), stretch, stride)
+    except NothingToScore:
+        return []
+    positions = np.unique(rolling.windows.panel.positions[rolling.origins])
+    return np.setdiff1d(positions, _corrector(model, rolling.windows, adapt).promising(positions)).tolist()
+
+
+def _corrector(model: FittedModel, windows: Windows, adapt: AdaptParams) -> Corrector:
+    return Corrector(model, windows, Cadence.of(windows.panel.grid, model.params.window, adapt).day, replaying=True)
+
+
 def tracked_bands(
-    model: FittedModel, rolling: Rolling, *, track: bool, adapt: AdaptParams | None = None
+    model: FittedModel,
+    rolling: Rolling,
+    *,
+    track: bool,
+    adapt: AdaptParams | None = None,
+    hopeless: Sequence[int] = (),
 ) -> Iterator[tuple[np.ndarray, np.ndarray, Band]]:
-    """Yield origins, targets and their bands in order of time. They are corrected if `adapt` says so."""
+    """Yield origins, targets and their bands in order of time.
+
+    They are corrected if `adapt` says so, except from the positions that are known to be `hopeless`.
+    """
     windows, panel, window = rolling.windows, rolling.windows.panel, model.params.window
     ordered, count = rolling.origins[np.argsort(panel.positions[rolling.origins], kind="stable")], windows.sizes.targets
     day = tracking_day(panel.grid, window)
@@ -153,12 +180,10 @@ def tracked_bands(
     tracker = Tracker(len(panel.series) * count, window, day, reference)
     # The tracker takes in each value at the end of its day, and must not see a later revision.
     labels = targets_when_used(panel, window, reference - (reference - panel.positions) // day * day)
-    corrector = None
-    if adapt and adapt.correct:
-        corrector = Corrector(model, windows, Cadence.of(panel.grid, window, adapt).day, replaying=True)
+    corrector = _corrector(model, windows, adapt) if adapt and adapt.correct else None
     for origins, targets, band in _own_bands(model, rolling, ordered):
         rows = windows.forecast_rows(origins)
-        band = corrector.correct(origins, targets, band) if corrector else band
+        band = corrector.correct(origins, targets, band, hopeless) if corrector else band
         if track:
             widths = tracker.tracked(
                 panel.positions[origins].repeat(window.horizon),

@@ -75,11 +75,11 @@ class LocalRegression:
         behind = self._design(np.maximum(origins[:, None] - ages, 0), targets, ages[None], spread)
         slopes = _fitted(
             behind,
-            *(torch.tensor(own[..., None]).float() for own in (np.nan_to_num(labels), ~np.isnan(labels) * recency)),
+            *(torch.tensor(own[:, None]).float() for own in (np.nan_to_num(labels), ~np.isnan(labels) * recency)),
         )
-        forecast = (self._design(origins[:, None] + steps, targets, steps, spread) @ slopes)[..., 0].numpy()
+        forecast = (slopes @ self._design(origins[:, None] + steps, targets, steps, spread).mT)[:, 0].numpy()
         if self._last_year is not None:
-            residuals = labels - (behind @ slopes)[..., 0].numpy()
+            residuals = labels - (slopes @ behind.mT)[:, 0].numpy()
             forecast = forecast + self._repeating(residuals, self._last_year[origins[:, None] + steps] - steps)
         return level + spread * forecast.clip(-WILDEST, WILDEST)
 
@@ -101,13 +101,20 @@ class LocalRegression:
 
 
 def _fitted(inputs: Tensor, labels: Tensor, present: Tensor) -> Tensor:
-    """Fit the slopes [B, input, 1] by ridge regression, with Huber's weights."""
+    """Fit the slopes [B, 1, input] to the labels [B, 1, step] by ridge regression, with Huber's weights.
+
+    Vectors are rows, since torch multiplies a batch of those by matrices several times faster than columns.
+    """
     penalty, weights = PENALTY * torch.eye(inputs.shape[2]), present
     penalty[-1, -1] = 1e-3
-    for _ in range(ROUNDS):
-        weighted = (inputs * weights).mT
-        slopes = torch.linalg.solve_ex((weighted @ inputs + penalty).double(), (weighted @ labels).double())[0].float()
-        errors = (labels - inputs @ slopes).abs()
-        usual = (errors * present).sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1e-9) + 1e-6
+
+    def solved(weights: Tensor) -> Tensor:
+        weighted = inputs * weights.mT
+        gram, moments = weighted.mT @ inputs + penalty, labels @ weighted
+        return torch.linalg.solve_ex(gram.double(), moments.mT.double())[0].float().mT.contiguous()
+
+    for _ in range(ROUNDS - 1):
+        errors = (labels - solved(weights) @ inputs.mT).abs()
+        usual = (errors * present).sum(2, keepdim=True) / present.sum(2, keepdim=True).clamp(min=1e-9) + 1e-6
         weights = present / (errors / (OUTLYING * usual)).clamp(min=1)
-    return slopes
+    return solved(weights)
