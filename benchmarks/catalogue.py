@@ -10,7 +10,6 @@ import pandas as pd
 from benchmarks.generated import catalogue
 from benchmarks.timing import median_seconds
 from tkcast import Forecaster
-from tkcast.data.features.windows import Windows
 from tkcast.models.fitted import FittedModel
 from tkcast.processes import keep_freed_memory
 
@@ -33,8 +32,8 @@ def _costs(series: int) -> dict[str, float]:
     found = {"fit_seconds": time.process_time() - started}
     found["fit_gib"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     model = forecaster.deployed
-    found["seconds"] = median_seconds(lambda: forecaster.predict(rows), 1)
-    found["preparing_seconds"] = median_seconds(lambda: _windows(model, rows), 1)
+    found["seconds"] = median_seconds(lambda: forecaster.predict(rows), 3)
+    found["preparing_seconds"] = median_seconds(lambda: _prepare(model, rows), 3)
     tracemalloc.start()
     forecaster.predict(rows)
     found["gib"] = tracemalloc.get_traced_memory()[1] / 2**30
@@ -42,6 +41,6 @@ def _costs(series: int) -> dict[str, float]:
     return found
 
 
-def _windows(model: FittedModel, rows: pd.DataFrame) -> Windows:
-    panel = model.observe(rows).recorded
-    return model.windows(panel, panel.end)
+def _prepare(model: FittedModel, rows: pd.DataFrame) -> None:
+    for _, own, panel in model.for_partitions(model.observe(rows).recorded):
+        own.windows(panel, panel.end)

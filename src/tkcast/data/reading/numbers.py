@@ -147,7 +147,7 @@ def decimal_mark(columns: Iterable[pd.Series], preferred: str | None) -> str | N
 
 def parse_numbers(column: pd.Series, decimal: str | None, *, wary: bool = False) -> pd.Series:
     if is_typed(column):
-        return pd.Series(column.to_numpy(dtype="float64", na_value=np.nan), index=column.index)
+        return (column.fillna(np.nan) if column.dtype == object else column).astype("float64").rename(None)
     text = as_text(column)
     text = text.mask(text.str.fullmatch(WITHHELD, na=False) & fits(text, decimal or ".").any())
     unreadable = text.notna() & ~fits(text, decimal or ".")
