@@ -42,7 +42,7 @@ def repoint_deployments(workspace: Workspace) -> None:
     """Point the deployments on the workspace's own server at its present path, which a move or a copy changes."""
     here = {"workspace": str(workspace.root)}
     with get_client(sync_client=True) as client:
-        for deployment in client.read_deployments():
+        for deployment in _paged(client.read_deployments):
             if deployment.parameters.get("workspace", here["workspace"]) != here["workspace"]:
                 client.update_deployment(deployment.id, DeploymentUpdate(parameters=deployment.parameters | here))
                 for run in _runs(client, deployment, "SCHEDULED"):
