@@ -43,7 +43,8 @@ def live_page(workspace: Workspace, reference: str | None) -> Page:
             params.name, forecaster.evaluated, panel
         )
         log.info("Scoring anomalies.")
-        anomalies = anomalies_section(find_anomalies(forecaster.evaluated, sample := sampled(panel)), panel.grid)
+        sample = sampled(panel, fewest=True)
+        anomalies = anomalies_section(find_anomalies(forecaster.evaluated, sample), panel.grid)
     if len(sample.series) < len(panel.series):
         note = Text(text=f"This is of a sample of {len(sample.series):,} series. `tkcast anomalies` scores them all.")
         anomalies = anomalies.model_copy(update={"blocks": [note, *anomalies.blocks]})
