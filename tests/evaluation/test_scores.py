@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from tests.support import ROWS, TEST_ROW, VALIDATION_ROW, tiny
+from tkcast.report.forecasts import forecasts_section
 
 
 def test_scores_equal_those_worked_out_from_every_backtest_row(fitted, load):
@@ -36,3 +37,14 @@ def test_a_large_table_is_scored_on_origins_from_all_through_the_day(fitted, loa
     assert thinned.by_time["count"].sum() < whole.by_time["count"].sum() / 4
     assert thinned.metrics["test"]["model"]["mae"] == pytest.approx(whole.metrics["test"]["model"]["mae"], rel=0.1)
     assert thinned.end_to_end["time"].equals(whole.end_to_end["time"])
+
+
+def test_forecasts_that_are_days_apart_still_meet_every_hour_and_are_drawn_apart(fitted, load, monkeypatch):
+    origins = len(fitted.backtest(load, 1)) // 12
+    # One origin in 24 would always be at the same hour.
+    monkeypatch.setattr("tkcast.evaluation.scores.MOST_SCORED", 12 * -(-origins // 24))
+    scores = fitted.score(load)
+    assert scores.end_to_end["time"].dt.hour.nunique() == 24
+    note, explorer = forecasts_section(fitted.evaluated, scores).blocks[:2]
+    assert note.text.startswith("Each scored forecast")
+    assert explorer.series[0]["forecast"][12::13] == [None] * (scores.end_to_end["origin"].nunique() - 1)

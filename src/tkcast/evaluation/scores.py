@@ -219,8 +219,8 @@ def _affordable(model: FittedModel, rolling: Rolling, part: Part, share: float =
         return rolling
     if rolling.schedule:
         return on_schedule(rolling, model.params.window, part, _out_of_step(stride, [7]) * grid.steps_a_day)
-    # Forecasts a horizon apart are kept for the plots.
-    apart = windows.scored_origins(part, -(-stride // windows.horizon) * windows.horizon)
+    # Forecasts whole horizons apart are kept for the plots.
+    apart = windows.scored_origins(part, _out_of_step(-(-stride // windows.horizon), grid.periods) * windows.horizon)
     between = windows.scored_origins(part, _out_of_step(stride, grid.periods)) if stride < windows.horizon else apart
     return replace(rolling, origins=np.union1d(apart, between))
 

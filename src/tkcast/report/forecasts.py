@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tkcast.data.time_grid.grid import DAY
+from tkcast.data.time_grid.grid import DAY, TimeGrid
 from tkcast.evaluation.scores import Scores
 from tkcast.models.fitted import FittedModel
 from tkcast.report.answer import span_text
@@ -29,16 +29,29 @@ def forecasts_section(model: FittedModel, scores: Scores) -> PageSection:
         return PageSection(title="Forecast against actual", blocks=[Text(text="There is no forecast to show.")])
     names = [_name(*key, model) for key in keys]
     every = "day" if model.params.window.issue_time else span_text(model.params.window.horizon, grid)
-    note = f"A new forecast every {every}, with its 80% band. Drag to zoom."
+    broken = [_with_breaks(rows, grid) for rows in shown]
+    is_whole = len(broken[0]) == len(shown[0])
+    note = (
+        f"{f'A new forecast every {every}' if is_whole else 'Each scored forecast'}, with its 80% band. Drag to zoom."
+    )
     if sum(map(len, shown)) < len(scores.end_to_end):
         note += f" Shown are the last {most:,} steps of {len(shown):,} series; `tkcast backtest` gives them all."
     blocks: list[Block] = [
         Text(text=note),
-        Explorer(series=[_packed(name, rows) for name, rows in zip(names, shown, strict=True)]),
+        Explorer(series=[_packed(name, rows) for name, rows in zip(names, broken, strict=True)]),
         Text(kind="heading", text="The worst days" if grid.step <= DAY and not grid.numbered else "The worst steps"),
         _worst(scores, {key: (place, own) for place, (key, own) in enumerate(zip(keys, shown, strict=True))}, model),
     ]
     return PageSection(title="Forecast against actual", blocks=blocks)
+
+
+def _with_breaks(rows: pd.DataFrame, grid: TimeGrid) -> pd.DataFrame:
+    """Add a blank row before each stretch that was not scored, so that no line is drawn across it."""
+    ends = np.flatnonzero(np.diff(grid.positions(pd.DatetimeIndex(rows["time"]))) > 1)
+    if not len(ends):
+        return rows
+    rows = rows.reset_index(drop=True)
+    return pd.concat([rows, rows.loc[ends, ["target", "time"]]]).sort_index(kind="stable")
 
 
 def _packed(name: str, rows: pd.DataFrame) -> dict:

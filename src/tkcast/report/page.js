@@ -15,6 +15,7 @@ const CONFIG = {
   modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
 };
 const FIRST_SHOWN = 336;
+const BAND = { fill: "toself", fillcolor: "rgba(31,102,193,0.2)", hoverinfo: "skip" };
 
 // Where times are numbered steps, step n stands as the n-th day of 1970.
 function inSteps(data, layout) {
@@ -31,6 +32,15 @@ async function draw(chart, data, layout) {
   chart.dataset.drawn = "true";
 }
 
+// A closed shape for each unbroken stretch of a band. Plotly would fill between two lines across their breaks.
+function outlines(x, low, high) {
+  const stretches = [[]];
+  low.forEach((value, place) => (value === null ? stretches.push([]) : stretches.at(-1).push(place)));
+  const along = (places, edge) => places.map((place) => [x[place], edge[place]]);
+  const points = stretches.flatMap((own) => [...along(own, high), ...along(own, low).reverse(), [x[0], null]]);
+  return { x: points.map(([time]) => time), y: points.map(([, value]) => value) };
+}
+
 function explore(figure, allSeries) {
   const choice = figure.querySelector("select");
   function show(range) {
@@ -40,8 +50,9 @@ function explore(figure, allSeries) {
     const x = series.seconds.map((step) => new Date(1000 * (seconds += step)).toISOString().slice(0, -1));
     const line = (name, y, style, more) => ({ name, x, y, mode: "lines", line: style, ...more });
     const data = [
+      line("80% band", null, { width: 0 }, { ...outlines(x, series.low, series.high), ...BAND }),
       line("upper edge", series.high, { width: 0 }, { showlegend: false }),
-      line("80% band", series.low, { width: 0 }, { fill: "tonexty", fillcolor: "rgba(31,102,193,0.2)" }),
+      line("lower edge", series.low, { width: 0 }, { showlegend: false }),
       line("forecast", series.forecast, { color: "#1f66c1", width: 1.8 }),
       line("actual", series.actual, { color: "#22282f", width: 1.3 }),
     ];
