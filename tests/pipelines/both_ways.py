@@ -25,6 +25,7 @@ if __name__ == "__main__":
     expected = work(catalogue())
     with on_any_cluster():
         for tables in zip(work(catalogue()), expected, strict=True):
-            pd.testing.assert_frame_equal(*tables, check_exact=True)
+            # A node has one thread, and BLAS rounds its sums otherwise with several.
+            pd.testing.assert_frame_equal(*tables, rtol=1e-12, atol=1e-12)
         with pytest.raises(InputError, match=r"^the stride cannot be 0"):
             list(spread(check_stride, [(1,), (0,)]))
