@@ -30,10 +30,8 @@ def forecasts_section(model: FittedModel, scores: Scores) -> PageSection:
     names = [_name(*key, model) for key in keys]
     every = "day" if model.params.window.issue_time else span_text(model.params.window.horizon, grid)
     broken = [_with_breaks(rows, grid) for rows in shown]
-    is_whole = len(broken[0]) == len(shown[0])
-    note = (
-        f"{f'A new forecast every {every}' if is_whole else 'Each scored forecast'}, with its 80% band. Drag to zoom."
-    )
+    subject = f"A new forecast every {every}" if len(broken[0]) == len(shown[0]) else "Each scored forecast"
+    note = f"{subject}, with its 80% band. Drag to zoom."
     if sum(map(len, shown)) < len(scores.end_to_end):
         note += f" Shown are the last {most:,} steps of {len(shown):,} series; `tkcast backtest` gives them all."
     blocks: list[Block] = [

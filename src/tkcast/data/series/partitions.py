@@ -61,13 +61,16 @@ def sampled(panel: Panel, *, fewest: bool = False) -> Panel:
     if not is_partitioned(panel):
         return next(partitions(panel))[1]
     order = _sampling_order(panel.series, panel.columns.ids)
-    chosen = order[:FEWEST_SAMPLED] if fewest else _filling(panel, order)
-    if not fewest:
-        room = int(RARE_SHARE * len(chosen))
-        rare = _with_rare_values(panel, chosen[: len(chosen) - room])[:room]
-        chosen = _filling(panel, pd.unique(np.append(rare, order)))
+    chosen = order[:FEWEST_SAMPLED] if fewest else _filling(panel, _rare_first(panel, order))
     sample = panel.only(np.isin(np.arange(len(order)), chosen))
     return replace(sample, values=packing.plain_text(sample.values))
+
+
+def _rare_first(panel: Panel, order: np.ndarray) -> np.ndarray:
+    """Move to the front the series with values that the sample would otherwise lack."""
+    count = len(_filling(panel, order))
+    room = int(RARE_SHARE * count)
+    return pd.unique(np.append(_with_rare_values(panel, order[: count - room])[:room], order))
 
 
 def _filling(panel: Panel, order: np.ndarray) -> np.ndarray:
